@@ -1,0 +1,95 @@
+// Hermitctl runs a fleet of Claude Code and Codex agents, and is the reference
+// for joining hermitkit's packages. See docs/commands.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	a := &app{}
+	root := &cobra.Command{
+		Use:           "hermitctl",
+		Short:         "Run a fleet of Claude Code and Codex agents, and talk to them over Telegram",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.rootFlag, "root", "", "the fleet's folder (default $HERMIT_ROOT, else $AGENTS_ROOT, else ~/hermits)")
+	root.AddCommand(slices.Concat(
+		a.fleetCommands(), a.provisionCommands(), a.sleepCommands(), a.reapCommands(), a.chromeCommands(),
+		a.statusCommands(), a.cronCommands(), a.serviceCommands(), a.adoptCommands(), a.doctorCommands(),
+		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
+	)...)
+	began := false
+	watch(root, &began)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	exit := exitError{code: 1, err: err}
+	if !errors.As(err, &exit) && !began {
+		exit.code = 2 // cobra refused the call
+	}
+	if exit.err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
+	}
+	if exit.code == 2 && exit.err != nil {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
+	}
+	return exit.code
+}
+
+// watch notes when a command's own code begins, and makes a group of commands
+// called without one of them a wrong call.
+func watch(cmd *cobra.Command, began *bool) {
+	if body := cmd.RunE; body != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*began = true
+			return body(cmd, args)
+		}
+	} else if cmd.HasParent() {
+		cmd.RunE = func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return wrongCall("unknown command %q", args[0])
+			}
+			return wrongCall("a subcommand is missing")
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		watch(sub, began)
+	}
+}
+
+// An exitError ends the program with code, and prints err if there is one.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string {
+	if e.err == nil {
+		return "exit status " + strconv.Itoa(e.code)
+	}
+	return e.err.Error()
+}
+
+func (e exitError) Unwrap() error { return e.err }
+
+func wrongCall(format string, args ...any) error {
+	return exitError{code: 2, err: fmt.Errorf(format, args...)}
+}

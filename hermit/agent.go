@@ -1,0 +1,129 @@
+package hermit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode"
+)
+
+const (
+	reservedName = "hermit"
+	maxNameBytes = 64
+	maxReadBytes = 16 << 20
+)
+
+// An Agent is a workspace in a Root, with its state files.
+type Agent struct {
+	Root Root
+	Name string
+	// Parent names the agent that this one is a clone of, if any.
+	Parent string
+	// Sandboxed says that the workspace is not to be trusted: the session id
+	// comes only from .hermit, and no command comes from the workspace.
+	Sandboxed bool
+}
+
+// CheckName returns an error if name cannot name an agent.
+func CheckName(name string) error {
+	if name == "" || len(name) > maxNameBytes {
+		return fmt.Errorf("an agent's name takes 1 to %d bytes, and %q has %d", maxNameBytes, name, len(name))
+	}
+	if strings.EqualFold(name, reservedName) {
+		return fmt.Errorf("the name %q is reserved for the fleet's own settings", name)
+	}
+	for i, c := range name {
+		inner := i > 0 && (c == '-' || c == '_' || unicode.IsMark(c))
+		if !inner && !unicode.IsLetter(c) && !unicode.IsDigit(c) {
+			return fmt.Errorf("the name %q cannot have %q there: start with a letter or digit, and go on with those, - or _", name, c)
+		}
+	}
+	return nil
+}
+
+// Dir returns the path of the workspace.
+func (a Agent) Dir() string { return filepath.Join(string(a.Root), a.Name) }
+
+// Private returns a path in the agent's part of .hermit.
+func (a Agent) Private(elem ...string) string {
+	return a.Root.Private("agents", a.Name, filepath.Join(elem...))
+}
+
+// Lock says who serves the agent. It fails with ErrLocked if someone does.
+func (a Agent) Lock() (unlock func(), err error) { return lock(a.Private("serve.lock"), false) }
+
+// Workspace opens the folder in which to resolve name, a path relative to the
+// workspace, so that no link leads outside. That is the agent's own workspace,
+// or its parent's if name starts with a link to its namesake there.
+func (a Agent) Workspace(name string) (*os.Root, error) {
+	if a.Parent != "" {
+		first, _, _ := strings.Cut(filepath.ToSlash(name), "/")
+		parent := filepath.Join(string(a.Root), a.Parent)
+		own, errOwn := filepath.EvalSymlinks(filepath.Join(a.Dir(), first))
+		shared, errShared := filepath.EvalSymlinks(filepath.Join(parent, first))
+		if errOwn == nil && errShared == nil && own == shared {
+			return os.OpenRoot(parent)
+		}
+	}
+	return os.OpenRoot(a.Dir())
+}
+
+// ReadFile reads a regular file of the workspace, of at most 16 MiB.
+func (a Agent) ReadFile(name string) ([]byte, error) {
+	dir, err := a.Workspace(name)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	data, _, err := readIn(dir, name)
+	return data, err
+}
+
+func readIn(dir *os.Root, name string) ([]byte, os.FileInfo, error) {
+	// Without O_NONBLOCK, a named pipe in the file's place would hang us.
+	f, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !info.Mode().IsRegular():
+		return nil, nil, errors.New(f.Name() + " is not a regular file")
+	case info.Size() > maxReadBytes:
+		return nil, nil, fmt.Errorf("%s is over %d MiB: %w", f.Name(), maxReadBytes>>20, ErrTooLarge)
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxReadBytes))
+	return data, info, err
+}
+
+// WriteFile replaces a file of the workspace atomically and durably, making
+// its folders if need be.
+func (a Agent) WriteFile(name string, data []byte) error { return a.write(name, data, true) }
+
+func (a Agent) write(name string, data []byte, durable bool) error {
+	dir, err := a.Workspace(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	return replace(dir, name, data, durable)
+}
+
+func (a Agent) remove(name string) error {
+	dir, err := a.Workspace(name)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	defer dir.Close()
+	return ignoreMissing(dir.Remove(name))
+}

@@ -1,0 +1,30 @@
+package hermit
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ChildEnv returns base (the process's environment if nil) and then extra,
+// for a process that an agent controls. It drops from base what holds a bot
+// token, and the variables by which a CLI knows that it runs inside another.
+func ChildEnv(base []string, extra ...string) []string {
+	if base == nil {
+		base = os.Environ()
+	}
+	token := regexp.MustCompile(`(^|[^0-9A-Za-z]|bot)[0-9]{5,}:[A-Za-z0-9_-]{30,}`)
+	kept := slices.DeleteFunc(slices.Clone(base), func(pair string) bool {
+		name, value, _ := strings.Cut(pair, "=")
+		switch name {
+		case "TELEGRAM_BOT_TOKEN",
+			"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT",
+			"CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SSE_PORT",
+			"CODEX_THREAD_ID", "CODEX_VERSION", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED":
+			return true
+		}
+		return strings.Contains(value, ":") && token.MatchString(value)
+	})
+	return append(kept, extra...)
+}

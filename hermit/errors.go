@@ -1,0 +1,54 @@
+package hermit
+
+import (
+	"errors"
+	"time"
+)
+
+// Failures of a turn that a caller acts on. Hosts wrap them with the cause.
+var (
+	ErrSessionLost = errors.New("the conversation no longer exists")
+	ErrSignedOut   = errors.New("the CLI is not signed in")
+	ErrContextFull = errors.New("the conversation is too long for the model")
+	ErrTimeout     = errors.New("the turn ran out of time")
+)
+
+// A LimitError reports that the account has used up its allowance.
+type LimitError struct {
+	// Cause is what the CLI said.
+	Cause string
+	// Reset is when work can go on, or zero if the CLI did not say.
+	Reset time.Time
+}
+
+func (e *LimitError) Error() string { return "usage limit reached: " + e.Cause }
+
+// A HoldError from Open or Turn says that the turn did not begin, and is to be
+// tried again unchanged. It costs the message neither an attempt nor time.
+type HoldError struct {
+	// Reason is a sentence for the user.
+	Reason string
+	// Until is when to try again. Zero means: when Released is closed.
+	Until time.Time
+	// Released, if not nil, is closed when it is worth trying again.
+	Released <-chan struct{}
+}
+
+func (e *HoldError) Error() string { return e.Reason }
+
+// Failures of a channel that a caller acts on. Any other is worth a retry.
+var (
+	// ErrUndeliverable means that no retry of this request will succeed.
+	ErrUndeliverable = errors.New("refused for good")
+	// ErrTopicGone means that the chat's topic was deleted.
+	ErrTopicGone = errors.New("the topic no longer exists")
+	// ErrBadToken means that the service does not accept the channel's token.
+	ErrBadToken = errors.New("the bot token was refused")
+	// ErrTooLarge means that a file or message is over a limit.
+	ErrTooLarge = errors.New("too large")
+)
+
+// A MovedError reports that a chat now has another id.
+type MovedError struct{ To string }
+
+func (e *MovedError) Error() string { return "the chat has moved to " + e.To }

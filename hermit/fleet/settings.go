@@ -1,0 +1,219 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// Settings is the content of hermit.toml.
+type Settings struct {
+	// Master gets the direct messages of the fleet's bot, and its reports. The
+	// default is the first agent by name.
+	Master string `toml:"master"`
+	// Allow lists who may talk to an agent that has no list of its own. The
+	// first is the owner.
+	Allow []UserID `toml:"allow"`
+	// TurnTimeout ends a turn. The default is 30 minutes.
+	TurnTimeout Duration `toml:"turn_timeout"`
+	// Transcriber is a program and its arguments. It is given the path of a
+	// voice message as one more, and prints the words.
+	Transcriber []string `toml:"transcriber"`
+}
+
+// A Mode says who runs an agent.
+type Mode string
+
+// The modes.
+const (
+	Bridged Mode = "bridge" // the fleet, headless
+	Pane    Mode = "pane"   // the CLI's own interface, in tmux
+)
+
+// AgentSettings is the content of <name>.toml.
+type AgentSettings struct {
+	// Host is "claude" or "codex", or a name that the main adds. The default
+	// is "codex" for a workspace with AGENTS.md alone, else "claude".
+	Host string `toml:"host"`
+	// Role is what the agent may do. The default is restricted.
+	Role  hermit.Role `toml:"role"`
+	Model string      `toml:"model"`
+	// Mode is Bridged by default.
+	Mode Mode `toml:"mode"`
+	// Allow replaces the fleet's list, unless nil. An empty list admits no one.
+	Allow []UserID `toml:"allow"`
+	// Parent names the agent that this one is a clone of.
+	Parent string `toml:"parent"`
+	// TurnTimeout replaces the fleet's, unless zero.
+	TurnTimeout Duration `toml:"turn_timeout"`
+	// NoDailyLog leaves the day's memory/ log to the agent's own scripts.
+	NoDailyLog bool `toml:"no_daily_log"`
+}
+
+// A Member is an agent with its settings, defaults filled in.
+type Member struct {
+	Agent hermit.Agent
+	AgentSettings
+	// Bare marks a workspace with no settings file, such as one that
+	// create-hermit-agent made.
+	Bare bool
+}
+
+// A Config reads the settings of a root.
+type Config struct {
+	Root hermit.Root
+	// Sections names the tables that the main reads itself, with Section. Any
+	// other unknown key is an error.
+	Sections []string
+	// BareRole is the role of an agent with no settings file. The default is
+	// restricted.
+	BareRole hermit.Role
+}
+
+// Path returns the settings file of an agent, or with "" the fleet's.
+func (c Config) Path(agent string) string {
+	if agent == "" {
+		agent = "hermit"
+	}
+	return filepath.Join(string(c.Root), agent+".toml")
+}
+
+// Settings reads hermit.toml, which need not exist.
+func (c Config) Settings() (Settings, error) {
+	var s Settings
+	if err := decode(c.Path(""), &s, c.Sections); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Settings{}, err
+	}
+	return s, nil
+}
+
+// Member reads the settings of one agent. For a name that is no agent's, the
+// error wraps fs.ErrNotExist. If the file is broken, Agent is still set.
+func (c Config) Member(name string) (Member, error) {
+	if err := hermit.CheckName(name); err != nil {
+		return Member{}, err
+	}
+	m := Member{Agent: hermit.Agent{Root: c.Root, Name: name, Sandboxed: true}}
+	has := func(file string) bool {
+		_, err := os.Lstat(filepath.Join(m.Agent.Dir(), file))
+		return err == nil
+	}
+	err := decode(c.Path(name), &m.AgentSettings, c.Sections)
+	if m.Bare = errors.Is(err, fs.ErrNotExist); m.Bare {
+		if !has("SOUL.md") || !has("CLAUDE.md") && !has("AGENTS.md") {
+			return Member{}, unknownAgent{name, c.Root}
+		}
+		m.Role = c.BareRole
+		if i := strings.LastIndex(name, "-doppel-"); i > 0 {
+			m.Parent = name[:i]
+		}
+	} else if err != nil {
+		return m, err
+	}
+	if m.Host == "" {
+		if m.Host = "claude"; !has("CLAUDE.md") && has("AGENTS.md") {
+			m.Host = "codex"
+		}
+	}
+	if m.Mode == "" {
+		m.Mode = Bridged
+	}
+	if err := m.check(); err != nil {
+		return m, fmt.Errorf("%s: %w", c.Path(name), err)
+	}
+	m.Agent.Parent, m.Agent.Sandboxed = m.Parent, m.Role != hermit.FullAccess
+	return m, nil
+}
+
+func (s AgentSettings) check() error {
+	if s.Mode != Bridged && s.Mode != Pane {
+		return fmt.Errorf("unknown mode %q: use %q or %q", s.Mode, Bridged, Pane)
+	}
+	if s.Parent != "" {
+		if err := hermit.CheckName(s.Parent); err != nil {
+			return fmt.Errorf("parent: %w", err)
+		}
+	}
+	return s.Role.Check()
+}
+
+type unknownAgent struct {
+	name string
+	root hermit.Root
+}
+
+func (e unknownAgent) Error() string {
+	return fmt.Sprintf("there is no agent %q in %s", e.name, e.root)
+}
+
+func (unknownAgent) Unwrap() error { return fs.ErrNotExist }
+
+// Section decodes one table of a settings file over v. A missing file or table
+// leaves v as it is, and an unknown key in the table is an error.
+func Section[T any](path, table string, v *T) error {
+	var tables map[string]toml.Primitive
+	meta, err := toml.DecodeFile(path, &tables)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if content, ok := tables[table]; ok && err == nil {
+		err = meta.PrimitiveDecode(content, v)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return unknownKeys(path, meta, func(first string) bool { return first == table })
+}
+
+func decode[T any](path string, v *T, sections []string) error {
+	meta, err := toml.DecodeFile(path, v)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return unknownKeys(path, meta, func(first string) bool { return !slices.Contains(sections, first) })
+}
+
+func unknownKeys(path string, meta toml.MetaData, ours func(first string) bool) error {
+	for _, key := range meta.Undecoded() {
+		if ours(key[0]) {
+			return fmt.Errorf("%s: unknown key %q: correct or remove it", path, key.String())
+		}
+	}
+	return nil
+}
+
+// A UserID names a person on a channel. Settings give it as a number or a string.
+type UserID string
+
+// UnmarshalText refuses the id of a group, which would admit all its members.
+func (u *UserID) UnmarshalText(text []byte) error {
+	id := strings.TrimSpace(string(text))
+	if id == "" || id[0] == '-' || id[0] == '@' {
+		return fmt.Errorf("%q is not a user id: give a person's id, not a group's or a @username", id)
+	}
+	*u = UserID(id)
+	return nil
+}
+
+// A Duration is a positive length of time. Settings give it as "30m" or "48h".
+type Duration time.Duration
+
+// UnmarshalText refuses a bare number, whose unit would be a guess.
+func (d *Duration) UnmarshalText(text []byte) error {
+	v, err := time.ParseDuration(strings.TrimSpace(string(text)))
+	if err != nil || v <= 0 {
+		return errors.New(strconv.Quote(string(text)) + ` is not a length of time: write one like "90s", "30m" or "48h"`)
+	}
+	*d = Duration(v)
+	return nil
+}

@@ -1,0 +1,179 @@
+package hermit
+
+import (
+	"context"
+	"time"
+)
+
+// A Host runs conversations on one coding agent's CLI.
+type Host interface {
+	// Open prepares a conversation. ctx bounds the call, not the session. A
+	// Spec.Resume that no longer exists gives ErrSessionLost, here or from the
+	// first turn.
+	Open(ctx context.Context, spec Spec) (Session, error)
+}
+
+// A Session is one open conversation.
+type Session interface {
+	// Turn gives the agent a prompt and waits for its answer. Calls must not
+	// overlap. Cancelling ctx ends the session's processes and keeps the
+	// conversation: a later Turn continues it. On error the Result holds what
+	// is known, such as the session id and the usage.
+	Turn(ctx context.Context, p Prompt) (Result, error)
+
+	// Close leaves no process of the session, and no event fires after it
+	// returns. It may be repeated, and may interrupt a Turn.
+	Close() error
+}
+
+// A Spec says which conversation to open, and with what rights.
+type Spec struct {
+	// Dir is the working directory. The default is Agent's workspace.
+	Dir string
+	// Agent, if set, gets the session in its ledger and its processes on
+	// record, so that they can be swept after a crash.
+	Agent *Agent
+	// Resume is the id of the session to continue. Empty starts a new one.
+	Resume string
+	// Aside marks a session beside the agent's conversation, such as a
+	// scheduled run. It is never the active session or the wake target.
+	Aside bool
+	// Role is what the agent may do. The zero value is Restricted.
+	Role Role
+	// Model is passed to the CLI. The default is the CLI's own.
+	Model string
+	// Env holds KEY=value pairs to add to the environment of the CLI.
+	Env []string
+	// OnEvent, if set, is called for one event at a time, during turns and
+	// between them. It must not call the Session.
+	OnEvent func(Event)
+	// Ask, if set, puts the agent's questions and permission requests to a
+	// person. An error is a refusal, and the agent is given its text.
+	Ask func(context.Context, Question) (Choice, error)
+}
+
+// A Prompt is what one turn is asked to do.
+type Prompt struct {
+	// Text reaches the model as text, whatever it starts with.
+	Text string
+	// Images are paths of pictures for the model to see.
+	Images []string
+	// Compact asks, in place of Text, that the conversation be summarised. A
+	// host that cannot do so returns errors.ErrUnsupported.
+	Compact bool
+	// Scheduled marks a turn that no person asked for just now. It does not
+	// keep an agent from hibernating.
+	Scheduled bool
+}
+
+// A Result is the outcome of one turn.
+type Result struct {
+	// Session is the id with which to resume the conversation.
+	Session string
+	// Text is the answer, in Markdown. It may be empty.
+	Text string
+	// Images are paths of the pictures that the turn generated.
+	Images []string
+	// Usage is what this turn alone used.
+	Usage Usage
+	// Context is the size of the conversation in tokens, or 0 if unknown.
+	Context int64
+	// Warnings are sentences for the user about a turn that went on.
+	Warnings []string
+}
+
+// EventKind says what an Event reports.
+type EventKind string
+
+// The kinds of Event. Later releases may add more; ignore those you do not know.
+const (
+	EventSession   EventKind = "session"    // Session is known, or has changed
+	EventTurnStart EventKind = "turn-start" // a turn began
+	EventTool      EventKind = "tool"       // Tool was called; Text is a line about the call
+	EventMessage   EventKind = "message"    // Text is for the user now, and is not repeated in the Result
+	EventTasks     EventKind = "tasks"      // the number of background tasks is now Tasks
+	EventTurnEnd   EventKind = "turn-end"   // a turn ended with Result and Err
+)
+
+// An Event is something that happened in a Session.
+type Event struct {
+	Kind    EventKind
+	Session string
+	Tool    string
+	Text    string
+	Tasks   int
+	// Unprompted marks the start and end of a turn that the agent began by
+	// itself. No call of Turn returns its Result.
+	Unprompted bool
+	Result     Result
+	Err        error
+}
+
+// A Question is something that an agent cannot go on without.
+type Question struct {
+	Text    string
+	Options []Option
+	// Multiple allows more than one option.
+	Multiple bool
+	// Permission marks a request to use a tool. The first option grants it,
+	// and nothing else does.
+	Permission bool
+}
+
+// An Option is one answer that a Question offers.
+type Option struct {
+	Label       string
+	Description string
+}
+
+// A Choice answers a Question with options or with words.
+type Choice struct {
+	// Options are indexes into Question.Options.
+	Options []int
+	Text    string
+}
+
+// A Terminal starts a CLI's own interface, for panes, workers and attaching.
+type Terminal interface {
+	// Launch prepares trust and settings so that no dialog shows, and returns
+	// the command to run on a terminal. p may be empty.
+	Launch(ctx context.Context, spec Spec, p Prompt) (Launch, error)
+}
+
+// A Launch is a command for a terminal.
+type Launch struct {
+	Argv []string
+	// Env is the whole environment.
+	Env []string
+	Dir string
+	// Session is the id that the session will have, if that is known ahead.
+	Session string
+}
+
+// An Archive reads the conversations that a CLI has stored.
+type Archive interface {
+	// Transcripts lists the sessions whose own record says that they began in
+	// dir. Context and LastPrompt are not filled in.
+	Transcripts(ctx context.Context, dir string) ([]Transcript, error)
+
+	// Inspect describes one session, wherever it began; dir is where to look
+	// first. Its cost does not grow with the transcript. It returns
+	// ErrSessionLost if there is none.
+	Inspect(ctx context.Context, dir, id string) (Transcript, error)
+}
+
+// A Transcript is a stored conversation.
+type Transcript struct {
+	ID string
+	// Dir is the working directory that the transcript records.
+	Dir string
+	// Paths are the files and folders that make it up, the transcript first.
+	// None is reached through a link inside the CLI's store.
+	Paths    []string
+	Modified time.Time
+	// InUse reports that a live process has the session open.
+	InUse bool
+	// Context is the size of the conversation in tokens.
+	Context    int64
+	LastPrompt string
+}

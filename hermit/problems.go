@@ -1,0 +1,40 @@
+package hermit
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+)
+
+// Report records a standing problem under a key, for Problems to list in this
+// process or another. An empty text says that the problem is over.
+func (r Root) Report(key, text string) error {
+	sum := sha256.Sum256([]byte(key))
+	path := r.Private("problems", hex.EncodeToString(sum[:8])+".txt")
+	if text == "" {
+		return ignoreMissing(os.Remove(path))
+	}
+	return writePath(path, []byte(text), false)
+}
+
+// Problems lists what stands reported, sorted.
+func (r Root) Problems() ([]string, error) {
+	entries, err := os.ReadDir(r.Private("problems"))
+	all := multierror.Append(nil, ignoreMissing(err))
+	var texts []string
+	for _, e := range entries {
+		if !strings.HasSuffix(e.Name(), ".txt") {
+			continue
+		}
+		text, err := os.ReadFile(r.Private("problems", e.Name()))
+		if all = multierror.Append(all, ignoreMissing(err)); len(text) > 0 {
+			texts = append(texts, string(text))
+		}
+	}
+	slices.Sort(texts)
+	return texts, all.ErrorOrNil()
+}

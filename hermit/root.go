@@ -1,0 +1,96 @@
+package hermit
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// format is the version of what is stored under .hermit.
+const format = "1"
+
+// A Root is the absolute path of a fleet's folder. It holds hermit.toml, a
+// <name>.toml and a workspace <name>/ for each agent, and .hermit/, which only
+// the owner can read and no sandboxed agent can write.
+type Root string
+
+// Private returns a path under .hermit.
+func (r Root) Private(elem ...string) string {
+	return filepath.Join(string(r), ".hermit", filepath.Join(elem...))
+}
+
+// Init makes the root and .hermit if need be. It refuses a root that a later
+// release has written in a format unknown to this one.
+func (r Root) Init() error {
+	path := r.Private("format")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return WriteFile(path, []byte(format+"\n"))
+	}
+	if found := strings.TrimSpace(string(data)); err == nil && found != format {
+		return fmt.Errorf("%s has format %q and this program reads format %s: upgrade it", r, found, format)
+	}
+	return err
+}
+
+// Lock claims the root for one fleet, or fails with ErrLocked.
+func (r Root) Lock() (unlock func(), err error) { return lock(r.Private("fleet.lock"), false) }
+
+// Names lists the agents, sorted: each <name>.toml, and each folder that has
+// SOUL.md with CLAUDE.md or AGENTS.md. A root that does not exist has none.
+func (r Root) Names() ([]string, error) {
+	entries, err := os.ReadDir(string(r))
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	found := map[string]bool{}
+	for _, e := range entries {
+		if name, ok := strings.CutSuffix(e.Name(), ".toml"); ok && !e.IsDir() {
+			found[name] = true
+		}
+	}
+	has := func(name, file string) bool {
+		_, err := os.Lstat(filepath.Join(string(r), name, file))
+		return err == nil
+	}
+	for _, e := range entries {
+		if n := e.Name(); !found[n] && !e.Type().IsRegular() && has(n, "SOUL.md") && (has(n, "CLAUDE.md") || has(n, "AGENTS.md")) {
+			found[n] = true
+		}
+	}
+	var names []string
+	for name := range found {
+		if CheckName(name) == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (r Root) tokenPath(agent string) string {
+	if agent == "" {
+		agent = reservedName
+	}
+	return r.Private("tokens", agent)
+}
+
+// Token returns the bot token of an agent, or with "" the fleet's. It is empty
+// if there is none.
+func (r Root) Token(agent string) (string, error) {
+	data, err := os.ReadFile(r.tokenPath(agent))
+	return strings.TrimSpace(string(data)), ignoreMissing(err)
+}
+
+// SetToken stores the bot token of an agent, or with "" the fleet's. An empty
+// token removes it.
+func (r Root) SetToken(agent, token string) error {
+	if token == "" {
+		return ignoreMissing(os.Remove(r.tokenPath(agent)))
+	}
+	return WriteFile(r.tokenPath(agent), []byte(token+"\n"))
+}

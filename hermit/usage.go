@@ -1,0 +1,68 @@
+package hermit
+
+import "time"
+
+// Usage counts tokens and money.
+type Usage struct {
+	// Input counts all input tokens, and Cached those of them read from a cache.
+	Input  int64 `json:"input_tokens"`
+	Cached int64 `json:"cached_tokens"`
+	Output int64 `json:"output_tokens"`
+	// Cost is in US dollars, and 0 where the CLI reports none.
+	Cost float64 `json:"cost_usd"`
+}
+
+// Add returns the sum of u and v.
+func (u Usage) Add(v Usage) Usage {
+	return Usage{u.Input + v.Input, u.Cached + v.Cached, u.Output + v.Output, u.Cost + v.Cost}
+}
+
+// Spending is what an agent has used.
+type Spending struct {
+	// Today covers the local day, aside sessions included.
+	Today Usage `json:"today"`
+	// Conversation and Context are those of Session, the last one used.
+	Session      string `json:"session"`
+	Conversation Usage  `json:"conversation"`
+	Context      int64  `json:"context"`
+}
+
+type usageFile struct {
+	Day string `json:"day"`
+	Spending
+}
+
+// Spending returns what Spend has counted.
+func (a Agent) Spending() (Spending, error) {
+	f, err := a.usage()
+	return f.Spending, err
+}
+
+func (a Agent) usage() (usageFile, error) {
+	f, err := readJSON[usageFile](a.Private("usage.json"))
+	if today := time.Now().Format(time.DateOnly); f.Day != today {
+		f.Day, f.Today = today, Usage{}
+	}
+	return f, err
+}
+
+// Spend counts a turn. One in an aside session counts only towards the day.
+func (a Agent) Spend(r Result, aside bool) error {
+	unlock, err := lock(a.Private("usage.lock"), true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	f, _ := a.usage() // a broken count starts again
+	f.Today = f.Today.Add(r.Usage)
+	if !aside && r.Session != "" {
+		if r.Session != f.Session {
+			f.Spending = Spending{Today: f.Today, Session: r.Session}
+		}
+		f.Conversation = f.Conversation.Add(r.Usage)
+		if r.Context > 0 {
+			f.Context = r.Context
+		}
+	}
+	return writeJSON(a.Private("usage.json"), f, false)
+}
