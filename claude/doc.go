@@ -1,0 +1,5 @@
+// Package claude runs Claude Code: headless as a [hermit.Host], in its own
+// interface as a [hermit.Terminal], and over its stored conversations as a
+// [hermit.Archive]. All that hermitkit knows of that CLI's flags, streams,
+// screens and files is here; its hooks are in package hook.
+package claude
