@@ -53,6 +53,19 @@ func (a Agent) Private(elem ...string) string {
 	return a.Root.Private("agents", a.Name, filepath.Join(elem...))
 }
 
+// Unfinished names a file that is in a workspace while it is being made.
+const Unfinished = ".unfinished"
+
+// HasPersona reports whether the workspace makes an agent even with no settings
+// file: it has SOUL.md with CLAUDE.md or AGENTS.md, and is not Unfinished.
+func (a Agent) HasPersona() bool {
+	has := func(file string) bool {
+		_, err := os.Lstat(filepath.Join(a.Dir(), file))
+		return err == nil
+	}
+	return has("SOUL.md") && (has("CLAUDE.md") || has("AGENTS.md")) && !has(Unfinished)
+}
+
 // Lock says who serves the agent. It fails with ErrLocked if someone does.
 func (a Agent) Lock() (unlock func(), err error) { return lock(a.Private("serve.lock"), false) }
 

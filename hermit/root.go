@@ -40,8 +40,8 @@ func (r Root) Init() error {
 // Lock claims the root for one fleet, or fails with ErrLocked.
 func (r Root) Lock() (unlock func(), err error) { return lock(r.Private("fleet.lock"), false) }
 
-// Names lists the agents, sorted: each <name>.toml, and each folder that has
-// SOUL.md with CLAUDE.md or AGENTS.md. A root that does not exist has none.
+// Names lists the agents, sorted: each <name>.toml, and each folder that
+// HasPersona. A root that does not exist has none.
 func (r Root) Names() ([]string, error) {
 	entries, err := os.ReadDir(string(r))
 	if err != nil {
@@ -53,12 +53,8 @@ func (r Root) Names() ([]string, error) {
 			found[name] = true
 		}
 	}
-	has := func(name, file string) bool {
-		_, err := os.Lstat(filepath.Join(string(r), name, file))
-		return err == nil
-	}
 	for _, e := range entries {
-		if n := e.Name(); !found[n] && !e.Type().IsRegular() && has(n, "SOUL.md") && (has(n, "CLAUDE.md") || has(n, "AGENTS.md")) {
+		if n := e.Name(); !found[n] && !e.Type().IsRegular() && (Agent{Root: r, Name: n}).HasPersona() {
 			found[n] = true
 		}
 	}

@@ -110,8 +110,11 @@ func (c Config) Member(name string) (Member, error) {
 	}
 	err := decode(c.Path(name), &m.AgentSettings, c.Sections)
 	if m.Bare = errors.Is(err, fs.ErrNotExist); m.Bare {
-		if !has("SOUL.md") || !has("CLAUDE.md") && !has("AGENTS.md") {
+		if !m.Agent.HasPersona() {
 			return Member{}, unknownAgent{name, c.Root}
+		}
+		if _, err := os.Stat(c.Path(name)); err == nil {
+			return c.Member(name) // it was finished just now
 		}
 		m.Role = c.BareRole
 		if i := strings.LastIndex(name, "-doppel-"); i > 0 {

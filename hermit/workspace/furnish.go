@@ -1,0 +1,77 @@
+package workspace
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+//go:embed templates
+var templates embed.FS
+
+const defaultPersona = "You are a personal assistant with a computer of your own: you research, write, code and keep track of things."
+
+// furnish fills a new workspace, and briefs it so that the CLI works there
+// with no fleet too.
+func furnish(agent hermit.Agent, spec Spec) error {
+	persona := strings.TrimSpace(spec.Persona)
+	identity := "Note here what sets you apart from the other agents of this fleet."
+	own := []string{"IDENTITY.md", "HEARTBEAT.md", "FIRST_RUN.md"}
+	common := []string{"SOUL.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md"}
+	instructions := "CLAUDE.md"
+	if spec.Host == "codex" {
+		instructions = "AGENTS.md"
+	}
+
+	if spec.Parent == "" {
+		if own = append(own, common...); spec.Host != "codex" {
+			own = append(own, "CLAUDE.md")
+		}
+		if err := os.Mkdir(filepath.Join(agent.Dir(), "memory"), 0o700); err != nil {
+			return err
+		}
+	} else {
+		identity = strings.TrimSpace(fmt.Sprintf("You are a clone of %s. You share its persona and memory, "+
+			"and have your own conversation, chat, schedule and browser.\n\n%s", spec.Parent, persona))
+		if err := share(agent, common); err != nil {
+			return err
+		}
+	}
+
+	fill := strings.NewReplacer("{{name}}", spec.Name, "{{persona}}", cmp.Or(persona, defaultPersona), "{{identity}}", identity)
+	for _, name := range own {
+		text, err := templates.ReadFile("templates/" + name)
+		if err == nil {
+			err = agent.WriteFile(name, []byte(fill.Replace(string(text))))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return agent.Brief(instructions)
+}
+
+// share links a clone to its parent's files. The links are relative, so the
+// root can be moved.
+func share(clone hermit.Agent, files []string) error {
+	parent := hermit.Agent{Root: clone.Root, Name: clone.Parent}
+	for _, name := range append(files, "memory", "scripts") {
+		path := filepath.Join(parent.Dir(), name)
+		if _, err := os.Lstat(path); err != nil && name == "memory" {
+			if err := os.Mkdir(path, 0o700); err != nil {
+				return err
+			}
+		} else if err != nil {
+			continue
+		}
+		if err := os.Symlink(filepath.Join("..", parent.Name, name), filepath.Join(clone.Dir(), name)); err != nil {
+			return fmt.Errorf("a clone needs symbolic links (on Windows, turn on Developer Mode): %w", err)
+		}
+	}
+	return nil
+}
