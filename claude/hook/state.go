@@ -1,0 +1,171 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/pane"
+)
+
+const (
+	stateDir = ".claude/state"
+	// holderFile names the CLI process whose session session-status.json describes.
+	holderFile = stateDir + "/session-holder.json"
+)
+
+func keepState(_ context.Context, in *Input) (Output, error) {
+	if in.Session == "" || in.Project() == "" {
+		return Output{}, errors.New("the payload names no session or no folder")
+	}
+	dir, err := filepath.Abs(in.Project())
+	if err != nil {
+		return Output{}, err
+	}
+	now := time.Now()
+	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now))
+}
+
+func updateStatus(in *Input, dir string, now time.Time) error {
+	agent := hermit.Agent{Root: hermit.Root(filepath.Dir(dir)), Name: filepath.Base(dir)}
+	if !exists(filepath.Join(dir, stateDir)) {
+		// Our files must not look like uncommitted work.
+		if err := agent.WriteFile(stateDir+"/.gitignore", []byte("*\n")); err != nil {
+			return err
+		}
+	}
+	return agent.UpdateStatus(func(s *hermit.Status) {
+		if in.Subagent != "" && s.Session != "" {
+			if s.Session == in.Session {
+				applySubagent(s, in, hermit.UnixTime(now.Unix()))
+			}
+			return
+		}
+		if s.Session != in.Session || in.Event == SessionStart {
+			if !claim(agent, in, s.Session) {
+				return
+			}
+			s.Session = in.Session
+		}
+		apply(s, in, hermit.UnixTime(now.Unix()))
+	})
+}
+
+// claim reports whether the status, which describes the session current, is the
+// caller's to write, and if so notes the caller as its holder. A scheduled run
+// or the user's own claude in the same folder must not become the wake target.
+func claim(agent hermit.Agent, in *Input, current string) bool {
+	pid, err := strconv.Atoi(in.Getenv("CLAUDE_PID"))
+	named := err == nil
+	if !named {
+		pid = os.Getppid()
+	}
+	caller, _ := hermit.FindProcess(pid)
+	var holder hermit.Process
+	data, _ := agent.ReadFile(holderFile)
+	held := json.Unmarshal(data, &holder) == nil && holder.Alive()
+
+	state, _ := agent.State()
+	switch {
+	case state.Phase == hermit.Alive && state.Process.PID == pid:
+	case held && holder == caller: // after /clear
+		return true
+	case current == in.Session:
+		if held {
+			return true // a second window on the conversation
+		}
+	case held, state.Phase == hermit.Hibernated:
+		return false
+	case state.Phase == hermit.Alive && (named || current != ""):
+		return false
+	case named && current != "" && isAgent(agent):
+		return false // a stopped agent is resumed from this id
+	}
+	if named && caller.PID != 0 {
+		data, _ = json.Marshal(caller)
+		_ = agent.WriteFile(holderFile, data) // without it, the status is merely easier to claim
+	}
+	return true
+}
+
+func isAgent(a hermit.Agent) bool {
+	return exists(filepath.Join(a.Dir(), "SOUL.md")) || exists(a.Private())
+}
+
+func apply(s *hermit.Status, in *Input, now hermit.UnixTime) {
+	rest := func() {
+		if s.WaitingFor = ""; s.Activity != hermit.Asleep { // hibernation itself ends the session
+			s.Activity = hermit.Idle
+		}
+	}
+	switch in.Event {
+	case SessionStart:
+		if in.Source != "compact" { // which can come in the middle of a turn
+			s.Activity, s.WaitingFor, s.Tasks = hermit.Idle, "", 0
+		}
+	case UserPromptSubmit:
+		s.Activity, s.LastPrompt, s.WaitingFor = hermit.Running, now, ""
+	case PreToolUse, PostToolUse, PostToolUseFailure:
+		s.Activity, s.LastTool, s.WaitingFor = hermit.Running, now, ""
+	case PermissionRequest:
+		s.Activity, s.WaitingFor = hermit.Running, waitingFor(in)
+	case Notification:
+		if in.Notification == "idle_prompt" { // the only sign that a turn was interrupted
+			rest()
+		}
+	case Stop:
+		rest()
+		s.LastStop, s.Tasks, s.LastError, s.SignedOut = now, len(in.BackgroundTasks), "", false
+	case StopFailure:
+		rest()
+		s.LastStop, s.SignedOut = now, in.Error == "authentication_failed"
+		s.LastError = cmp.Or(strings.Trim(in.Error+": "+in.LastMessage, ": "), "API error")
+	case SessionEnd:
+		rest()
+		s.Tasks = 0
+	}
+}
+
+// applySubagent notes signs of life. Whether the parent runs is not a subagent's to say.
+func applySubagent(s *hermit.Status, in *Input, now hermit.UnixTime) {
+	switch in.Event {
+	case PreToolUse:
+		s.LastTool = now
+	case PostToolUse, PostToolUseFailure:
+		s.LastTool, s.WaitingFor = now, ""
+	case PermissionRequest:
+		s.WaitingFor = waitingFor(in)
+	}
+}
+
+// waitingFor uses the words of Claude Code's own session registry.
+func waitingFor(in *Input) string {
+	if in.Tool == "AskUserQuestion" {
+		return "input needed"
+	}
+	return "permission prompt"
+}
+
+func updatePane(in *Input, dir string, now time.Time) error {
+	e := pane.Here(in.Getenv)
+	// A headless run inherits the pane of whoever started it.
+	headless := strings.HasPrefix(in.Getenv("CLAUDE_CODE_ENTRYPOINT"), "sdk")
+	// The reminder after a minute's rest would reset the pane's idle time.
+	reminder := in.Event == Notification && in.Notification == "idle_prompt"
+	if e.Pane == "" || headless || reminder || in.Subagent != "" && in.Tool == "" {
+		return nil
+	}
+	events, err := pane.UserEvents(in.Getenv)
+	if err != nil {
+		return err
+	}
+	e.Dir, e.Session, e.Name, e.Tool, e.Time = dir, in.Session, string(in.Event), in.Tool, now
+	return events.Put(e)
+}

@@ -1,0 +1,135 @@
+package pane
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	eventMaxAge = 30 * 24 * time.Hour
+	maxEvents   = 500
+)
+
+// An Event is the last thing that the agent in a pane did.
+type Event struct {
+	// Pane is the multiplexer's id for it, such as "%3". An id is unique only
+	// on its Server: the value of $TMUX, or the name of the zellij session.
+	Pane   string `json:"pane"`
+	Server string `json:"server"`
+	// Dir is the agent's project, and Session its conversation.
+	Dir     string `json:"dir"`
+	Session string `json:"session_id"`
+	// Name is the CLI's name for what happened, such as "Stop".
+	Name string    `json:"event"`
+	Tool string    `json:"tool,omitempty"`
+	Time time.Time `json:"time"`
+}
+
+// Here returns an Event with the Pane and Server that an environment names.
+// Pane is empty outside tmux and zellij.
+func Here(getenv func(string) string) Event {
+	if id := getenv("TMUX_PANE"); id != "" {
+		return Event{Pane: id, Server: getenv("TMUX")}
+	}
+	return Event{Pane: getenv("ZELLIJ_PANE_ID"), Server: getenv("ZELLIJ_SESSION_NAME")}
+}
+
+// Events is the path of a folder that holds the last event of each pane, a
+// file each. Writers take no lock, so none can hold up another. It keeps the
+// 500 panes heard from last, for 30 days.
+type Events string
+
+// UserEvents returns the map that all of a user's panes share, in a fleet or
+// not: hermitkit/panes under $XDG_STATE_HOME, else under ~/.local/state.
+func UserEvents(getenv func(string) string) (Events, error) {
+	dir := getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(dir) {
+		home := cmp.Or(getenv("HOME"), getenv("USERPROFILE"))
+		if home == "" {
+			return "", errors.New("no folder for the panes' events: set HOME or XDG_STATE_HOME")
+		}
+		dir = filepath.Join(home, ".local", "state")
+	}
+	return Events(filepath.Join(dir, "hermitkit", "panes")), nil
+}
+
+// Put makes e the last event of its pane. It is not flushed to disk: no pane
+// outlives the machine.
+func (m Events) Put(e Event) error {
+	data, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	key := fnv.New64a()
+	key.Write([]byte(e.Server + "\x00" + e.Pane))
+	path := filepath.Join(string(m), strconv.FormatUint(key.Sum64(), 16)+".json")
+	if _, err := os.Lstat(path); err != nil { // only a new pane makes the map grow
+		if err := os.MkdirAll(string(m), 0o700); err != nil {
+			return err
+		}
+		m.prune()
+	}
+	temp := path + "." + rand.Text()
+	if err = os.WriteFile(temp, data, 0o600); err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// prune makes room for one more pane, and clears what killed writers left.
+func (m Events) prune() {
+	entries, _ := os.ReadDir(string(m))
+	var files []fs.FileInfo
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for i, f := range files {
+		if i >= maxEvents-1 || time.Since(f.ModTime()) > eventMaxAge {
+			_ = os.Remove(filepath.Join(string(m), f.Name()))
+		}
+	}
+}
+
+// List returns each pane's last event, newest first. A map that does not exist
+// is empty. The error names the files that are broken; the rest is returned.
+func (m Events) List() ([]Event, error) {
+	entries, err := os.ReadDir(string(m))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var events []Event
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		var e Event
+		path := filepath.Join(string(m), entry.Name())
+		data, bad := os.ReadFile(path)
+		if bad == nil {
+			bad = json.Unmarshal(data, &e)
+		}
+		if bad == nil {
+			events = append(events, e)
+		} else if !errors.Is(bad, fs.ErrNotExist) {
+			err = errors.Join(err, fmt.Errorf("%s: %w", path, bad))
+		}
+	}
+	slices.SortFunc(events, func(a, b Event) int { return b.Time.Compare(a.Time) })
+	return events, err
+}
