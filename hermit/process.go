@@ -1,11 +1,8 @@
 package hermit
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -17,31 +14,50 @@ type Process struct {
 	Boot  string `json:"boot"`
 }
 
-// FindProcess identifies the live process that has pid now. A zombie is not live.
+// A proc is one row of the system's process table.
+type proc struct {
+	pid, parent, session int
+	start                uint64
+	name                 string
+	zombie               bool
+}
+
+// FindProcess identifies the live process that has pid now. If there is none,
+// or only a zombie, the error wraps os.ErrProcessDone.
 func FindProcess(pid int) (Process, error) {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	if err != nil {
+	p, ok := readProc(pid)
+	if !ok || p.zombie {
 		return Process{}, fmt.Errorf("pid %d: %w", pid, os.ErrProcessDone)
 	}
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) < 20 || fields[0] == "Z" {
-		return Process{}, fmt.Errorf("pid %d: %w", pid, os.ErrProcessDone)
-	}
-	start, _ := strconv.ParseUint(fields[19], 10, 64)
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return Process{pid, start, strings.TrimSpace(string(boot))}, err
+	return Process{pid, p.start, bootID()}, nil
 }
 
 // Alive reports whether p itself still runs.
-func (p Process) Alive() bool {
-	now, err := FindProcess(p.PID)
-	return err == nil && now == p
+func (p Process) Alive() bool { return p.Boot == bootID() && proc{pid: p.PID, start: p.Start}.alive() }
+
+func (p proc) alive() bool {
+	now, ok := readProc(p.pid)
+	return ok && !now.zombie && now.start == p.start
+}
+
+// Kill ends p and its descendants as [Group.Kill] ends a group, and spares what
+// that spares. A nil signal and a zero grace are the defaults of a Group. If p
+// has ended, nothing is signalled.
+func (p Process) Kill(signal os.Signal, grace time.Duration) error {
+	root, ok := readProc(p.PID)
+	if !ok || !p.Alive() {
+		return nil
+	}
+	r := record{Since: p.Start, Leaders: []leader{{PID: p.PID, Start: p.Start}}}
+	r.note(environ(root))
+	h := newHunt(r)
+	if root.session != root.pid {
+		h.shared = root.session
+	}
+	return h.end(signal, grace)
 }
 
 // started returns p's start by the wall clock.
 func (p Process) started() time.Time {
-	uptime, _ := os.ReadFile("/proc/uptime")
-	var seconds float64
-	_, _ = fmt.Sscan(string(uptime), &seconds)
-	return time.Now().Add(time.Duration(p.Start)*10*time.Millisecond - time.Duration(seconds*float64(time.Second)))
+	return time.Now().Add(-time.Duration(int64(clock())-int64(p.Start)) * clockUnit)
 }

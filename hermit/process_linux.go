@@ -1,0 +1,130 @@
+package hermit
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// clockUnit is USER_HZ, the same on every architecture that Go supports.
+const clockUnit = 10 * time.Millisecond
+
+// clock returns the start time that a process born now would have.
+func clock() uint64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return uint64(now.Nano() / int64(clockUnit))
+}
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+})
+
+func procPath(pid int, file string) string { return "/proc/" + strconv.Itoa(pid) + "/" + file }
+
+func readProc(pid int) (proc, bool) {
+	p, _, ok := readStat(pid)
+	return p, ok
+}
+
+// readStat uses bare system calls: a scan makes one call of it per process.
+func readStat(pid int) (p proc, loading, ok bool) {
+	fd, err := unix.Open(procPath(pid, "stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return proc{}, false, false
+	}
+	defer unix.Close(fd)
+	var buf [1024]byte
+	n, err := unix.Read(fd, buf[:])
+	if err != nil {
+		return proc{}, false, false
+	}
+	return parseStat(buf[:n])
+}
+
+// parseStat reads /proc/PID/stat. loading says that the process is in the
+// middle of execve, where it seems to have no environment.
+func parseStat(stat []byte) (p proc, loading, ok bool) {
+	const exitingOrKernel = 0x4 | 0x200000
+	open, shut := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	if open < 1 || shut < open {
+		return proc{}, false, false
+	}
+	fields := strings.Fields(string(stat[shut+1:]))
+	if len(fields) < 24 {
+		return proc{}, false, false
+	}
+	field := func(n int) uint64 { // numbered as in proc(5)
+		v, _ := strconv.ParseUint(fields[n-3], 10, 64)
+		return v
+	}
+	p = proc{parent: int(field(4)), session: int(field(6)), start: field(22), name: string(stat[open+1 : shut])}
+	p.pid, _ = strconv.Atoi(string(stat[:open-1]))
+	// A process whose first thread has ended shows as Z while the others run.
+	p.zombie = fields[0] == "X" || fields[0] == "Z" && field(20) <= 1
+	return p, field(26) == 0 && field(9)&exitingOrKernel == 0, p.pid > 0
+}
+
+func listProcs() (map[int]proc, error) {
+	table, tried := map[int]proc{}, map[string]bool{}
+	// A process can fork and exit between the listing and the reading, so list
+	// again until nothing is new. On a busy machine that may be never.
+	for round, before := 0, -1; round < 4 && len(tried) > before; round++ {
+		before = len(tried)
+		dir, err := os.Open("/proc")
+		if err != nil {
+			return nil, err
+		}
+		names, err := dir.Readdirnames(-1)
+		_ = dir.Close()
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if name[0] > '9' || tried[name] {
+				continue
+			}
+			tried[name] = true
+			pid, _ := strconv.Atoi(name)
+			if p, ok := readProc(pid); ok {
+				table[pid] = p
+			}
+		}
+	}
+	return table, nil
+}
+
+// environ returns the environment that p was given, or nil if it is hidden.
+func environ(p proc) []string {
+	data, err := os.ReadFile(procPath(p.pid, "environ"))
+	for try, loading := 0, true; err == nil && len(data) == 0 && loading && try < 200; try++ {
+		if _, loading, _ = readStat(p.pid); loading {
+			time.Sleep(time.Millisecond)
+		}
+		data, err = os.ReadFile(procPath(p.pid, "environ"))
+	}
+	return strings.Split(string(data), "\x00")
+}
+
+// multiplexes reports whether p is a tmux or zellij server.
+func multiplexes(p proc) bool {
+	if p.name == "zellij" {
+		args, _ := os.ReadFile(procPath(p.pid, "cmdline"))
+		return slices.Contains(strings.Split(string(args), "\x00"), "--server")
+	}
+	return p.name == "tmux: server"
+}
+
+// awaitExit returns when our child has ended, and leaves it for its Wait.
+func awaitExit(pid int) {
+	var info unix.Siginfo
+	for unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR {
+	}
+}
