@@ -1,0 +1,346 @@
+package pane
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// tmuxPatience bounds one call of tmux, whose server may be stopped or hung.
+const tmuxPatience = 30 * time.Second
+
+// paneFormat ends with the window's name, which is free text.
+const paneFormat = "#{pane_id}:#{pane_pid}:#{pane_dead}:#{session_name}:#{window_name}"
+
+// Tmux is a Multiplexer on tmux 3.2 or later. The zero value uses the server
+// that the tmux command would.
+type Tmux struct {
+	// Bin is the program. The default is tmux on PATH.
+	Bin string
+	// Socket is the path of a server's socket. The default is tmux's own.
+	Socket string
+	// Env is tmux's environment, less what hermit.ChildEnv and hermit.Detach
+	// drop: a server that we start belongs to no agent. The default is the
+	// process's.
+	Env []string
+}
+
+var (
+	errGone      = errors.New("no such pane")
+	errDuplicate = errors.New("the session exists")
+)
+
+// Open implements Multiplexer. A new session is 200 columns by 50 rows until a
+// person attaches. In one that exists, the current window stays current.
+func (t *Tmux) Open(ctx context.Context, session, window string, l hermit.Launch) (Pane, error) {
+	if session == "" || strings.ContainsAny(session, `:.\$`) || strings.ContainsFunc(session+window, isControl) {
+		return Pane{}, fmt.Errorf(`tmux cannot name a session %q with a window %q: leave out : . \ $ and control characters`, session, window)
+	}
+	// The pane starts on a stand-in, so that it is set to stay before the
+	// command can end, and so that Respawn can see what it would inherit.
+	rest := []string{"-d", "-P", "-F", paneFormat, "-n", literal(window), "--", "sleep", "60"}
+	create := slices.Concat([]string{"new-session", "-s", literal(session), "-x", "200", "-y", "50"}, rest)
+	var out string
+	var err error
+	for range 3 { // a server whose last session has just ended may exit under us
+		if out, err = t.script(ctx, true, create); errors.Is(err, errDuplicate) {
+			out, err = t.script(ctx, false, slices.Concat([]string{"new-window", "-t", "=" + session + ":"}, rest))
+		}
+		if !errors.Is(err, errGone) {
+			break
+		}
+	}
+	if err != nil {
+		return Pane{}, err
+	}
+	created, err := onePane(out)
+	if err != nil {
+		return Pane{}, err
+	}
+	p, err := t.Respawn(ctx, created.ID, l)
+	if err != nil {
+		return Pane{}, errors.Join(err, t.Close(context.WithoutCancel(ctx), created.ID))
+	}
+	return p, nil
+}
+
+// Respawn runs l in a pane that exists, and hangs up on what ran there. The
+// command gets l.Env, and from tmux only the variables that describe its
+// terminal.
+func (t *Tmux) Respawn(ctx context.Context, id string, l hermit.Launch) (Pane, error) {
+	if err := checkLaunch(l); err != nil {
+		return Pane{}, err
+	}
+	inherited, err := t.on(ctx, id, []string{"show-environment", "-g"}, []string{"show-environment", "-t", id})
+	if err != nil {
+		return Pane{}, err
+	}
+	respawn := []string{"respawn-pane", "-k", "-t", id}
+	if l.Dir != "" {
+		respawn = append(respawn, "-c", literal(l.Dir))
+	}
+	given := map[string]bool{}
+	var forced []string
+	for _, pair := range hermit.Detach(l.Env) {
+		name, _, _ := strings.Cut(pair, "=")
+		if name == "PATH" || name == "SHELL" { // tmux overwrites these two
+			forced = append(forced, pair)
+		}
+		if given[name] = true; !describesTerminal(name) {
+			respawn = append(respawn, "-e", pair)
+		}
+	}
+	// Given several words, tmux runs them with no shell.
+	respawn = append(respawn, "--", "env")
+	for line := range strings.Lines(inherited) {
+		if name, _, set := strings.Cut(line, "="); set && name != "" && !given[name] && !describesTerminal(name) {
+			respawn = append(respawn, "-u", name)
+		}
+	}
+	respawn = append(respawn, forced...)
+	if strings.Contains(l.Argv[0], "=") { // env would take it for a variable
+		respawn = append(respawn, "nice", "-n", "0")
+	}
+	out, err := t.on(ctx, id, keepCommand(id), append(respawn, l.Argv...), []string{"display-message", "-p", "-t", id, paneFormat})
+	if err != nil {
+		return Pane{}, err
+	}
+	return onePane(out)
+}
+
+func checkLaunch(l hermit.Launch) error {
+	if len(l.Argv) == 0 {
+		return errors.New("there is no command to run in the pane")
+	}
+	if strings.Contains(strings.Join(slices.Concat(l.Argv, l.Env), ""), "\x00") {
+		return errors.New("a command's arguments and environment cannot hold a NUL byte")
+	}
+	if l.Dir == "" {
+		return nil
+	}
+	// tmux would run the command in the home folder instead, without a word.
+	_, err := os.Stat(l.Dir + "/.")
+	return err
+}
+
+func describesTerminal(name string) bool {
+	return slices.Contains([]string{"TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "PWD"}, name)
+}
+
+// Keep makes a pane that another program opened stay when its command ends.
+func (t *Tmux) Keep(ctx context.Context, id string) error {
+	_, err := t.on(ctx, id, keepCommand(id))
+	return err
+}
+
+func keepCommand(id string) []string {
+	return []string{"set-option", "-p", "-t", id, "remain-on-exit", "on"}
+}
+
+// Select makes a pane the one that its session shows.
+func (t *Tmux) Select(ctx context.Context, id string) error {
+	_, err := t.on(ctx, id, []string{"select-window", "-t", id}, []string{"select-pane", "-t", id})
+	return err
+}
+
+// Panes implements Multiplexer.
+func (t *Tmux) Panes(ctx context.Context, session string) ([]Pane, error) {
+	// Some commands match a name by its beginning even with "=", so we compare.
+	out, err := t.run(ctx, "", "list-panes", "-a", "-F", paneFormat)
+	if errors.Is(err, errGone) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(parsePanes(out), func(p Pane) bool { return session != "" && p.Session != session }), err
+}
+
+func parsePanes(out string) []Pane {
+	var panes []Pane
+	for line := range strings.Lines(out) {
+		if f := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 5); len(f) == 5 && isPaneID(f[0]) {
+			pid, _ := strconv.Atoi(f[1])
+			panes = append(panes, Pane{ID: f[0], PID: pid, Dead: f[2] == "1", Session: f[3], Window: f[4]})
+		}
+	}
+	return panes
+}
+
+func onePane(out string) (Pane, error) {
+	panes := parsePanes(out)
+	if len(panes) != 1 {
+		return Pane{}, fmt.Errorf("tmux named no pane, and said %q", out)
+	}
+	return panes[0], nil
+}
+
+// Screen implements Multiplexer. Wrapped lines are joined. For a dead pane it
+// includes the lines that tmux's own notice pushed off the top.
+func (t *Tmux) Screen(ctx context.Context, id string) (string, error) {
+	capture := "capture-pane -p -J -t " + id
+	out, err := t.on(ctx, id, []string{"if-shell", "-F", "-t", id, "#{pane_dead}", capture + " -S -5", capture})
+	var screen strings.Builder
+	for line := range strings.Lines(out) {
+		screen.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return strings.Trim(screen.String(), "\n"), err
+}
+
+// Press implements Multiplexer.
+func (t *Tmux) Press(ctx context.Context, id string, keys ...Key) error {
+	send := []string{"send-keys", "-t", id, "--"}
+	for _, key := range keys {
+		send = append(send, string(key))
+	}
+	_, err := t.on(ctx, id, send)
+	return err
+}
+
+// Paste implements Multiplexer. Text that holds the sequence which ends a paste
+// is refused, since the rest of it would be typed as keys.
+func (t *Tmux) Paste(ctx context.Context, id, text string) error {
+	if strings.Contains(text, "\x1b[201~") {
+		return errors.New("the text holds the escape sequence that ends a paste: remove it")
+	}
+	// Pasting into a dead pane brings down the server of some releases.
+	dead, err := t.on(ctx, id, []string{"display-message", "-p", "-t", id, "#{pane_dead}"})
+	if err != nil || text == "" {
+		return err
+	}
+	if strings.TrimSpace(dead) != "0" {
+		return fmt.Errorf("nothing runs in tmux pane %s", id)
+	}
+	buffer := "hermit-" + rand.Text()
+	_, err = t.run(ctx, text, "load-buffer", "-b", buffer, "-", ";", "paste-buffer", "-p", "-d", "-b", buffer, "-t", id)
+	return err
+}
+
+// Close implements Multiplexer. The session ends with its last pane.
+func (t *Tmux) Close(ctx context.Context, id string) error {
+	if _, err := t.on(ctx, id, []string{"kill-pane", "-t", id}); !errors.Is(err, errGone) {
+		return err
+	}
+	return nil
+}
+
+// Attach returns the command that shows a session in the caller's terminal,
+// for the caller to connect and run. Inside tmux it switches to the session.
+func (t *Tmux) Attach(ctx context.Context, session string) *exec.Cmd {
+	cmd := t.command(ctx, "attach-session", "-t", "="+session)
+	for i, pair := range cmd.Env {
+		if value, ok := strings.CutPrefix(pair, "TMUX="); ok && value != "" {
+			if t.Socket == "" || strings.HasPrefix(value, t.Socket+",") {
+				return t.command(ctx, "switch-client", "-t", "="+session)
+			}
+			cmd.Env[i] = "TMUX=" // another server's session can nest
+		}
+	}
+	return cmd
+}
+
+// on runs commands that address one pane. tmux would read anything but an id
+// as a pattern, and an empty target as whichever pane was used last.
+func (t *Tmux) on(ctx context.Context, id string, commands ...[]string) (string, error) {
+	if !isPaneID(id) {
+		return "", fmt.Errorf("%q is not the id of a tmux pane", id)
+	}
+	return t.script(ctx, false, commands...)
+}
+
+func isPaneID(id string) bool {
+	return len(id) > 1 && id[0] == '%' && strings.Trim(id[1:], "0123456789") == ""
+}
+
+// script gives tmux commands on its standard input, where they are in no
+// process list and free of the 16 KB limit on its arguments. The first to fail
+// is the last to run.
+func (t *Tmux) script(ctx context.Context, startServer bool, commands ...[]string) (string, error) {
+	var text strings.Builder
+	for i, words := range commands {
+		if i > 0 {
+			text.WriteString("; ")
+		}
+		for _, word := range words {
+			text.WriteString(quote(word) + " ")
+		}
+	}
+	args := []string{"source-file", "-"}
+	if startServer {
+		args = append([]string{"start-server", ";"}, args...)
+	}
+	return t.run(ctx, text.String()+"\n", args...)
+}
+
+// quote makes s one word of tmux's command language.
+func quote(s string) string {
+	quoted := []byte{'"'}
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '}' || c == '"' || c == '\\' || c == '$' {
+			quoted = fmt.Appendf(quoted, `\%03o`, c)
+		} else {
+			quoted = append(quoted, c)
+		}
+	}
+	return string(append(quoted, '"'))
+}
+
+// literal keeps tmux from expanding a format in s, where #(...) would run.
+// Before "[" a run of # is a style, which tmux passes on as it is.
+func literal(s string) string {
+	var out strings.Builder
+	for i := range len(s) {
+		if s[i] == '#' && !strings.HasPrefix(strings.TrimLeft(s[i:], "#"), "[") {
+			out.WriteByte('#')
+		}
+		out.WriteByte(s[i])
+	}
+	return out.String()
+}
+
+func isControl(r rune) bool { return r < ' ' || r == 0x7f }
+
+func (t *Tmux) command(ctx context.Context, args ...string) *exec.Cmd {
+	flags := []string{"-u"} // or a client with no UTF-8 locale prints names with _
+	if t.Socket != "" {
+		flags = append(flags, "-S", t.Socket)
+	}
+	cmd := exec.CommandContext(ctx, cmp.Or(t.Bin, "tmux"), append(flags, args...)...)
+	cmd.Env = hermit.Detach(hermit.ChildEnv(t.Env))
+	return cmd
+}
+
+func (t *Tmux) run(ctx context.Context, stdin string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, tmuxPatience)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := t.command(ctx, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(stdin), &stdout, &stderr, 5*time.Second
+	err := cmd.Run()
+	said := strings.TrimSpace(stderr.String())
+	has := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(said, p) })
+	}
+	switch {
+	case err == nil:
+		return stdout.String(), nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("tmux did not answer: %w", ctx.Err())
+	case errors.Is(err, exec.ErrNotFound):
+		return "", fmt.Errorf("%w: install tmux 3.2 or later", err)
+	case has("duplicate session"):
+		return "", errDuplicate
+	case has("no server running", "server exited", "can't find ", "no such ", "no current target"),
+		has("error connecting") && has("No such file", "Connection refused"):
+		return "", fmt.Errorf("tmux: %s: %w", said, errGone)
+	}
+	return "", fmt.Errorf("tmux: %w: %s", err, said)
+}
