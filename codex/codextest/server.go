@@ -1,0 +1,157 @@
+// Package codextest is a scripted model on loopback that drives the real Codex
+// CLI, with no login and at no cost.
+//
+// A prompt that carries a [hermittest.Script] is answered by it, and any other
+// by the server's own script. A [hermittest.Step] names a Tool as Codex offers
+// it, with its namespace if it has one: "collaboration.spawn_agent",
+// "image_gen.imagegen". A tool that takes free text, such as "apply_patch",
+// takes a JSON string as its Input.
+package codextest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"image"
+	"image/png"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
+)
+
+const madeUpKey = "made-up-key"
+
+// A Server stands in for the OpenAI Responses API.
+type Server struct {
+	// URL is where it listens, such as http://127.0.0.1:40123.
+	URL string
+
+	http  *httptest.Server
+	stop  func()
+	ended chan struct{}
+
+	mu       sync.Mutex
+	script   []hermittest.Step
+	requests []Request
+}
+
+// NewServer starts a server that answers "ok". The caller must Close it.
+func NewServer() *Server {
+	s := &Server{ended: make(chan struct{})}
+	s.stop = sync.OnceFunc(func() { close(s.ended) })
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/responses", s.respond)
+	mux.HandleFunc("POST /v1/images/generations", draw)
+	s.http = httptest.NewServer(mux)
+	s.URL = s.http.URL
+	return s
+}
+
+// Close stops the server, and cuts the requests that hang.
+func (s *Server) Close() {
+	s.stop()
+	s.http.Close()
+}
+
+// Script sets how to answer each prompt that carries no script of its own.
+func (s *Server) Script(steps ...hermittest.Step) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.script = slices.Clone(steps)
+}
+
+// Requests returns what the model has been asked so far, oldest first.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Setup makes home/.codex, configured for this server with no retries, no
+// analytics and no other traffic, and returns the variables to add to the
+// environment of Codex. home must be a scratch folder: a config.toml that is
+// already there is replaced.
+func (s *Server) Setup(home string) (env []string, err error) {
+	dir := filepath.Join(home, ".codex")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	config := fmt.Sprintf(`model_provider = "scripted"
+check_for_update_on_startup = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = %q
+env_key = "CODEXTEST_API_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+# Without this header Codex offers no image tool.
+http_headers = { "x-openai-actor-authorization" = "made-up" }
+
+[analytics]
+enabled = false
+
+[features]
+plugins = false
+`, s.URL+"/v1")
+	env = []string{"CODEX_HOME=" + dir, "CODEXTEST_API_KEY=" + madeUpKey}
+	return env, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(config), 0o600)
+}
+
+func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Authorization") != "Bearer "+madeUpKey {
+		fail(w, http.StatusUnauthorized, "Incorrect API key provided")
+		return
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	req, err := parseRequest(r.Header, body)
+	if err != nil {
+		fail(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	s.mu.Lock()
+	s.requests = append(s.requests, req)
+	steps, serial := s.script, len(s.requests)
+	s.mu.Unlock()
+
+	if own, ok := hermittest.ParseScript(req.Prompt()); ok {
+		steps = own
+	} else if req.Parent != "" {
+		steps = nil // or a script that spawns an agent would never end
+	}
+	step := hermittest.StepAt(steps, req.step)
+	switch {
+	case req.aside:
+		stream(w, serial, hermittest.Step{}.Tokens(), message("A summary.", ""))
+	case req.running != 0:
+		poll(w, serial, req.running)
+	case step.Hang:
+		select {
+		case <-r.Context().Done():
+		case <-s.ended:
+		}
+		panic(http.ErrAbortHandler)
+	case step.Status != 0:
+		fail(w, step.Status, step.Text)
+	default:
+		stream(w, serial, step.Tokens(), items(step, req, serial)...)
+	}
+}
+
+// draw answers the image tool with a picture of one pixel.
+func draw(w http.ResponseWriter, _ *http.Request) {
+	var picture bytes.Buffer
+	_ = png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1)))
+	encoded, _ := json.Marshal(picture.Bytes())
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"created":1,"data":[{"b64_json":%s}]}`, encoded)
+}
