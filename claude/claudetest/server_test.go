@@ -1,0 +1,55 @@
+package claudetest_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/claude/claudetest"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
+)
+
+func TestDrivesTheRealCLI(t *testing.T) {
+	is := is.New(t)
+	server, home, env := claudetest.Start(t)
+	run := func(prompt string) string {
+		cmd := exec.Command("claude", "-p", "--dangerously-skip-permissions", "--", prompt)
+		cmd.Dir, cmd.Env = home, env
+		out, err := cmd.Output()
+		is.NoErr(err)
+		return strings.TrimSpace(string(out))
+	}
+	server.Script(hermittest.Step{Text: "queued"})
+	prompt := "add " + hermittest.Script(hermittest.Step{Shell: "echo $((40+2))"}, hermittest.Step{Text: "carried"})
+	is.Equal(run(prompt), "carried")
+	is.Equal(run("plain"), "queued")
+
+	requests := server.Requests()
+	is.Equal(len(requests), 3)
+	is.Equal(requests[1].Prompts, []string{prompt})
+	is.Equal(requests[1].ToolResults, []string{"42"})
+	is.True(requests[1].Session != requests[2].Session)
+}
+
+// Claude Code is the usual client: see Server.Setup.
+func ExampleServer() {
+	server := claudetest.NewServer()
+	defer server.Close()
+	server.Script(hermittest.Step{Text: "Hello."})
+
+	resp, err := http.Post(server.URL+"/v1/messages", "application/json",
+		strings.NewReader(`{"tools":[{"name":"Bash"}],"messages":[{"role":"user","content":"Hi"}]}`))
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer resp.Body.Close()
+	reply, _ := io.ReadAll(resp.Body)
+	fmt.Println(server.Requests()[0].Prompt, strings.Contains(string(reply), "Hello."))
+	// Output: Hi true
+}
