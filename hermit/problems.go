@@ -13,12 +13,30 @@ import (
 // Report records a standing problem under a key, for Problems to list in this
 // process or another. An empty text says that the problem is over.
 func (r Root) Report(key, text string) error {
-	sum := sha256.Sum256([]byte(key))
-	path := r.Private("problems", hex.EncodeToString(sum[:8])+".txt")
+	scope, _, _ := strings.Cut(key, "/")
+	path := r.Private("problems", shortHash(scope)+"-"+shortHash(key)+".txt")
 	if text == "" {
 		return ignoreMissing(os.Remove(path))
 	}
 	return writePath(path, []byte(text), false)
+}
+
+// Resolve ends every problem whose key is scope, or starts with scope and a slash.
+// A scope has no slash itself.
+func (r Root) Resolve(scope string) error {
+	entries, err := os.ReadDir(r.Private("problems"))
+	all := multierror.Append(nil, ignoreMissing(err))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), shortHash(scope)+"-") {
+			all = multierror.Append(all, ignoreMissing(os.Remove(r.Private("problems", e.Name()))))
+		}
+	}
+	return all.ErrorOrNil()
+}
+
+func shortHash(s string) string {
+	sum := sha256.Sum256([]byte(s))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Problems lists what stands reported, sorted.

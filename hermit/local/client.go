@@ -1,0 +1,143 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// ErrNoFleet means that nothing listens on the root's socket.
+var ErrNoFleet = errors.New("no fleet is running")
+
+var errStopped = errors.New("the fleet has stopped")
+
+// maxText leaves room, within the server's limit on a line, for JSON's escapes.
+const maxText = 2 << 20
+
+// A Client reaches the fleet that runs in a root. Each of its methods fails
+// with ErrNoFleet if there is none.
+type Client struct{ Root hermit.Root }
+
+// Call runs one of the server's operations, and returns its text. Cancelling
+// ctx hangs up.
+func (c Client) Call(ctx context.Context, op, agent string, args ...string) (string, error) {
+	conv, text, err := c.open(ctx, frame{Op: op, Agent: agent, Args: args})
+	if err != nil {
+		return "", err
+	}
+	return text, conv.Close()
+}
+
+// Send gives an agent a message and waits for the last word on it, an Answer
+// or a Failure. Any other reply that comes meanwhile goes to other, if not nil.
+func (c Client) Send(ctx context.Context, agent, text string, other func(hermit.Reply)) (hermit.Reply, error) {
+	conv, _, err := c.open(ctx, frame{Op: OpSend, Agent: agent})
+	if err != nil {
+		return hermit.Reply{}, err
+	}
+	defer conv.Close()
+	id, err := conv.Say(text)
+	for err == nil {
+		var r hermit.Reply
+		switch r, err = conv.Next(); {
+		case err != nil:
+		case r.To == id && (r.Kind == hermit.Answer || r.Kind == hermit.Failure):
+			return r, nil
+		case other != nil:
+			other(r)
+		}
+	}
+	return hermit.Reply{}, err
+}
+
+// Chat opens a conversation with an agent, which lasts until ctx is done or it
+// is closed.
+func (c Client) Chat(ctx context.Context, agent string) (*Conversation, error) {
+	conv, _, err := c.open(ctx, frame{Op: OpChat, Agent: agent})
+	return conv, err
+}
+
+func (c Client) open(ctx context.Context, first frame) (*Conversation, string, error) {
+	var conn net.Conn
+	err := withShortPath(socketPath(c.Root), func(short string) (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", short)
+		return err
+	})
+	if errors.Is(err, fs.ErrPermission) || err != nil && ctx.Err() != nil {
+		return nil, "", err
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("%w in %s", ErrNoFleet, c.Root)
+	}
+	conv := &Conversation{ctx: ctx, wire: &wire{Conn: conn}, in: json.NewDecoder(conn)}
+	conv.unwatch = context.AfterFunc(ctx, func() { conn.Close() })
+	_ = conv.wire.put(first) // if this fails, so does the read, with a better cause
+	answer, err := conv.read()
+	if err != nil {
+		conv.Close()
+		return nil, "", err
+	}
+	return conv, answer.Text, nil
+}
+
+// A Conversation is an open chat with one agent. Say and Tap may be called
+// while Next waits.
+type Conversation struct {
+	ctx     context.Context
+	unwatch func() bool
+	wire    *wire
+	in      *json.Decoder
+}
+
+// Say sends a message, and returns the id that replies to it will have in To.
+func (c *Conversation) Say(text string) (id string, err error) {
+	if len(text) > maxText {
+		return "", fmt.Errorf("the message is %w: the socket takes %d MiB, so name a file instead", hermit.ErrTooLarge, maxText>>20)
+	}
+	id = rand.Text()
+	return id, c.wire.put(frame{ID: id, Text: text})
+}
+
+// Tap presses a button.
+func (c *Conversation) Tap(b hermit.Button) error {
+	return c.wire.put(frame{ID: rand.Text(), Button: b.Data})
+}
+
+// Next waits for the next reply.
+func (c *Conversation) Next() (hermit.Reply, error) {
+	for {
+		f, err := c.read()
+		if err != nil {
+			return hermit.Reply{}, err
+		}
+		if f.Reply != nil {
+			return *f.Reply, nil
+		}
+	}
+}
+
+func (c *Conversation) read() (f frame, err error) {
+	switch err = c.in.Decode(&f); {
+	case err != nil && c.ctx.Err() != nil:
+		return f, c.ctx.Err()
+	case err != nil:
+		return f, errStopped
+	case f.Error != "":
+		return f, errors.New(f.Error)
+	}
+	return f, nil
+}
+
+// Close hangs up. Messages already sent are still answered, in the home chat.
+func (c *Conversation) Close() error {
+	if !c.unwatch() {
+		return nil
+	}
+	return c.wire.Close()
+}
