@@ -1,9 +1,11 @@
 package hermit
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -104,7 +106,7 @@ type State struct {
 func (a Agent) State() (State, error) {
 	s := State{Phase: Down}
 	own, errOwn := os.ReadFile(a.Private("session"))
-	s.Session, s.Known = strings.TrimSpace(string(own)), errOwn == nil
+	s.Session, s.Known = word(own), errOwn == nil
 	dir, err := os.OpenRoot(a.Dir())
 	if err != nil {
 		return s, err
@@ -114,7 +116,7 @@ func (a Agent) State() (State, error) {
 	errStatus := decodeIn(dir, statusFile, &s.Status)
 	var paused Paused
 	errPaused := decodeIn(dir, pausedFile, &paused)
-	if !errors.Is(errPaused, os.ErrNotExist) {
+	if errPaused == nil || !errors.Is(errPaused, os.ErrNotExist) && isFile(dir, pausedFile) {
 		s.Phase, s.Paused = Hibernated, &paused
 	}
 	var errPID error
@@ -131,20 +133,64 @@ func (a Agent) State() (State, error) {
 		s.Session, s.Known = s.Status.Session, true
 	case !s.Known:
 		thread, _, err := readIn(dir, threadFile)
-		s.Session, s.Known = strings.TrimSpace(string(thread)), err == nil
+		s.Session, s.Known, errOwn = word(thread), err == nil, errors.Join(ignoreMissing(errOwn), ignoreMissing(err))
 	}
 	return s, errors.Join(ignoreMissing(errOwn), ignoreMissing(errStatus), ignoreMissing(errPaused), ignoreMissing(errPID))
 }
 
-func decodeIn[T any](dir *os.Root, name string, v *T) error {
+// isFile tells a broken file, which still says that the agent sleeps, from a
+// folder in its place or a path that cannot be followed, which no wake could mend.
+func isFile(dir *os.Root, name string) bool {
+	info, err := dir.Lstat(name)
+	return err == nil && !info.IsDir()
+}
+
+func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
+
+// word returns the content of a file that holds one id or number.
+func word(data []byte) string { return string(bytes.TrimSpace(withoutBOM(data))) }
+
+func decodeIn[T Status | Paused](dir *os.Root, name string, v *T) error {
 	data, _, err := readIn(dir, name)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, v); err != nil {
+	if err := decodeState(data, v); err != nil {
 		return fmt.Errorf("%s in %s: %w", name, dir.Name(), err)
 	}
 	return nil
+}
+
+// decodeState also takes values as scripts write them with jq: a number with a
+// fraction or in quotes, and "" or "null" for none. After an error, v holds the
+// fields that could be read.
+func decodeState[T Status | Paused](data []byte, v *T) error {
+	data = withoutBOM(data)
+	if json.Unmarshal(data, v) == nil && !bytes.Contains(data, []byte(`"null"`)) {
+		return nil
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return err
+	}
+	var zero T
+	for name, kind := range fieldsOf(zero) {
+		text := strings.Trim(string(fields[name]), `"`)
+		if text == "" || text == "null" {
+			delete(fields, name)
+		} else if n, err := strconv.ParseFloat(text, 64); err == nil && string(kind) == "0" && math.Abs(n) < 1<<53 {
+			fields[name] = strconv.AppendInt(nil, int64(n), 10)
+		}
+	}
+	data, _ = json.Marshal(fields) // it was JSON a moment ago
+	*v = zero
+	return json.Unmarshal(data, v)
+}
+
+func fieldsOf[T Status | Paused](v T) (fields map[string]json.RawMessage) {
+	data, _ := json.Marshal(v) // strings and numbers cannot fail
+	_ = json.Unmarshal(data, &fields)
+	return fields
 }
 
 // process returns the live process that agent.pid was written for, if any.
@@ -153,7 +199,7 @@ func (a Agent) process(dir *os.Root) (Process, error) {
 	if err != nil {
 		return Process{}, err
 	}
-	pid, err := strconv.Atoi(strings.TrimSpace(string(data)))
+	pid, err := strconv.Atoi(word(data))
 	if err != nil || pid <= 0 {
 		return Process{}, fmt.Errorf("%s in %s holds no pid", pidFile, dir.Name())
 	}

@@ -1,32 +1,46 @@
 package hermit
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 )
 
-// UpdateStatus changes session-status.json under a lock, keeping the fields
-// that Status does not know. It survives a crash of the program, and is not
-// flushed to disk unless the session id changes.
-func (a Agent) UpdateStatus(change func(*Status)) error {
+// locked runs change while no other writer of the state files does.
+func (a Agent) locked(change func() error) error {
+	if _, err := os.Stat(a.Dir()); err != nil {
+		return err // do not bring a removed workspace back
+	}
+	// A hook knows only the workspace, but a sandboxed agent could hold a lock there.
 	path := filepath.Join(a.Dir(), statusFile+".lock")
 	if a.Sandboxed {
 		path = a.Private("status.lock")
-	}
-	if _, err := os.Stat(a.Dir()); err != nil {
-		return err // do not bring a removed workspace back
 	}
 	unlock, err := lock(path, true)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	return change()
+}
+
+// UpdateStatus changes session-status.json under a lock, keeping the fields
+// that Status does not know. It survives a crash of the program, and is not
+// flushed to disk unless the session id changes.
+func (a Agent) UpdateStatus(change func(*Status)) error {
+	return a.locked(func() error { return a.updateStatus(change) })
+}
+
+func (a Agent) updateStatus(change func(*Status)) error {
 	old, _ := a.ReadFile(statusFile) // a broken file is replaced
 	var s Status
-	_ = json.Unmarshal(old, &s)
+	_ = decodeState(old, &s)
 	before := s.Session
 	change(&s)
 	return a.write(statusFile, overlay(old, s), s.Session != before)
@@ -34,14 +48,22 @@ func (a Agent) UpdateStatus(change func(*Status)) error {
 
 // overlay returns the JSON object old with the fields of v written over it.
 func overlay[T Status | Paused](old []byte, v T) []byte {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(old, &fields) != nil {
-		fields = nil
+	var others map[string]json.RawMessage
+	_ = json.Unmarshal(withoutBOM(old), &others)
+	fields := fieldsOf(v)
+	ours := slices.Collect(maps.Keys(fields))
+	for name, value := range others {
+		// A name that differs from ours only by case would be read in its place.
+		if !slices.ContainsFunc(ours, func(n string) bool { return strings.EqualFold(n, name) }) {
+			fields[name] = value
+		}
 	}
-	ours, _ := json.Marshal(v) // strings and numbers cannot fail
-	_ = json.Unmarshal(ours, &fields)
-	merged, _ := json.MarshalIndent(fields, "", "  ")
-	return append(merged, '\n')
+	var merged bytes.Buffer
+	out := json.NewEncoder(&merged)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	_ = out.Encode(fields) // all of it was JSON a moment ago
+	return merged.Bytes()
 }
 
 // SetSession durably makes id the agent's conversation, and its wake target if
@@ -50,14 +72,19 @@ func (a Agent) SetSession(id string) error {
 	if err := WriteFile(a.Private("session"), []byte(id+"\n")); err != nil {
 		return err
 	}
-	err := a.UpdateStatus(func(s *Status) { s.Session = id })
-	if s, _ := a.State(); s.Paused != nil {
-		s.Paused.Session = id
-		err = errors.Join(err, a.SetPaused(s.Paused))
-	}
-	if _, missing := a.ReadFile(threadFile); missing == nil {
-		err = errors.Join(err, a.WriteFile(threadFile, []byte(id+"\n")))
-	}
+	err := a.locked(func() error {
+		err := a.updateStatus(func(s *Status) { s.Session = id })
+		if old, missing := a.ReadFile(pausedFile); missing == nil {
+			var p Paused
+			_ = decodeState(old, &p)
+			p.Session = id
+			err = errors.Join(err, a.WriteFile(pausedFile, overlay(old, p)))
+		}
+		if _, missing := a.ReadFile(threadFile); missing == nil {
+			err = errors.Join(err, a.WriteFile(threadFile, []byte(id+"\n")))
+		}
+		return err
+	})
 	if a.Sandboxed {
 		return nil // the workspace's files are copies, which the agent is free to break
 	}
@@ -67,10 +94,12 @@ func (a Agent) SetSession(id string) error {
 // SetPaused durably writes paused.json, or with nil removes it.
 func (a Agent) SetPaused(p *Paused) error {
 	if p == nil {
-		return a.remove(pausedFile)
+		return ignoreMissing(a.locked(func() error { return a.remove(pausedFile) }))
 	}
-	old, _ := a.ReadFile(pausedFile)
-	return a.WriteFile(pausedFile, overlay(old, *p))
+	return a.locked(func() error {
+		old, _ := a.ReadFile(pausedFile)
+		return a.WriteFile(pausedFile, overlay(old, *p))
+	})
 }
 
 // SetProcess writes agent.pid, or with the zero Process removes it.
