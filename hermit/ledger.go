@@ -2,9 +2,13 @@ package hermit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -25,9 +29,11 @@ func (a Agent) Record(e LedgerEntry) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(a.Private(), 0o700); err != nil {
+	unlock, err := lock(a.Private("ledger.lock"), true)
+	if err != nil {
 		return err
 	}
+	defer unlock()
 	f, err := os.OpenFile(a.Private("ledger.jsonl"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -48,4 +54,56 @@ func (a Agent) Ledger() ([]LedgerEntry, error) {
 		}
 	}
 	return entries, ignoreMissing(err)
+}
+
+// Forget takes sessions that no longer exist out of the ledger.
+func (a Agent) Forget(sessions ...string) error {
+	if _, err := os.Stat(a.Private("ledger.jsonl")); err != nil || len(sessions) == 0 {
+		return ignoreMissing(err)
+	}
+	unlock, err := lock(a.Private("ledger.lock"), true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	data, err := os.ReadFile(a.Private("ledger.jsonl"))
+	if err != nil {
+		return err
+	}
+	sessions = slices.Sorted(slices.Values(sessions))
+	var kept []byte
+	for line := range bytes.Lines(data) {
+		var e LedgerEntry
+		_ = json.Unmarshal(line, &e) // what we cannot read, we keep
+		if _, gone := slices.BinarySearch(sessions, e.Session); !gone {
+			kept = append(kept, line...)
+		}
+	}
+	return WriteFile(a.Private("ledger.jsonl"), kept)
+}
+
+// Claims lists each session that one of the agent's state files names as its
+// conversation or wake target. Where State picks the best reading, this serves
+// a caller who must spare them all. The error says that a file is unreadable,
+// or that none tells which conversation is the agent's; the list then has the rest.
+func (a Agent) Claims() ([]string, error) {
+	own, errOwn := os.ReadFile(a.Private("session"))
+	ids := []string{strings.TrimSpace(string(own))}
+	dir, err := os.OpenRoot(a.Dir())
+	known := errOwn == nil
+	if err == nil {
+		defer dir.Close()
+		var status Status
+		var paused Paused
+		thread, _, errThread := readIn(dir, threadFile)
+		errStatus, errPaused := decodeIn(dir, statusFile, &status), decodeIn(dir, pausedFile, &paused)
+		ids = append(ids, status.Session, paused.Session, strings.TrimSpace(strings.TrimPrefix(string(thread), "\ufeff")))
+		known = known || !a.Sandboxed && (errThread == nil || status.Session != "" || paused.Session != "")
+		err = cmp.Or(ignoreMissing(errOwn), ignoreMissing(errThread), ignoreMissing(errStatus), ignoreMissing(errPaused))
+	}
+	if err == nil && !known {
+		err = fmt.Errorf("no state file says which conversation is %s's", a.Name)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" }), err
 }

@@ -68,7 +68,9 @@ func (r Root) Names() ([]string, error) {
 	return names, nil
 }
 
-func (r Root) tokenPath(agent string) string {
+// TokenPath returns the file that holds the bot token of an agent, or with ""
+// the fleet's.
+func (r Root) TokenPath(agent string) string {
 	if agent == "" {
 		agent = reservedName
 	}
@@ -78,7 +80,7 @@ func (r Root) tokenPath(agent string) string {
 // Token returns the bot token of an agent, or with "" the fleet's. It is empty
 // if there is none.
 func (r Root) Token(agent string) (string, error) {
-	data, err := os.ReadFile(r.tokenPath(agent))
+	data, err := os.ReadFile(r.TokenPath(agent))
 	return strings.TrimSpace(string(data)), ignoreMissing(err)
 }
 
@@ -86,7 +88,7 @@ func (r Root) Token(agent string) (string, error) {
 // token removes it.
 func (r Root) SetToken(agent, token string) error {
 	if token == "" {
-		return ignoreMissing(os.Remove(r.tokenPath(agent)))
+		return ignoreMissing(os.Remove(r.TokenPath(agent)))
 	}
-	return WriteFile(r.tokenPath(agent), []byte(token+"\n"))
+	return WriteFile(r.TokenPath(agent), []byte(token+"\n"))
 }

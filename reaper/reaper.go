@@ -136,7 +136,7 @@ func (r *Reaper) sweep(ctx context.Context, verdicts []Verdict, step func(*Verdi
 	return plan, all.ErrorOrNil()
 }
 
-const inUse = "in use"
+const inUse, alreadyGone = "in use", "already gone"
 
 // measure notes what the session's files are now, following no link.
 func (v *Verdict) measure() (reason string, err error) {
@@ -164,7 +164,7 @@ func (v *Verdict) measure() (reason string, err error) {
 	}
 	switch {
 	case len(v.seen) == 0 || v.seen[0] == nil:
-		return "already gone", nil
+		return alreadyGone, nil
 	case v.seen[0].ModTime().After(v.Modified.Add(time.Second)):
 		return "changed since it was listed", nil
 	}
