@@ -1,0 +1,256 @@
+package bridge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	hookLimit = 30 * time.Second
+	// maxEnvBytes is under Linux's 128 KiB for one variable.
+	maxEnvBytes = 120 << 10
+
+	firstRunFile = "FIRST_RUN.md"
+	welcomedFile = "welcomed"
+	// welcomeAfter lets the channel deliver what was sent while we were down.
+	welcomeAfter = 3 * time.Second
+)
+
+// A Turn is what PreRun and PostRun are told.
+type Turn struct {
+	Chat hermit.Chat
+	// Session is empty before the first turn of a conversation.
+	Session string
+	Prompt  string
+	// Reply is empty before the turn.
+	Reply string
+}
+
+func (b *Bridge) boot(ctx context.Context) {
+	if b.Boot != nil {
+		limited, cancel := context.WithTimeout(ctx, hookLimit)
+		b.warn("run Boot", b.Boot(limited))
+		cancel()
+	}
+	if path := b.script("boot.sh"); path != "" {
+		cmd, g := exec.Command(path), b.group()
+		cmd.Dir = b.Agent.Dir()
+		_, err := b.output(ctx, g, cmd, hookLimit)
+		b.warn("run boot.sh", err)
+	}
+}
+
+func (b *Bridge) preRun(ctx context.Context, t *turn, hook Turn) error {
+	path := b.script("pre-run.sh")
+	if b.PreRun == nil && path == "" {
+		return nil
+	}
+	if state, _ := b.Agent.State(); !t.aside() {
+		hook.Session = state.Session
+	}
+	if b.PreRun != nil {
+		limited, cancel := context.WithTimeout(ctx, hookLimit)
+		defer cancel()
+		if err := b.PreRun(limited, hook); err != nil {
+			return err
+		}
+	}
+	if path == "" {
+		return nil
+	}
+	_, err := b.runScript(ctx, t, path, hook)
+	return err
+}
+
+// postRun returns the reply to send.
+func (b *Bridge) postRun(ctx context.Context, t *turn, hook Turn) string {
+	if b.PostRun != nil {
+		limited, cancel := context.WithTimeout(ctx, hookLimit)
+		defer cancel()
+		reply, err := b.PostRun(limited, hook)
+		if b.warn("run PostRun", err); err == nil {
+			hook.Reply = cmp.Or(reply, hook.Reply)
+		}
+	}
+	path := b.script("post-run.sh")
+	if path == "" {
+		return hook.Reply
+	}
+	reply, err := b.runScript(ctx, t, path, hook)
+	if b.warn("run post-run.sh", err); err != nil || reply == "" {
+		return hook.Reply
+	}
+	if len(hook.Reply) > maxEnvBytes {
+		// A script that saw only the start has replaced only the start.
+		if source, _ := os.ReadFile(path); !bytes.Contains(source, []byte("CODEX_REPLY_FILE")) {
+			reply += hook.Reply[len(prefix(hook.Reply, maxEnvBytes)):]
+		}
+	}
+	return reply
+}
+
+// script returns the path of a lifecycle script, if it is to be run.
+func (b *Bridge) script(name string) string {
+	if b.Agent.Sandboxed || b.Role != hermit.FullAccess {
+		return "" // the agent could write one, and so leave its sandbox
+	}
+	path := filepath.Join(b.Agent.Dir(), "scripts", "hooks", name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return ""
+	}
+	return path
+}
+
+func (b *Bridge) runScript(ctx context.Context, t *turn, path string, hook Turn) (string, error) {
+	cmd := exec.Command(path)
+	cmd.Dir = b.Agent.Dir()
+	cmd.Env = []string{"CODEX_THREAD_ID=" + hook.Session, "CODEX_CHAT_ID=" + hook.Chat.ID}
+	for name, text := range map[string]string{"CODEX_PROMPT": hook.Prompt, "CODEX_REPLY": hook.Reply} {
+		file := b.Agent.Private(filesDir, t.rec.key, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
+			return "", err
+		}
+		cmd.Env = append(cmd.Env, name+"_FILE="+file, name+"="+strings.ReplaceAll(prefix(text, maxEnvBytes), "\x00", ""))
+	}
+	return b.output(ctx, b.group(), cmd, hookLimit)
+}
+
+func (b *Bridge) group() *hermit.Group { return b.spec().Group() }
+
+// output runs cmd in g and returns what it printed. cmd.Env is added to the
+// agent's environment.
+func (b *Bridge) output(ctx context.Context, g *hermit.Group, cmd *exec.Cmd, limit time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s took over %s", filepath.Base(cmd.Path), span(limit)))
+	defer cancel()
+	stdout, stderr := &capped{room: maxMessageBytes}, &capped{room: 4 << 10}
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.Env = hermit.ChildEnv(nil, slices.Concat(b.Env, cmd.Env)...)
+	err := g.Run(ctx, cmd)
+	b.warn("end the processes of "+cmd.Path, g.Kill())
+	text := strings.TrimRight(string(stdout.data), " \t\r\n")
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return text, nil
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case errors.Is(err, os.ErrNotExist) && filepath.Ext(cmd.Path) == ".sh":
+		return "", fmt.Errorf("%w: check its #! line, and that its lines do not end in CRLF", err)
+	case errors.Is(err, syscall.ENOEXEC):
+		return "", fmt.Errorf("%w: it must start with a #! line, with no byte order mark", err)
+	}
+	if said := oneLine(cmp.Or(string(stderr.data), text)); said != "" {
+		err = fmt.Errorf("%w: %s", err, clip(said, 500))
+	}
+	return "", err
+}
+
+// A capped keeps the start of what is written to it.
+type capped struct {
+	data []byte
+	room int
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	c.data = append(c.data, p[:min(len(p), c.room-len(c.data))]...)
+	return len(p), nil
+}
+
+// logTurn notes a turn in the day's log.
+func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
+	if b.NoDailyLog || t.m.Task != nil && reply == "" && failure == nil {
+		return nil
+	}
+	at := time.Now()
+	name := at.Format(time.DateOnly)
+	if b.Agent.Parent != "" {
+		name += "-" + strings.TrimPrefix(b.Agent.Name, b.Agent.Parent+"-")
+	}
+	name = filepath.Join("memory", name+".md")
+	who := cmp.Or(t.m.From.Agent, t.m.From.Name, "user")
+	switch {
+	case t.m.Task != nil:
+		who = "task " + t.m.Task.Name
+	case t.kind == welcome:
+		who, asked = "first run", "welcome"
+	case t.rec == nil:
+		who, asked = "background task", "ended"
+	}
+	if failure != nil {
+		reply = "(failed: " + failure.Error() + ")"
+	}
+	brief := func(text string) string { return clip(oneLine(prefix(text, 2000)), 300) }
+
+	dir, err := b.Agent.Workspace(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.MkdirAll("memory", 0o755); err != nil {
+		return err
+	}
+	f, err := regular(dir.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(f, "\n- %s %s: %s\n  → %s\n", at.Format("15:04"), brief(who), brief(asked), brief(reply))
+	return errors.Join(err, f.Close())
+}
+
+// planWelcome has FIRST_RUN.md queued shortly, if it is still to be. It needs mu.
+func (b *Bridge) planWelcome() {
+	r := b.live()
+	if r == nil || r.welcomed {
+		return
+	}
+	_, errFirst := os.Lstat(filepath.Join(b.Agent.Dir(), firstRunFile))
+	if _, err := os.Lstat(b.Agent.Private(welcomedFile)); errFirst != nil || err == nil {
+		r.welcomed = true
+		return
+	}
+	if state, _ := b.Agent.State(); state.Paused != nil {
+		return // not worth waking for
+	}
+	b.later("welcome", welcomeAfter, func() {
+		b.mu.Unlock()
+		_, known := b.home()
+		b.mu.Lock()
+		if known && !r.welcomed {
+			b.warn("queue the welcome", b.queueWelcome(r))
+		}
+	})
+}
+
+func (b *Bridge) queueWelcome(r *run) error {
+	text, err := b.Agent.ReadFile(firstRunFile)
+	if err != nil {
+		r.welcomed = true
+		return err
+	}
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if len(text) > 0 && !slices.ContainsFunc(b.records, func(rec *record) bool { return rec.Kind == welcome }) {
+		rec := &record{State: queued, Kind: welcome, seq: b.nextSeq(), key: keyOf(hermit.Message{})}
+		rec.Message.Text = join("[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]", string(text))
+		if err := b.save(rec); err != nil {
+			return err
+		}
+		b.records = append(b.records, rec)
+	}
+	r.welcomed = true
+	// The marker, because an agent can write the file again.
+	if err := hermit.WriteFile(b.Agent.Private(welcomedFile), nil); err != nil {
+		return err
+	}
+	return os.Remove(filepath.Join(b.Agent.Dir(), firstRunFile))
+}

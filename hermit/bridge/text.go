@@ -1,0 +1,70 @@
+package bridge
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// join makes paragraphs of the texts that are not empty.
+func join(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(s string) bool { return s == "" }), "\n\n")
+}
+
+// sentence gives an error a capital and a full stop.
+func sentence(err error) string {
+	text := strings.TrimSpace(err.Error())
+	if strings.HasPrefix(text, "the ") || strings.HasPrefix(text, "usage ") || strings.HasPrefix(text, "stopped ") {
+		text = strings.ToUpper(text[:1]) + text[1:] // any other word may be a name
+	}
+	if last, _ := utf8.DecodeLastRuneInString(text); !strings.ContainsRune(".!?", last) {
+		text += "."
+	}
+	return text
+}
+
+// code makes one line of text a Markdown code span, in which nothing is markup.
+func code(text string) string {
+	if !strings.Contains(text, "`") {
+		return "`" + text + "`"
+	}
+	fence := "``"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + " " + text + " " + fence
+}
+
+func oneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }), " ")
+}
+
+// prefix returns at most n bytes of text, ending with a whole character.
+func prefix(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	for n > 0 && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:n]
+}
+
+func clip(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return prefix(text, n) + "…"
+}
+
+// span writes a duration as people do: 30m, not 30m0s.
+func span(d time.Duration) string {
+	if d >= time.Second {
+		d = d.Round(time.Second)
+	} else {
+		d = d.Round(time.Millisecond)
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
