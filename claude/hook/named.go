@@ -23,8 +23,18 @@ func Named(name, arg string) (Hook, error) {
 	switch name {
 	case "block-ask":
 		h = Hook{Handle: blockAsk}
+	case "comment-guard":
+		h, modes = Hook{Handle: commentGuard(arg).handle}, []string{"deny", "warn", "off"}
+	case "image-guard":
+		h = Hook{Handle: imageGuard}
 	case "keep-going":
 		h = Hook{Handle: keepGoing, Event: Stop}
+	case "notify":
+		h, modes = Hook{Handle: notifier(arg).handle, Event: PermissionRequest}, []string{"always", "unfocused", "never"}
+	case "reply-check":
+		h = Hook{Handle: replyCheck, Event: Stop}
+	case "strip-markdown":
+		h = Hook{Handle: stripMarkdown}
 	case "path-guard":
 		h = Hook{Handle: pathGuard}
 	case "role-guard":
@@ -38,7 +48,7 @@ func Named(name, arg string) (Hook, error) {
 		err = fmt.Errorf("there is no hook %q: use one of %s", name, strings.Join(claude.HookNames(), ", "))
 	}
 	if err == nil && arg != "" && !slices.Contains(modes, arg) {
-		err = fmt.Errorf("%s has no mode %q: use %s", name, arg, strings.Join(append(modes, "none"), ", "))
+		err = fmt.Errorf("%s has no mode %q: %s", name, arg, strings.Join(append([]string{"leave it out"}, modes...), ", or use "))
 	}
 	if err != nil {
 		h.Handle = func(context.Context, *Input) (Output, error) { return Output{}, err }

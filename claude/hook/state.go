@@ -33,13 +33,23 @@ func keepState(_ context.Context, in *Input) (Output, error) {
 	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now))
 }
 
+func agentAt(dir string) hermit.Agent {
+	return hermit.Agent{Root: hermit.Root(filepath.Dir(dir)), Name: filepath.Base(dir)}
+}
+
+// ignoreState keeps our files from looking like uncommitted work.
+func ignoreState(a hermit.Agent) error {
+	const ignore = stateDir + "/.gitignore"
+	if exists(filepath.Join(a.Dir(), ignore)) {
+		return nil
+	}
+	return a.WriteFile(ignore, []byte("*\n"))
+}
+
 func updateStatus(in *Input, dir string, now time.Time) error {
-	agent := hermit.Agent{Root: hermit.Root(filepath.Dir(dir)), Name: filepath.Base(dir)}
-	if !exists(filepath.Join(dir, stateDir)) {
-		// Our files must not look like uncommitted work.
-		if err := agent.WriteFile(stateDir+"/.gitignore", []byte("*\n")); err != nil {
-			return err
-		}
+	agent := agentAt(dir)
+	if err := ignoreState(agent); err != nil {
+		return err
 	}
 	return agent.UpdateStatus(func(s *hermit.Status) {
 		if in.Subagent != "" && s.Session != "" {
