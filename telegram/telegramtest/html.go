@@ -1,0 +1,172 @@
+package telegramtest
+
+import (
+	"fmt"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// An Entity is a formatted stretch of a message that a bot sent.
+type Entity struct {
+	// Tag is the HTML tag, such as "b", "a" or "pre".
+	Tag  string
+	Text string
+	// Value is the address of a link, or the language of code.
+	Value string
+}
+
+// parseText checks a text or caption of at most limit code points, and returns
+// it as people see it.
+func parseText(raw, mode string, limit int) (string, []Entity, *refusal) {
+	if !utf8.ValidString(raw) {
+		return "", nil, badRequest("strings must be encoded in UTF-8")
+	}
+	if len(raw) > 32768 {
+		return "", nil, badRequest("text is too long")
+	}
+	text := raw
+	var entities []Entity
+	switch strings.ToLower(mode) {
+	case "":
+	case "html":
+		var err error
+		if text, entities, err = parseHTML(raw); err != nil {
+			return "", nil, badRequest("can't parse entities: %v", err)
+		}
+	default:
+		return "", nil, badRequest("unsupported parse_mode")
+	}
+	text = strings.TrimSpace(strings.Map(dropControl, text))
+	if strings.TrimFunc(text, invisible) == "" {
+		return "", nil, nil
+	}
+	if utf8.RuneCountInString(text) > limit {
+		return "", nil, badRequest("message is too long")
+	}
+	entities = entities[:min(len(entities), 100)] // the rest vanish, with no error
+	size := 0
+	for _, e := range entities {
+		size += len(e.Value)
+	}
+	if size > 9500 {
+		return "", nil, badRequest("ENTITIES_TOO_LONG")
+	}
+	return text, entities, nil
+}
+
+func dropControl(r rune) rune {
+	switch {
+	case r == '\r':
+		return -1
+	case r < ' ' && r != '\n':
+		return ' '
+	}
+	return r
+}
+
+func invisible(r rune) bool {
+	return unicode.IsSpace(r) || r >= 0x200b && r <= 0x200f || r == 0x2800 || r == 0xfeff
+}
+
+func parseHTML(raw string) (string, []Entity, error) {
+	type open struct {
+		Entity
+		start int
+	}
+	var (
+		text     strings.Builder
+		stack    []open
+		entities []Entity
+	)
+	for i := 0; i < len(raw); {
+		if raw[i] != '<' {
+			s, n := character(raw[i:])
+			text.WriteString(s)
+			i += n
+			continue
+		}
+		tag, _, closed := strings.Cut(raw[i+1:], ">")
+		if !closed {
+			return "", nil, fmt.Errorf("unclosed start tag at byte offset %d", i)
+		}
+		if name, isEnd := strings.CutPrefix(tag, "/"); isEnd {
+			if len(stack) == 0 || !strings.EqualFold(stack[len(stack)-1].Tag, strings.TrimSpace(name)) {
+				return "", nil, fmt.Errorf("unmatched end tag at byte offset %d", i)
+			}
+			top := stack[len(stack)-1]
+			stack = stack[:len(stack)-1]
+			top.Text = text.String()[top.start:]
+			switch {
+			case top.Tag == "code" && len(stack) > 0 && stack[len(stack)-1].Tag == "pre":
+				stack[len(stack)-1].Value = top.Value
+			case top.Text != "" && (top.Tag != "a" || validLink(top.Value)):
+				entities = append(entities, top.Entity)
+			}
+		} else {
+			e, ok := startTag(tag)
+			if !ok {
+				return "", nil, fmt.Errorf("unsupported start tag %q at byte offset %d", e.Tag, i)
+			}
+			stack = append(stack, open{e, text.Len()})
+		}
+		i += len(tag) + 2
+	}
+	if len(stack) > 0 {
+		return "", nil, fmt.Errorf("can't find end tag corresponding to start tag %q", stack[len(stack)-1].Tag)
+	}
+	return text.String(), entities, nil
+}
+
+// character reads one byte, or one of the few references that Telegram knows.
+func character(s string) (string, int) {
+	if s[0] == '&' {
+		name, _, ended := strings.Cut(s[1:min(len(s), 11)], ";")
+		digits, numeric := strings.CutPrefix(name, "#")
+		if numeric {
+			_, err := strconv.ParseUint(strings.TrimPrefix(digits, "x"), 16, 32)
+			numeric = err == nil
+		}
+		if ended && (numeric || slices.Contains([]string{"lt", "gt", "amp", "quot"}, name)) {
+			return html.UnescapeString(s[:len(name)+2]), len(name) + 2
+		}
+	}
+	return s[:1], 1
+}
+
+func startTag(tag string) (Entity, bool) {
+	name, rest, _ := strings.Cut(tag, " ")
+	e := Entity{Tag: strings.ToLower(name)}
+	attrs := map[string]string{}
+	if rest != "" {
+		attribute := regexp.MustCompile(`([\w-]+)(?:=(?:"([^"]*)"|'([^']*)'|([\w.-]+)))?`)
+		if strings.TrimSpace(attribute.ReplaceAllString(rest, "")) != "" {
+			return e, false
+		}
+		for _, m := range attribute.FindAllStringSubmatch(rest, -1) {
+			attrs[m[1]] = html.UnescapeString(m[2] + m[3] + m[4])
+		}
+	}
+	switch e.Tag {
+	case "a":
+		e.Value = attrs["href"]
+	case "code":
+		e.Value = strings.TrimPrefix(attrs["class"], "language-")
+	case "span":
+		return e, attrs["class"] == "tg-spoiler"
+	case "b", "strong", "i", "em", "u", "ins", "s", "strike", "del", "pre", "blockquote", "tg-spoiler", "tg-emoji", "tg-time":
+	default:
+		return e, false
+	}
+	return e, true
+}
+
+func validLink(href string) bool {
+	u, err := url.Parse(href)
+	return err == nil && (u.Scheme == "tg" || (u.Scheme == "http" || u.Scheme == "https") && strings.Contains(u.Hostname(), "."))
+}

@@ -1,0 +1,129 @@
+package telegram
+
+import "encoding/json"
+
+// What we read of the Bot API. tgbotapi's own types predate topics and quotes.
+
+type update struct {
+	ID      int64    `json:"update_id"`
+	Message *message `json:"message"`
+	Edited  *message `json:"edited_message"`
+	Tap     *struct {
+		ID      string   `json:"id"`
+		From    peer     `json:"from"`
+		Message *message `json:"message"`
+		Data    string   `json:"data"`
+	} `json:"callback_query"`
+}
+
+// A peer is a user or a chat.
+type peer struct {
+	ID        int64  `json:"id"`
+	IsBot     bool   `json:"is_bot"`
+	Type      string `json:"type"`
+	Title     string `json:"title"`
+	FirstName string `json:"first_name"`
+	LastName  string `json:"last_name"`
+}
+
+type message struct {
+	ID         int64 `json:"message_id"`
+	Date       int64 `json:"date"`
+	EditDate   int64 `json:"edit_date"`
+	Chat       peer  `json:"chat"`
+	From       peer  `json:"from"`
+	SenderChat *peer `json:"sender_chat"`
+	Thread     int64 `json:"message_thread_id"`
+	InTopic    bool  `json:"is_topic_message"`
+
+	Text            string   `json:"text"`
+	Entities        []entity `json:"entities"`
+	Caption         string   `json:"caption"`
+	CaptionEntities []entity `json:"caption_entities"`
+
+	ReplyTo *message `json:"reply_to_message"`
+	Quote   struct {
+		Text string `json:"text"`
+	} `json:"quote"`
+	Origin *struct {
+		User       peer   `json:"sender_user"`
+		UserName   string `json:"sender_user_name"`
+		SenderChat peer   `json:"sender_chat"`
+		Chat       peer   `json:"chat"`
+	} `json:"forward_origin"`
+
+	Album     string `json:"media_group_id"`
+	Photo     []file `json:"photo"`
+	Document  *file  `json:"document"`
+	Voice     *file  `json:"voice"`
+	Audio     *file  `json:"audio"`
+	Video     *file  `json:"video"`
+	VideoNote *file  `json:"video_note"`
+	Animation *file  `json:"animation"`
+
+	TopicCreated json.RawMessage `json:"forum_topic_created"`
+	MigrateTo    int64           `json:"migrate_to_chat_id"`
+	MigrateFrom  int64           `json:"migrate_from_chat_id"`
+
+	extras
+}
+
+// extras are what people can send that is neither text nor a file.
+type extras struct {
+	Sticker *struct {
+		Emoji string `json:"emoji"`
+	} `json:"sticker"`
+	Location *struct {
+		Latitude  float64 `json:"latitude"`
+		Longitude float64 `json:"longitude"`
+	} `json:"location"`
+	Venue struct {
+		Title   string `json:"title"`
+		Address string `json:"address"`
+	} `json:"venue"`
+	Contact *struct {
+		peer
+		Phone string `json:"phone_number"`
+	} `json:"contact"`
+	Poll *struct {
+		Question string `json:"question"`
+		Options  []item `json:"options"`
+	} `json:"poll"`
+	Checklist *struct {
+		Title string `json:"title"`
+		Tasks []item `json:"tasks"`
+	} `json:"checklist"`
+	Dice *struct {
+		Emoji string `json:"emoji"`
+		Value int    `json:"value"`
+	} `json:"dice"`
+
+	Story     json.RawMessage `json:"story"`
+	Game      json.RawMessage `json:"game"`
+	Invoice   json.RawMessage `json:"invoice"`
+	PaidMedia json.RawMessage `json:"paid_media"`
+	Giveaway  json.RawMessage `json:"giveaway"`
+	Rich      json.RawMessage `json:"rich_message"`
+}
+
+type item struct {
+	Text string `json:"text"`
+}
+
+type entity struct {
+	Type   string `json:"type"`
+	Offset int    `json:"offset"` // in UTF-16 units, as is Length
+	Length int    `json:"length"`
+	URL    string `json:"url"`
+	User   peer   `json:"user"`
+}
+
+type file struct {
+	ID     string `json:"file_id"`
+	Name   string `json:"file_name"`
+	MIME   string `json:"mime_type"`
+	Size   int64  `json:"file_size"`
+	Width  int    `json:"width"`
+	Height int    `json:"height"`
+	Path   string `json:"file_path"`
+}
