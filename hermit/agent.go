@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"unicode"
@@ -73,16 +74,22 @@ func (a Agent) Lock() (unlock func(), err error) { return lock(a.Private("serve.
 // workspace, so that no link leads outside. That is the agent's own workspace,
 // or its parent's if name starts with a link to its namesake there.
 func (a Agent) Workspace(name string) (*os.Root, error) {
-	if a.Parent != "" {
-		first, _, _ := strings.Cut(filepath.ToSlash(name), "/")
+	first, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(name)), "/")
+	if a.Parent != "" && (!a.Sandboxed || shared(first)) {
 		parent := filepath.Join(string(a.Root), a.Parent)
 		own, errOwn := filepath.EvalSymlinks(filepath.Join(a.Dir(), first))
-		shared, errShared := filepath.EvalSymlinks(filepath.Join(parent, first))
-		if errOwn == nil && errShared == nil && own == shared {
+		theirs, errTheirs := filepath.EvalSymlinks(filepath.Join(parent, first))
+		if errOwn == nil && errTheirs == nil && own == theirs {
 			return os.OpenRoot(parent)
 		}
 	}
 	return os.OpenRoot(a.Dir())
+}
+
+// shared names what a clone is given links to. A sandboxed one could lay more,
+// to have us write its state over its parent's.
+func shared(name string) bool {
+	return slices.Contains([]string{"SOUL.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md", "memory", "scripts", "browser"}, name)
 }
 
 // ReadFile reads a regular file of the workspace, of at most 16 MiB.

@@ -57,7 +57,7 @@ func (a Agent) Brief(file string) error {
 // stays as it is.
 func (a Agent) inline(out *bytes.Buffer, dir string, text []byte, seen map[string]bool) (count int) {
 	fenced := false
-	for line := range strings.Lines(strings.ToValidUTF8(strings.TrimPrefix(string(text), "\ufeff"), "\ufffd")) {
+	for line := range strings.Lines(strings.ToValidUTF8(string(withoutBOM(text)), "\ufffd")) {
 		bare := strings.TrimSpace(line)
 		fenced = fenced != (strings.HasPrefix(bare, "```") || strings.HasPrefix(bare, "~~~"))
 		if name, ok := strings.CutPrefix(bare, "@"); ok && !fenced && !path.IsAbs(name) && out.Len() < maxReadBytes {

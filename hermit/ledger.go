@@ -97,7 +97,7 @@ func (a Agent) Claims() ([]string, error) {
 		var paused Paused
 		thread, _, errThread := readIn(dir, threadFile)
 		errStatus, errPaused := decodeIn(dir, statusFile, &status), decodeIn(dir, pausedFile, &paused)
-		ids = append(ids, status.Session, paused.Session, strings.TrimSpace(strings.TrimPrefix(string(thread), "\ufeff")))
+		ids = append(ids, status.Session, paused.Session, strings.TrimSpace(string(withoutBOM(thread))))
 		known = known || !a.Sandboxed && (errThread == nil || status.Session != "" || paused.Session != "")
 		err = cmp.Or(ignoreMissing(errOwn), ignoreMissing(errThread), ignoreMissing(errStatus), ignoreMissing(errPaused))
 	}

@@ -81,7 +81,7 @@ func (r Root) TokenPath(agent string) string {
 // if there is none.
 func (r Root) Token(agent string) (string, error) {
 	data, err := os.ReadFile(r.TokenPath(agent))
-	return strings.TrimSpace(string(data)), ignoreMissing(err)
+	return strings.TrimSpace(string(withoutBOM(data))), ignoreMissing(err)
 }
 
 // SetToken stores the bot token of an agent, or with "" the fleet's. An empty
