@@ -52,6 +52,12 @@ type Bridge struct {
 	Transcriber []string
 	// NoDailyLog leaves the day's log in memory/ to the agent's own scripts.
 	NoDailyLog bool
+	// NoWelcome leaves FIRST_RUN.md for another time.
+	NoWelcome bool
+	// AsideOnly says that another program has the agent's conversation. The
+	// bridge sends, obeys commands and runs aside tasks; it fails other turns,
+	// and leaves the status, the boot script and the welcome alone.
+	AsideOnly bool
 
 	// Boot, if set, runs when Run starts, before any turn. Its error is logged.
 	Boot func(context.Context) error
@@ -226,8 +232,10 @@ func (b *Bridge) begin(r *run) error {
 	// Reading files grows a stack, which an idle Run would then keep.
 	r.gates++
 	r.work.Go(func() {
-		b.settleStatus()
-		b.boot(r.ctx)
+		if !b.AsideOnly {
+			b.settleStatus()
+			b.boot(r.ctx)
+		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		r.gates--
@@ -277,8 +285,7 @@ func (b *Bridge) receive(ctx context.Context) error {
 		menu.Go(func() { b.warn("register the commands", m.SetCommands(ctx, b.Menu())) })
 	}
 	err := b.Channel.Receive(ctx, func(m hermit.Message) error {
-		allowed := m.From.ID != "" && slices.Contains(b.Allow, m.From.ID)
-		if !allowed || m.Group && !m.Addressed && m.Button == "" && !b.continues(m) {
+		if m.From.ID == "" || !slices.Contains(b.Allow, m.From.ID) {
 			return nil
 		}
 		return b.Store(m)

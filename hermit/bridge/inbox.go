@@ -29,7 +29,8 @@ const (
 // 64 MiB in the queue, gets a Failure at once, which is no error here. An error
 // means that the message must not be acknowledged.
 //
-// Store works before Run too.
+// A group's message that is not addressed to the agent is ignored, unless it
+// continues one that is. Store works before Run too.
 func (b *Bridge) Store(m hermit.Message) error {
 	if m.MovedTo != "" {
 		return nil
@@ -38,6 +39,9 @@ func (b *Bridge) Store(m hermit.Message) error {
 	defer b.mu.Unlock()
 	if err := b.open(); err != nil {
 		return err
+	}
+	if m.Group && !m.Addressed && m.Button == "" && !b.isPart(m) {
+		return nil
 	}
 	defer b.advance()
 	key := keyOf(m)
@@ -134,14 +138,8 @@ func follows(last, next hermit.Message) bool {
 	return last.Partial && len(next.Files) == 0 && next.Time.Sub(last.Time).Abs() <= pasteSpan
 }
 
-// continues takes mu, and reports whether m is a further part of a message that
+// isPart reports whether m is a further part of a message that
 // waits. In a group only the first part is addressed to us.
-func (b *Bridge) continues(m hermit.Message) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.isPart(m)
-}
-
 func (b *Bridge) isPart(m hermit.Message) bool {
 	for _, rec := range slices.Backward(b.records) {
 		if rec.Kind != posted && rec.Message.Chat == m.Chat && rec.Message.From == m.From {

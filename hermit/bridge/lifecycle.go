@@ -211,7 +211,7 @@ func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
 // planWelcome has FIRST_RUN.md queued shortly, if it is still to be. It needs mu.
 func (b *Bridge) planWelcome() {
 	r := b.live()
-	if r == nil || r.welcomed {
+	if r == nil || r.welcomed || b.NoWelcome || b.AsideOnly {
 		return
 	}
 	_, errFirst := os.Lstat(filepath.Join(b.Agent.Dir(), firstRunFile))

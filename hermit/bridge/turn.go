@@ -168,6 +168,9 @@ func (b *Bridge) requeue(t *turn, held *hermit.HoldError) {
 
 // perform does all of a turn but the bookkeeping of its record.
 func (b *Bridge) perform(ctx context.Context, r *run, t *turn) (hermit.Result, error) {
+	if b.AsideOnly && !t.aside() {
+		return hermit.Result{}, errors.New("this was not run, because another program has the agent's conversation")
+	}
 	if t.kind == compact {
 		res, err := b.converse(ctx, r, t, hermit.Prompt{Compact: true})
 		res.Text = cmp.Or(res.Text, "The conversation is compacted.")

@@ -43,7 +43,7 @@ const (
 // AgentSettings is the content of <name>.toml.
 type AgentSettings struct {
 	// Host is "claude" or "codex", or a name that the main adds. The default
-	// is "codex" for a workspace with AGENTS.md alone, else "claude".
+	// is the one that it last ran on, or else Config.DefaultHost.
 	Host string `toml:"host"`
 	// Role is what the agent may do. The default is restricted.
 	Role  hermit.Role `toml:"role"`
@@ -78,6 +78,9 @@ type Config struct {
 	// BareRole is the role of an agent with no settings file. The default is
 	// restricted.
 	BareRole hermit.Role
+	// DefaultHost is for an agent whose settings file names none. The default,
+	// as for a bare workspace, is "codex" if it has AGENTS.md alone, else "claude".
+	DefaultHost string
 }
 
 // Path returns the settings file of an agent, or with "" the fleet's.
@@ -122,6 +125,12 @@ func (c Config) Member(name string) (Member, error) {
 		}
 	} else if err != nil {
 		return m, err
+	}
+	if m.Host == "" && !m.Bare {
+		m.Host = c.DefaultHost
+		if ledger, _ := m.Agent.Ledger(); len(ledger) > 0 {
+			m.Host = ledger[len(ledger)-1].Host
+		}
 	}
 	if m.Host == "" {
 		if m.Host = "claude"; !has("CLAUDE.md") && has("AGENTS.md") {

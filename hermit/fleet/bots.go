@@ -1,0 +1,172 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+)
+
+// The names of channels, as stored in Chat.Channel. An agent's own bot is
+// botChannel, a slash and its name.
+const (
+	localChannel = "local"
+	botChannel   = "bot"
+)
+
+// A bot is the channel of one token.
+type bot struct {
+	agent   string // empty for the fleet's
+	token   string
+	polled  bool // false if the agent's pane polls it
+	channel hermit.Channel
+	cancel  context.CancelFunc
+	done    chan struct{}
+}
+
+func (b *bot) name() string { return strings.TrimSuffix(botChannel+"/"+b.agent, "/") }
+
+func (b *bot) String() string {
+	if b.agent == "" {
+		return "the fleet's bot"
+	}
+	return b.agent + "'s bot"
+}
+
+// botOwner returns the agent whose bot a channel is, "" for the fleet's.
+func botOwner(channel string) (agent string, isBot bool) {
+	kind, agent, _ := strings.Cut(channel, "/")
+	return agent, kind == botChannel
+}
+
+// wantedBots reads the tokens of the fleet and of the agents that it serves.
+// Of two that are one bot, only the first counts, and a pane's comes first.
+func (f *Fleet) wantedBots() (map[string]*bot, error) {
+	if f.Bot == nil {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(f.Root.Private("tokens"))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	var panes, others []*bot
+	for _, e := range entries {
+		switch m, _ := f.member(e.Name()); {
+		case m != nil && m.Mode == Pane:
+			panes = append(panes, &bot{agent: e.Name()})
+		case m != nil:
+			others = append(others, &bot{agent: e.Name(), polled: true})
+		}
+	}
+	wanted, first := map[string]*bot{}, map[string]*bot{}
+	var clashes []error
+	for _, b := range slices.Concat(panes, others, []*bot{{polled: true}}) {
+		if b.token, err = f.Root.Token(b.agent); err != nil {
+			return nil, err
+		}
+		if other := first[b.token]; other != nil {
+			clashes = append(clashes, fmt.Errorf("%s is not polled, because it has the token of %s: give each its own", b, other))
+		} else if b.token != "" {
+			wanted[b.agent], first[b.token] = b, b
+		}
+	}
+	f.alarm("tokens/shared", errors.Join(clashes...))
+	return wanted, nil
+}
+
+// followTokens starts and stops bots, and reports whether any changed.
+func (f *Fleet) followTokens() (changed bool) {
+	wanted, err := f.wantedBots()
+	ctx := f.running()
+	if f.report("tokens", err); err != nil || ctx == nil {
+		return false
+	}
+	f.mu.RLock()
+	current := maps.Clone(f.bots)
+	f.mu.RUnlock()
+	for agent, b := range current {
+		if w := wanted[agent]; w != nil && w.token == b.token && w.polled == b.polled {
+			delete(wanted, agent)
+			continue
+		}
+		b.cancel()
+		<-b.done
+		f.report(b.name(), nil)
+		if changed = true; wanted[agent] == nil {
+			f.mu.Lock()
+			delete(f.bots, agent)
+			f.mu.Unlock()
+		}
+	}
+	for agent, b := range wanted {
+		b.channel = f.Bot(agent, b.token, func(problem error) {
+			if problem != nil {
+				problem = fmt.Errorf("%s: %w", b, problem)
+			}
+			f.report(b.name(), problem)
+		})
+		var polling context.Context
+		polling, b.cancel = context.WithCancel(ctx)
+		b.done = make(chan struct{})
+		f.mu.Lock()
+		f.bots[agent] = b
+		f.mu.Unlock()
+		if changed = true; !b.polled || !f.spawn(func() { defer close(b.done); f.poll(polling, b) }) {
+			close(b.done)
+		}
+	}
+	return changed
+}
+
+func (f *Fleet) poll(ctx context.Context, b *bot) {
+	if menu, ok := b.channel.(hermit.Menu); ok {
+		items := (&bridge.Bridge{Commands: f.commands()}).Menu()
+		f.spawn(func() {
+			for pause := time.Second; ; pause = min(2*pause, time.Hour) {
+				err := menu.SetCommands(ctx, items)
+				if err == nil || errors.Is(err, hermit.ErrUndeliverable) || errors.Is(err, hermit.ErrBadToken) || !sleep(ctx, pause) {
+					return
+				}
+			}
+		})
+	}
+	for {
+		err := b.channel.Receive(ctx, func(m hermit.Message) error { return f.hear(ctx, b, m) })
+		if ctx.Err() != nil {
+			return
+		}
+		err, pause := cmp.Or(err, errors.New("it stopped receiving")), time.Minute
+		if errors.Is(err, hermit.ErrBadToken) {
+			err, pause = fmt.Errorf("%w: set a new one with `%s`", err, strings.TrimSpace("hermitctl token "+b.agent)), time.Hour
+		}
+		if f.alarm(b.name(), fmt.Errorf("%s: %w", b, err)); !sleep(ctx, pause) {
+			return
+		}
+		f.report(b.name(), nil)
+	}
+}
+
+// route returns the channel that a chat is on, or nil if that is gone.
+func (f *Fleet) route(chat hermit.Chat) hermit.Channel {
+	if chat.Channel == localChannel {
+		return &f.socket
+	}
+	agent, isBot := botOwner(chat.Channel)
+	if !isBot {
+		return f.Channels[chat.Channel]
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if b := f.bots[agent]; b != nil {
+		return b.channel
+	}
+	return nil
+}

@@ -1,0 +1,272 @@
+// Package fleet serves the agents of a root: it reads their settings, polls
+// their bots, routes each message to its agent's bridge, and follows agents as
+// they come, change and go.
+//
+// An agent is reached through a bot of its own, through the fleet's bot (the
+// master in a direct chat, any agent in its topic of the home group), or
+// through the root's socket.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/local"
+)
+
+// rescan is how often the files are checked for edits made by hand.
+const rescan = 25 * time.Second
+
+// A Fleet runs one bridge for each agent of a root. Set its fields before Run.
+type Fleet struct {
+	Config
+
+	// Hosts are the CLIs, by the names that settings give them.
+	Hosts map[string]hermit.Host
+	// Bot makes the channel for a token. It is given a func through which to
+	// report a standing problem, or with nil its end. agent is empty for the
+	// fleet's bot. If Bot is nil, agents are only local.
+	Bot func(agent, token string, problem func(error)) hermit.Channel
+	// Channels are further sources of messages, by name. They are trusted, and
+	// a chat's ID names the agent.
+	Channels map[string]hermit.Channel
+
+	// TurnTimeout, unless zero, replaces that of the settings.
+	TurnTimeout time.Duration
+	// Env holds KEY=value pairs for every agent, beside HERMIT_ROOT and
+	// HERMIT_AGENT.
+	Env []string
+	// Commands are chat commands beside the bridge's, /pause, /resume and /home.
+	Commands []bridge.Command
+	// Ops are operations on the socket beside notify, reload and remove.
+	Ops map[string]local.Op
+
+	// Prepare, if set, may change an agent's bridge before it runs: wrap its
+	// Host, or give it lifecycle funcs. It must not call the Fleet.
+	Prepare func(Member, *bridge.Bridge)
+	// Beside, if set, runs for as long as the agent is served with these
+	// settings, and must return when ctx is done.
+	Beside func(ctx context.Context, m Member)
+	// OnStart, if set, is called once the agents are served and the socket is
+	// open. It must not block.
+	OnStart func()
+	// OnPair is given the code with which a first user becomes the owner, and
+	// a link that sends it if the bot has one. If nil, there is no pairing.
+	OnPair func(code, link string)
+	// OnWait, if set, is told when an agent begins and ceases to wait for
+	// another's answer. It must not call the Fleet.
+	OnWait func(agent string, waiting bool)
+
+	// Log is silent by default.
+	Log *slog.Logger
+
+	socket  local.Server
+	self    hermit.Process
+	work    sync.WaitGroup
+	outages outages
+	pairing pairing
+
+	// making keeps an agent from getting two topics.
+	making sync.Mutex
+	// pausing keeps /pause and /resume from interleaving.
+	pausing sync.Mutex
+
+	// loading makes one reload run at a time, and guards the files read.
+	loading sync.Mutex
+	files   map[string]*memberFile
+
+	mu       sync.RWMutex
+	ctx      context.Context // Run's; nil when not running
+	settings Settings
+	stored   stored
+	master   string
+	members  map[string]*member
+	bots     map[string]*bot // by agent; "" is the fleet's
+	problems map[string]string
+	topicDue chan struct{}
+	noTopics bool // the home group refuses to make them
+}
+
+var errNotRunning = errors.New("the fleet is not running")
+
+// Run serves the fleet until ctx is done, and returns nil when every turn and
+// process has ended. It first sweeps what a crash left. If another fleet has
+// the root, it fails with hermit.ErrLocked and has touched nothing. A Fleet
+// runs once.
+func (f *Fleet) Run(ctx context.Context) error {
+	unlock, err := f.Root.Lock()
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.Root, err)
+	}
+	defer unlock()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := f.begin(ctx); err != nil {
+		return err
+	}
+	defer f.end(stop)
+
+	f.reload(true)
+	failed := make(chan error, 1)
+	f.spawn(func() { failed <- f.socket.Receive(ctx, f.trusted(localChannel)) })
+	for name, channel := range f.Channels {
+		f.spawn(func() {
+			if err := channel.Receive(ctx, f.trusted(name)); err != nil && ctx.Err() == nil {
+				f.report("channel/"+name, fmt.Errorf("the channel %s has stopped: %w", name, err))
+			}
+		})
+	}
+	f.spawn(func() { f.keepTopics(ctx) })
+
+	tick := time.NewTicker(rescan)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+			f.reload(false)
+			f.releaseDue()
+		case err := <-failed:
+			if ctx.Err() != nil {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+func (f *Fleet) begin(ctx context.Context) (err error) {
+	if err := f.Root.Init(); err != nil {
+		return err
+	}
+	if f.self, err = hermit.FindProcess(os.Getpid()); err != nil {
+		return err
+	}
+	settings, err := f.Settings()
+	if err != nil {
+		return err
+	}
+	stored, err := f.readStored()
+	if err != nil {
+		return err
+	}
+	f.socket = local.Server{
+		Root: f.Root, Ops: f.ops(), Permit: f.permit,
+		OnReady: f.OnStart, OnWait: f.OnWait, OnListen: f.wake,
+	}
+	f.files = map[string]*memberFile{}
+	f.mu.Lock()
+	f.ctx, f.settings, f.stored = ctx, settings, stored
+	f.members, f.bots, f.problems = map[string]*member{}, map[string]*bot{}, map[string]string{}
+	f.topicDue = make(chan struct{}, 1)
+	f.mu.Unlock()
+	f.forgetProblems()
+	if err := hermit.Sweep(f.Root.Groups()); err != nil {
+		f.report("sweep", fmt.Errorf("processes of an earlier run are left: %w", err))
+	}
+	return nil
+}
+
+func (f *Fleet) end(stop func()) {
+	stop()
+	f.mu.Lock()
+	f.ctx = nil
+	f.mu.Unlock()
+	f.work.Wait()
+	f.forgetProblems()
+}
+
+// running returns Run's context, or nil.
+func (f *Fleet) running() context.Context {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.ctx
+}
+
+// spawn starts a goroutine that Run waits for, unless Run is already waiting.
+func (f *Fleet) spawn(do func()) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.ctx != nil {
+		f.work.Go(do)
+	}
+	return f.ctx != nil
+}
+
+func (f *Fleet) log() *slog.Logger { return cmp.Or(f.Log, slog.New(slog.DiscardHandler)) }
+
+// Master returns the name of the master, or "" if there are no agents.
+func (f *Fleet) Master() string {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.master
+}
+
+// Members lists the agents that are served, by name.
+func (f *Fleet) Members() []Member {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var all []Member
+	for _, name := range slices.Sorted(maps.Keys(f.members)) {
+		all = append(all, f.members[name].Member)
+	}
+	return all
+}
+
+// Bridge returns the bridge that serves an agent now. A change of settings
+// replaces it. A pane agent's runs only aside tasks, and sends.
+func (f *Fleet) Bridge(agent string) (*bridge.Bridge, error) {
+	m, err := f.member(agent)
+	if err != nil {
+		return nil, err
+	}
+	return m.bridge, nil
+}
+
+// Notify stores a reply for delivery to an agent's home chat.
+func (f *Fleet) Notify(agent string, r hermit.Reply) error {
+	r.Chat, r.Kind = hermit.Chat{}, cmp.Or(r.Kind, hermit.Notice)
+	return f.withBridge(agent, func(m *member) error { return m.bridge.Post(r) })
+}
+
+// wake has an agent's bridge look again at where it can send.
+func (f *Fleet) wake(agent string) {
+	if b, err := f.Bridge(agent); err == nil {
+		b.Wake()
+	}
+}
+
+func (f *Fleet) bridges() []*bridge.Bridge {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var all []*bridge.Bridge
+	for _, m := range f.members {
+		all = append(all, m.bridge)
+	}
+	return all
+}
+
+func (f *Fleet) wakeAll() {
+	for _, b := range f.bridges() {
+		b.Wake()
+	}
+}
+
+// sleep reports whether d passed before ctx was done.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

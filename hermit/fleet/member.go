@@ -1,0 +1,251 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+)
+
+// A member is an agent while one bridge serves it.
+type member struct {
+	Member // Allow changes in place, under Fleet.mu
+	plan   plan
+	bridge *bridge.Bridge
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	// gate is held for reading while the bridge is given something, and for
+	// writing while it is replaced, so that two never share the queue.
+	gate     sync.RWMutex
+	retired  bool
+	changing bool // under Fleet.loading
+}
+
+// A plan is the part of the settings that a running bridge cannot change.
+type plan struct {
+	agent       hermit.Agent
+	host, model string
+	role        hermit.Role
+	mode        Mode
+	timeout     time.Duration
+	transcriber string
+	noDailyLog  bool
+}
+
+func (f *Fleet) planFor(m Member, s Settings) plan {
+	return plan{
+		agent: m.Agent, host: m.Host, model: m.Model, role: m.Role, mode: m.Mode, noDailyLog: m.NoDailyLog,
+		timeout:     cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
+		transcriber: strings.Join(s.Transcriber, "\x00"),
+	}
+}
+
+func (f *Fleet) member(name string) (*member, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	switch m := f.members[name]; {
+	case f.ctx == nil:
+		return nil, errNotRunning
+	case m != nil:
+		return m, nil
+	case f.problems["agent/"+name] != "":
+		return nil, notServed{errors.New(f.problems["agent/"+name])}
+	}
+	return nil, notServed{unknownAgent{name, f.Root}}
+}
+
+// notServed says why an agent has no bridge.
+type notServed struct{ error }
+
+func (e notServed) Unwrap() error { return e.error }
+
+// withBridge calls use with an agent whose bridge is not replaced meanwhile.
+func (f *Fleet) withBridge(name string, use func(*member) error) error {
+	for {
+		m, err := f.member(name)
+		if err != nil {
+			return err
+		}
+		m.gate.RLock()
+		if !m.retired {
+			defer m.gate.RUnlock()
+			return use(m)
+		}
+		m.gate.RUnlock()
+	}
+}
+
+// follow serves an agent with these settings, now or once its turn has ended.
+func (f *Fleet) follow(want Member, s Settings) error {
+	if f.Hosts[want.Host] == nil {
+		return fmt.Errorf("%s: unknown host %q: use %s", f.Path(want.Agent.Name), want.Host,
+			strings.Join(slices.Sorted(maps.Keys(f.Hosts)), " or "))
+	}
+	f.mu.Lock()
+	m := f.members[want.Agent.Name]
+	rehome := m != nil && !slices.Equal(m.Allow, want.Allow)
+	if m != nil {
+		m.Allow = want.Allow
+	}
+	f.mu.Unlock()
+	if m == nil {
+		return f.serve(want, s)
+	}
+	if rehome {
+		m.bridge.Wake()
+	}
+	select {
+	case <-m.done:
+		return f.replace(m) // its bridge failed
+	default:
+	}
+	if m.plan != f.planFor(want, s) && !m.changing {
+		ctx := f.running()
+		m.changing = f.spawn(func() {
+			if m.bridge.Suspend(ctx, "settings", "") != nil && ctx.Err() != nil {
+				return
+			}
+			f.loading.Lock()
+			f.alarm("agent/"+want.Agent.Name, f.replace(m))
+			f.loading.Unlock()
+			f.reload(false) // a new mode changes who polls its bot
+		})
+	}
+	return nil
+}
+
+// replace ends m's bridge and starts another on the latest settings.
+func (f *Fleet) replace(m *member) (err error) {
+	f.retire(m, func() {
+		f.mu.RLock()
+		settings := f.settings
+		f.mu.RUnlock()
+		err = f.serve(f.files[m.Agent.Name].member, settings)
+	})
+	return err
+}
+
+// retire ends m's bridge, and calls then before anyone can miss it.
+func (f *Fleet) retire(m *member, then func()) {
+	m.cancel()
+	<-m.done // outside the gate, which the bridge's commands may want
+	m.gate.Lock()
+	defer m.gate.Unlock()
+	if m.retired {
+		return
+	}
+	m.retired = true
+	then()
+	f.mu.Lock()
+	if f.members[m.Agent.Name] == m {
+		delete(f.members, m.Agent.Name)
+	}
+	f.mu.Unlock()
+}
+
+// drop lets go of an agent, ending its turn.
+func (f *Fleet) drop(name string) {
+	if m, err := f.member(name); err == nil {
+		f.retire(m, func() {})
+	}
+	delete(f.files, name)
+	f.report("agent/"+name, nil)
+}
+
+func (f *Fleet) serve(want Member, s Settings) error {
+	ctx := f.running()
+	if ctx == nil {
+		return nil
+	}
+	name := want.Agent.Name
+	release, err := f.claim(want)
+	if err != nil {
+		return fmt.Errorf("%s is not served: %w", name, err)
+	}
+	m := &member{Member: want, plan: f.planFor(want, s), done: make(chan struct{})}
+	m.bridge = &bridge.Bridge{
+		Agent: want.Agent, Host: f.Hosts[want.Host], Role: want.Role, Model: want.Model,
+		Env:     append([]string{"HERMIT_ROOT=" + string(f.Root), "HERMIT_AGENT=" + name}, f.Env...),
+		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
+		AsideOnly: want.Mode == Pane,
+		Route:     f.route,
+		Home:      func() (hermit.Chat, bool) { return f.home(name) },
+		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
+			return f.relocate(ctx, name, c, err)
+		},
+		Outage:   func(msg hermit.Message, err error) *hermit.HoldError { return f.outage(name, m.plan.host, msg, err) },
+		Commands: f.commands(), Log: f.Log,
+	}
+	if f.Prepare != nil {
+		f.Prepare(want, m.bridge)
+	}
+	ctx, m.cancel = context.WithCancel(ctx)
+	f.mu.Lock()
+	if f.stored.Paused {
+		m.bridge.Hold(pauseKey, pauseReason)
+	}
+	f.members[name] = m
+	f.mu.Unlock()
+	finish := func() {
+		m.cancel()
+		release()
+		close(m.done)
+	}
+	if !f.spawn(func() { defer finish(); f.runMember(ctx, m, want) }) {
+		finish()
+	}
+	return nil
+}
+
+func (f *Fleet) runMember(ctx context.Context, m *member, want Member) {
+	var beside sync.WaitGroup
+	if f.Beside != nil {
+		beside.Go(func() { f.Beside(ctx, want) })
+	}
+	if err := m.bridge.Run(ctx); err != nil && ctx.Err() == nil {
+		f.report("agent/"+want.Agent.Name, fmt.Errorf("%s has stopped, and will be started again: %w", want.Agent.Name, err))
+	}
+	m.cancel()
+	beside.Wait()
+}
+
+// claim makes the fleet the one that answers for a bridged agent.
+func (f *Fleet) claim(m Member) (release func(), err error) {
+	a := m.Agent
+	if _, err := os.Stat(a.Dir()); err != nil {
+		return nil, fmt.Errorf("it has no workspace: %w", err)
+	}
+	if m.Mode == Pane {
+		return func() {}, nil
+	}
+	unlock, err := a.Lock()
+	if err != nil {
+		return nil, err
+	}
+	state, _ := a.State() // a broken file does not keep an agent from its messages
+	if state.Phase == hermit.Alive && state.Process != f.self {
+		unlock()
+		return nil, fmt.Errorf("process %d already answers for it: stop that first", state.Process.PID)
+	}
+	if state.Phase != hermit.Hibernated {
+		if err := a.SetProcess(f.self); err != nil {
+			f.log().Warn("cannot write agent.pid", "agent", a.Name, "error", err)
+		}
+	}
+	return func() {
+		if state, _ := a.State(); state.Process == f.self {
+			_ = a.SetProcess(hermit.Process{})
+		}
+		unlock()
+	}, nil
+}

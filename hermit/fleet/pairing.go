@@ -1,0 +1,100 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	codeLength = 10 // of base32: 50 bits
+	codeLife   = 15 * time.Minute
+	codeTries  = 5
+)
+
+// pairing is the code with which the first user becomes the owner.
+type pairing struct {
+	sync.Mutex
+	code    string
+	expires time.Time
+	tries   int
+}
+
+func (p *pairing) valid() bool { return p.tries > 0 && time.Now().Before(p.expires) }
+
+// offerPairing announces a new code if a bot has no allow-list and no code is valid.
+func (f *Fleet) offerPairing() {
+	var unclaimed *bot
+	f.mu.RLock()
+	ctx := f.ctx
+	for _, agent := range slices.Sorted(maps.Keys(f.bots)) {
+		if b := f.bots[agent]; b.polled && f.allowedLocked(cmp.Or(agent, f.master)) == nil {
+			unclaimed = b
+			break
+		}
+	}
+	f.mu.RUnlock()
+	p := &f.pairing
+	p.Lock()
+	defer p.Unlock()
+	if unclaimed == nil || ctx == nil || f.OnPair == nil || p.valid() {
+		return
+	}
+	code := rand.Text()[:codeLength]
+	p.code, p.tries, p.expires = code, codeTries, time.Now().Add(codeLife).Round(0) // by the wall clock
+	f.spawn(func() {
+		link := ""
+		if intro, ok := unclaimed.channel.(hermit.Introducer); ok {
+			ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+			defer cancel()
+			link, _ = intro.Link(ctx, code) // the code works without it
+		}
+		f.OnPair(code, link)
+	})
+}
+
+// pair takes a direct message to a bot that has no allow-list. Any but the
+// right code gets no reply.
+func (f *Fleet) pair(agent string, m hermit.Message) error {
+	guess, started := strings.CutPrefix(m.Text, "/start ")
+	guess = strings.ToUpper(strings.TrimSpace(guess))
+	if m.Edited || !started && (len(guess) != codeLength || strings.Contains(guess, " ")) {
+		return nil // not meant as a code, so it spends no try
+	}
+	if paired, err := f.redeem(guess, UserID(m.From.ID)); !paired {
+		f.offerPairing()
+		return err
+	}
+	f.log().Info("paired", "owner", m.From.ID, "name", m.From.Name)
+	defer f.wakeAll()
+	_ = f.withBridge(agent, func(to *member) error {
+		return to.bridge.Post(hermit.Reply{Chat: m.Chat, Kind: hermit.Notice, Text: "Paired: you are now the owner. /help lists the commands."})
+	})
+	return nil
+}
+
+func (f *Fleet) redeem(guess string, user UserID) (paired bool, err error) {
+	p := &f.pairing
+	p.Lock()
+	defer p.Unlock()
+	if !p.valid() {
+		return false, nil
+	}
+	if subtle.ConstantTimeCompare([]byte(guess), []byte(p.code)) != 1 {
+		p.tries--
+		return false, nil
+	}
+	if err := f.remember(func(s *stored) { s.Owner = user }); err != nil {
+		return false, err
+	}
+	p.tries = 0
+	return true, nil
+}

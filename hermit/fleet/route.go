@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+)
+
+// hear takes a message from a bot. An error leaves it unacknowledged.
+func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
+	m.Chat.Channel, m.From.Agent, m.Task = b.name(), "", nil
+	if m.MovedTo != "" {
+		return f.followMove(m.Chat, m.MovedTo)
+	}
+	agent, inTopic, allow := f.addressee(b, m)
+	m.Addressed = m.Addressed || inTopic
+	if allow == nil && !m.Group && m.From.ID != "" {
+		return f.pair(agent, m)
+	}
+	if agent == "" || m.From.ID == "" || !slices.Contains(allow, UserID(m.From.ID)) {
+		if !m.Group {
+			f.log().Info("ignored a sender who is not on the allow-list", "bot", b.String(), "user", m.From.ID)
+		}
+		return nil
+	}
+	err := f.deliver(agent, m)
+	if refusal := (notServed{}); errors.As(err, &refusal) {
+		if m.Group && !m.Addressed {
+			return nil
+		}
+		// It cannot wait unacknowledged: that would deafen the bot for all.
+		text := "This message was not delivered: " + err.Error()
+		f.spawn(func() {
+			ctx, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			_, _ = b.channel.Send(ctx, hermit.Reply{Chat: m.Chat, Kind: hermit.Failure, To: m.ID, Text: text})
+		})
+		return nil
+	}
+	return err
+}
+
+// addressee returns the agent that a message would be for, whether by being in
+// its topic, and who may write to it.
+func (f *Fleet) addressee(b *bot, m hermit.Message) (agent string, inTopic bool, allow []UserID) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if b.agent == "" && m.Chat.ID == f.stored.Group && m.Chat.Topic != "" {
+		for name, topic := range f.stored.Topics {
+			if topic == m.Chat.Topic {
+				return name, true, f.allowedLocked(name)
+			}
+		}
+	}
+	agent = cmp.Or(b.agent, f.master)
+	return agent, false, f.allowedLocked(agent)
+}
+
+func (f *Fleet) allowedLocked(agent string) []UserID {
+	var own []UserID
+	if m := f.members[agent]; m != nil {
+		own = m.Allow
+	}
+	return allowed(own, f.settings, f.stored)
+}
+
+// trusted returns the store func for a channel whose chats name agents.
+func (f *Fleet) trusted(channel string) func(hermit.Message) error {
+	return func(m hermit.Message) error {
+		m.Chat.Channel = channel
+		return f.deliver(m.Chat.ID, m)
+	}
+}
+
+func (f *Fleet) deliver(agent string, m hermit.Message) error {
+	return f.withBridge(agent, func(to *member) error {
+		if to.Mode == Pane && !f.forPane(m) {
+			return notServed{fmt.Errorf("%s runs in a pane, where only its own bot or `hermitctl attach %[1]s` reaches its conversation", agent)}
+		}
+		return to.bridge.Store(m)
+	})
+}
+
+// forPane reports whether a message can be served without the conversation.
+func (f *Fleet) forPane(m hermit.Message) bool {
+	if m.Task != nil {
+		return m.Task.Aside
+	}
+	word, _, _ := strings.Cut(m.Text, " ")
+	return word == "/stop" || word == "/help" ||
+		slices.ContainsFunc(f.commands(), func(c bridge.Command) bool { return "/"+c.Name == word })
+}
+
+// home returns where an agent's unprompted words go: its topic, else its
+// owner's direct chat, else an open terminal chat.
+func (f *Fleet) home(agent string) (hermit.Chat, bool) {
+	f.mu.RLock()
+	b := cmp.Or(f.bots[agent], f.bots[""])
+	allow, topic, group, topicDue := f.allowedLocked(agent), f.stored.Topics[agent], f.stored.Group, f.needsTopicLocked(agent)
+	f.mu.RUnlock()
+	switch {
+	case b != nil && b.agent == "" && topic != "":
+		return hermit.Chat{Channel: b.name(), ID: group, Topic: topic}, true
+	case topicDue:
+		return hermit.Chat{}, false
+	case b != nil && len(allow) > 0:
+		return hermit.Chat{Channel: b.name(), ID: string(allow[0])}, true
+	}
+	return hermit.Chat{Channel: localChannel, ID: agent}, f.socket.Listening(agent)
+}
+
+// ownerOnly refuses a fleet-wide command from someone whom only one agent admits.
+func (f *Fleet) ownerOnly(m hermit.Message) error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	_, fromBot := botOwner(m.Chat.Channel)
+	owners := f.allowedLocked("")
+	if owners == nil {
+		owners = f.allowedLocked(f.master)
+	}
+	if fromBot && !slices.Contains(owners, UserID(m.From.ID)) {
+		return errors.New("only the fleet's owner can do that")
+	}
+	return nil
+}
+
+func (f *Fleet) commands() []bridge.Command {
+	return append([]bridge.Command{
+		{Name: "pause", Help: "Hold every agent's messages", Run: f.pause},
+		{Name: "resume", Help: "Go on after /pause, a usage limit or a lost login", Run: f.resume},
+		{Name: "home", Help: "Give each agent a topic in this group", Run: f.setHome},
+	}, f.Commands...)
+}

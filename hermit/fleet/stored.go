@@ -1,0 +1,92 @@
+package fleet
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// stored is .hermit/fleet.json: what the fleet has learnt, as against what
+// people have set.
+type stored struct {
+	Owner UserID `json:"owner,omitempty"`
+	// Group is the home group of the fleet's bot, and Topics its topics by agent.
+	Group  string            `json:"group,omitempty"`
+	Topics map[string]string `json:"topics,omitempty"`
+	Paused bool              `json:"paused,omitempty"`
+}
+
+func (c Config) readStored() (s stored, err error) {
+	path := c.Root.Private("fleet.json")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &s)
+	}
+	if err != nil {
+		return s, fmt.Errorf("read %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func (c Config) writeStored(s stored) error {
+	data, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	return hermit.WriteFile(c.Root.Private("fleet.json"), append(data, '\n'))
+}
+
+// remember changes what is stored, on disk first.
+func (f *Fleet) remember(change func(*stored)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	next := f.stored
+	next.Topics = map[string]string{}
+	maps.Copy(next.Topics, f.stored.Topics)
+	change(&next)
+	if err := f.writeStored(next); err != nil {
+		return err
+	}
+	f.stored = next
+	return nil
+}
+
+// SetOwner makes id the owner, as pairing would, unless there is one already.
+// Call it while no fleet runs.
+func (c Config) SetOwner(id UserID) error {
+	s, err := c.readStored()
+	if err != nil || s.Owner != "" {
+		return err
+	}
+	s.Owner = id
+	return c.writeStored(s)
+}
+
+// Allowed lists who may talk to an agent, the owner first: its own list, else
+// the fleet's, else the owner who paired. It is nil if none of those exists.
+func (c Config) Allowed(m Member) ([]UserID, error) {
+	settings, err := c.Settings()
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.readStored()
+	return allowed(m.Allow, settings, s), err
+}
+
+func allowed(own []UserID, settings Settings, s stored) []UserID {
+	switch {
+	case own != nil:
+		return own
+	case settings.Allow != nil || s.Owner == "":
+		return settings.Allow
+	}
+	return []UserID{s.Owner}
+}
