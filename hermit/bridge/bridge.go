@@ -98,6 +98,9 @@ type Bridge struct {
 
 	// beforeWrite lets tests fail, or look at, each change of a record.
 	beforeWrite func() error
+	// These hold what the lifecycle scripts leave running, until Run ends. They
+	// are two so that a script that times out spares what boot.sh started.
+	bootJobs, turnJobs *hermit.Group
 
 	// mu guards what follows, and the records. None of the funcs above, and no
 	// method of a host or channel, is called with it held.
@@ -260,6 +263,11 @@ func (b *Bridge) end(r *run, stopSending func()) {
 	r.seat <- struct{}{}
 	b.closeSession(r)
 	<-r.seat
+	for _, g := range []*hermit.Group{b.bootJobs, b.turnJobs} {
+		if g != nil {
+			b.warn("end what a script left running", g.Kill())
+		}
+	}
 
 	timer := time.AfterFunc(farewell, stopSending)
 	defer timer.Stop()

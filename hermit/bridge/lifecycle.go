@@ -45,9 +45,9 @@ func (b *Bridge) boot(ctx context.Context) {
 		cancel()
 	}
 	if path := b.script("boot.sh"); path != "" {
-		cmd, g := exec.Command(path), b.group()
-		cmd.Dir = b.Agent.Dir()
-		_, err := b.output(ctx, g, cmd, hookLimit)
+		cmd := exec.Command(path)
+		cmd.Dir, b.bootJobs = b.Agent.Dir(), b.group()
+		_, err := b.output(ctx, b.bootJobs, cmd, hookLimit)
 		b.warn("run boot.sh", err)
 	}
 }
@@ -124,7 +124,10 @@ func (b *Bridge) runScript(ctx context.Context, t *turn, path string, hook Turn)
 		}
 		cmd.Env = append(cmd.Env, name+"_FILE="+file, name+"="+strings.ReplaceAll(prefix(text, maxEnvBytes), "\x00", ""))
 	}
-	return b.output(ctx, b.group(), cmd, hookLimit)
+	if b.turnJobs == nil {
+		b.turnJobs = b.group()
+	}
+	return b.output(ctx, b.turnJobs, cmd, hookLimit)
 }
 
 func (b *Bridge) group() *hermit.Group { return b.spec().Group() }
@@ -138,7 +141,6 @@ func (b *Bridge) output(ctx context.Context, g *hermit.Group, cmd *exec.Cmd, lim
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.Env = hermit.ChildEnv(nil, slices.Concat(b.Env, cmd.Env)...)
 	err := g.Run(ctx, cmd)
-	b.warn("end the processes of "+cmd.Path, g.Kill())
 	text := strings.TrimRight(string(stdout.data), " \t\r\n")
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):

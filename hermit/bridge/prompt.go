@@ -225,7 +225,9 @@ func (b *Bridge) transcribe(ctx context.Context, path string) (string, error) {
 	cmd.Args = append(cmd.Args, path)
 	// Not the workspace, or an agent could supply the program or its modules.
 	cmd.Dir = string(b.Agent.Root)
-	said, err := b.output(ctx, b.group(), cmd, transcribeLimit)
+	g := b.group()
+	said, err := b.output(ctx, g, cmd, transcribeLimit)
+	b.warn("end the transcriber", g.Kill())
 	if err == nil && said == "" {
 		err = errors.New("it printed nothing")
 	}
