@@ -79,7 +79,7 @@ func parseRequest(header http.Header, body []byte) (Request, error) {
 	}
 	r := Request{
 		Session: turn.Thread, Parent: turn.Parent, Sandbox: turn.Sandbox, Model: sent.Model,
-		System: sent.Instructions, Body: body, aside: turn.Kind != "turn",
+		System: sent.Instructions, Body: body, aside: turn.Kind != "turn" || turn.Source == "thread_title",
 	}
 	for _, it := range sent.Input {
 		r.add(it)

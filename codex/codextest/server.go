@@ -22,6 +22,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
@@ -66,7 +67,8 @@ func (s *Server) Script(steps ...hermittest.Step) {
 	s.script = slices.Clone(steps)
 }
 
-// Requests returns what the model has been asked so far, oldest first.
+// Requests returns what the model has been asked so far, oldest first, less
+// the titles and summaries that Codex asks for by itself.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,6 +120,10 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, err.Error())
 		return
 	}
+	if req.aside {
+		stream(w, 0, hermit.Usage{}, message("A summary.", ""))
+		return
+	}
 	s.mu.Lock()
 	s.requests = append(s.requests, req)
 	steps, serial := s.script, len(s.requests)
@@ -130,8 +136,6 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 	}
 	step := hermittest.StepAt(steps, req.step)
 	switch {
-	case req.aside:
-		stream(w, serial, hermittest.Step{}.Tokens(), message("A summary.", ""))
 	case req.running != 0:
 		poll(w, serial, req.running)
 	case step.Hang:

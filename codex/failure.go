@@ -1,0 +1,104 @@
+package codex
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// turnFailure types the message of a turn.failed event, which has no code.
+func turnFailure(message string, now time.Time) error {
+	var body struct {
+		Error  struct{ Message, Code string }
+		Detail string
+	}
+	refused := json.Unmarshal([]byte(message), &body) == nil // a 400 comes as the raw body
+	said := oneLine(cmp.Or(body.Error.Message, body.Detail, message, "it gave no reason"), 600)
+	starts := func(prefixes ...string) bool {
+		return !refused && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(strings.ReplaceAll(said, "’", "'"), p) })
+	}
+	switch {
+	case starts("unexpected status 401", "Your access token could not be refreshed"):
+		return fmt.Errorf("%w (run `codex login`): %s", hermit.ErrSignedOut, said)
+	case starts("Missing environment variable"):
+		return fmt.Errorf("%w: %s", hermit.ErrSignedOut, said)
+	case starts("You've hit your usage limit", "Quota exceeded"):
+		return &hermit.LimitError{Cause: said, Reset: resetTime(said, now)}
+	case starts("Codex ran out of room"), body.Error.Code == "context_length_exceeded":
+		return fmt.Errorf("%w: %s", hermit.ErrContextFull, said)
+	case starts("exceeded retry limit, last status: 429"):
+		return fmt.Errorf("the model's service is limiting the rate of requests, so try again shortly: %s", said)
+	case starts("stream disconnected", "Connection failed"):
+		return fmt.Errorf("the connection to the model's service failed: %s", said)
+	case refused:
+		return fmt.Errorf("the model's service refused the request: %s", said)
+	}
+	return fmt.Errorf("the turn failed, and Codex says: %s", said)
+}
+
+// resetTime reads "try again at 6:03 PM." or "at Jan 3rd, 2027 6:13 PM.", which
+// are in now's zone. Codex drops the seconds, so the minute is rounded up.
+func resetTime(message string, now time.Time) time.Time {
+	_, when, ok := strings.Cut(message, "again at ")
+	if !ok {
+		return time.Time{}
+	}
+	when, _, _ = strings.Cut(when, ".")
+	if !strings.Contains(when, ",") {
+		when = now.Format("Jan 2, 2006 ") + when
+	}
+	when = strings.NewReplacer("st,", ",", "nd,", ",", "rd,", ",", "th,", ",").Replace(when)
+	reset, err := time.ParseInLocation("Jan 2, 2006 3:04 PM", when, now.Location())
+	if err != nil {
+		return time.Time{}
+	}
+	if reset.Before(now) {
+		reset = now
+	}
+	return reset.Add(time.Minute)
+}
+
+// zone returns the time zone of a process with the given environment.
+func zone(env []string) *time.Location {
+	if name := getenv(env, "TZ"); name != "" {
+		if loc, err := time.LoadLocation(name); err == nil {
+			return loc
+		}
+	}
+	return time.Local
+}
+
+// exitFailure explains a run that ended without saying how its turn went.
+func exitFailure(exit error, stderr, trouble string) error {
+	said := stderr
+	for _, mark := range []string{"\nError", "\nerror"} { // what comes before is warnings
+		if at := strings.LastIndex(said, mark); at >= 0 {
+			said = said[at:]
+			break
+		}
+	}
+	said = oneLine(cmp.Or(trouble, said), 600)
+	switch {
+	case strings.Contains(stderr, "no rollout found"):
+		return fmt.Errorf("%w: %s", hermit.ErrSessionLost, said)
+	case strings.Contains(stderr, "already has an active writer"):
+		return &hermit.HoldError{
+			Reason: "Another Codex process has this conversation open, and must end before it can go on here.",
+			Until:  time.Now().Add(15 * time.Second),
+		}
+	case strings.Contains(stderr, "input_too_large"):
+		return fmt.Errorf("the prompt is %w for Codex, so put it in a file: %s", hermit.ErrTooLarge, said)
+	case exit == nil:
+		exit = errors.New("exit status 0")
+	}
+	if said == "" {
+		return fmt.Errorf("the Codex process ended before the turn did (%w), and gave no reason", exit)
+	}
+	return fmt.Errorf("the Codex process ended before the turn did (%w): %s", exit, said)
+}

@@ -1,0 +1,225 @@
+package codex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// hostName marks our entries in an agent's ledger.
+const hostName = "codex"
+
+// A Host runs Codex. The zero value uses the codex on PATH with the user's own
+// login and settings. It may be used concurrently, and must not be copied.
+type Host struct {
+	// Bin is the program. The default is "codex", from PATH.
+	Bin string
+	// Home is where Codex keeps its login, settings and sessions. The default
+	// is CODEX_HOME of the environment, else .codex in its home folder.
+	Home string
+	// Env is the environment to start from, less what [hermit.ChildEnv] drops.
+	// The default is that of this process.
+	Env []string
+	// Timeout bounds a turn whose context has no deadline. The default is 30
+	// minutes, and a negative value sets no bound.
+	Timeout time.Duration
+	// Log gets the failures that Codex retries. The default is no log.
+	Log *slog.Logger
+
+	index  index
+	litter litter
+}
+
+var (
+	_ hermit.Host     = (*Host)(nil)
+	_ hermit.Terminal = (*Host)(nil)
+	_ hermit.Archive  = (*Host)(nil)
+)
+
+// Open checks spec and returns a session. No process starts before the first
+// turn, which is also where a lost conversation usually shows. Spec.Ask is not
+// used: a headless Codex cannot wait for an answer, so its questions arrive as
+// [hermit.EventMessage].
+func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	p, err := h.plan(spec)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{host: h, plan: p, id: p.Resume, group: spec.Group(), warned: map[string]bool{}}
+	s.life, s.end = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// A plan is a checked Spec, with all that is needed to start Codex for it.
+type plan struct {
+	hermit.Spec
+	bin, home string
+	env       []string
+	// temp and git are what a workspace-write sandbox may write beside Dir.
+	temp string
+	git  []string
+}
+
+func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
+	if err := spec.Role.Check(); err != nil {
+		return p, err
+	}
+	if spec.Role == hermit.Reviewer && spec.Resume != "" {
+		return p, errors.New("a reviewer is always a fresh session, and cannot resume one")
+	}
+	p = plan{Spec: spec, env: hermit.ChildEnv(h.Env, spec.Env...)}
+	if p.Dir, err = workingDir(spec); err != nil {
+		return p, err
+	}
+	if p.bin, err = exec.LookPath(cmp.Or(h.Bin, "codex")); err != nil {
+		return p, fmt.Errorf("%w: install Codex with `npm install -g @openai/codex`", err)
+	}
+	if p.bin, err = filepath.Abs(p.bin); err != nil {
+		return p, err
+	}
+	if p.home, err = h.home(p.env); err != nil {
+		return p, err
+	}
+	if h.Home != "" || getenv(p.env, "CODEX_HOME") != "" {
+		// Made absolute, since Codex starts in another folder.
+		p.env = slices.DeleteFunc(p.env, func(pair string) bool { return strings.HasPrefix(pair, "CODEX_HOME=") })
+		p.env = append(p.env, "CODEX_HOME="+p.home)
+	}
+	p.temp = filepath.Clean(cmp.Or(getenv(p.env, "TMPDIR"), "/tmp"))
+	if spec.Role == hermit.Impl {
+		p.git = gitDirs(p.Dir)
+	}
+	p.Resume = strings.ToLower(p.Resume)
+	return p, p.checkResume()
+}
+
+func workingDir(spec hermit.Spec) (string, error) {
+	dir := spec.Dir
+	if dir == "" && spec.Agent != nil {
+		dir = spec.Agent.Dir()
+	}
+	if dir == "" {
+		return "", errors.New("a Codex session needs a Dir or an Agent")
+	}
+	if info, err := os.Stat(dir); err != nil {
+		return "", fmt.Errorf("the working directory: %w", err)
+	} else if !info.IsDir() {
+		return "", fmt.Errorf("the working directory %s is not a folder", dir)
+	}
+	dir, err := filepath.Abs(dir)
+	return realPath(dir), err
+}
+
+func (h *Host) home(env []string) (string, error) {
+	if home := cmp.Or(h.Home, getenv(env, "CODEX_HOME")); home != "" {
+		return filepath.Abs(home)
+	}
+	name := "HOME"
+	if runtime.GOOS == "windows" {
+		name = "USERPROFILE"
+	}
+	if user := getenv(env, name); user != "" {
+		return filepath.Join(user, ".codex"), nil
+	}
+	return "", fmt.Errorf("cannot tell where Codex keeps its files: set CODEX_HOME or %s", name)
+}
+
+// checkResume tells a conversation that is gone from one that is elsewhere: a
+// fresh start would be the wrong mend for the second.
+func (p plan) checkResume() error {
+	if p.Resume == "" {
+		return nil
+	}
+	if !isUUID(p.Resume) { // Codex would start a new thread in silence
+		return fmt.Errorf("%w: %q is not the id of a Codex session", hermit.ErrSessionLost, p.Resume)
+	}
+	was, err := p.recordedHome(p.Resume)
+	if err != nil || was == "" || realPath(was) == realPath(p.home) || findRollout(p.home, p.Resume) != "" {
+		return err
+	}
+	return fmt.Errorf("CODEX_HOME has changed from %s to %s, where conversation %s is not: set it back, or start a new conversation",
+		was, p.home, p.Resume)
+}
+
+// recordedHome returns where the ledger last saw a session, or "".
+func (p plan) recordedHome(id string) (home string, err error) {
+	if p.Agent == nil {
+		return "", nil
+	}
+	entries, err := p.Agent.Ledger()
+	for _, e := range entries {
+		if e.Session == id && e.Host == hostName {
+			home = e.Home
+		}
+	}
+	return home, err
+}
+
+// record puts a session in the ledger, unless it is there already.
+func (p plan) record(id string) error {
+	if was, err := p.recordedHome(id); p.Agent == nil || err != nil || was == p.home {
+		return err
+	}
+	return p.Agent.Record(hermit.LedgerEntry{Session: id, Host: hostName, Home: p.home, Aside: p.Aside, Started: time.Now()})
+}
+
+// brief brings the agent's instructions up to date for a Codex about to start.
+func (p plan) brief() error {
+	if p.Agent == nil || realPath(p.Agent.Dir()) != p.Dir {
+		return nil
+	}
+	return p.Agent.Brief("AGENTS.md")
+}
+
+// flags are those that the headless and the terminal mode share.
+func (p plan) flags() []string {
+	flags := append([]string{"--cd=" + p.Dir}, p.roleFlags()...)
+	if p.Model != "" {
+		flags = append(flags, "--model="+p.Model)
+	}
+	return flags
+}
+
+func getenv(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// realPath resolves the links of a path that exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Clean(path)
+}
+
+func isUUID(id string) bool {
+	const shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+	return shape == strings.Map(func(c rune) rune {
+		switch {
+		case c == '-':
+			return c
+		case '0' <= c && c <= '9', 'a' <= c && c <= 'f':
+			return 'x'
+		}
+		return '?'
+	}, id)
+}

@@ -1,0 +1,112 @@
+package codex_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/codex"
+	"github.com/hermitkit/hermitkit/codex/codextest"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
+)
+
+type step = hermittest.Step
+
+const patience = 2 * time.Minute
+
+// A rig is the real Codex on a scripted model, with an agent in a scratch home.
+type rig struct {
+	*is.I
+	t     testing.TB
+	home  string
+	model *codextest.Server
+	host  *codex.Host
+	agent hermit.Agent
+
+	mu     sync.Mutex
+	events []hermit.Event
+}
+
+func newRig(t testing.TB) *rig {
+	t.Helper()
+	hermittest.Program(t, "codex")
+	home, env := hermittest.Scratch(t)
+	r := &rig{I: is.New(t), t: t, home: home, model: codextest.NewServer()}
+	t.Cleanup(r.model.Close)
+	more, err := r.model.Setup(home)
+	r.NoErr(err)
+	r.host = &codex.Host{Env: append(env, more...)}
+	r.agent = hermit.Agent{Root: hermit.Root(filepath.Join(home, "hermits")), Name: "asst"}
+	r.NoErr(os.MkdirAll(r.agent.Dir(), 0o700))
+	return r
+}
+
+// open opens a session of the rig's agent.
+func (r *rig) open(spec hermit.Spec) hermit.Session {
+	r.Helper()
+	spec.Agent = &r.agent
+	spec.OnEvent = func(e hermit.Event) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.events = append(r.events, e)
+	}
+	s, err := r.host.Open(r.t.Context(), spec)
+	r.NoErr(err)
+	r.t.Cleanup(func() { r.NoErr(s.Close()) })
+	return s
+}
+
+func (r *rig) try(s hermit.Session, steps ...step) (hermit.Result, error) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	defer cancel()
+	return s.Turn(ctx, hermit.Prompt{Text: "go " + hermittest.Script(steps...)})
+}
+
+func (r *rig) play(s hermit.Session, steps ...step) hermit.Result {
+	r.Helper()
+	result, err := r.try(s, steps...)
+	r.NoErr(err)
+	return result
+}
+
+// texts returns the Text of each event of a kind so far.
+func (r *rig) texts(kind hermit.EventKind) (texts []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range r.events {
+		if e.Kind == kind {
+			texts = append(texts, e.Text)
+		}
+	}
+	return texts
+}
+
+func (r *rig) lastRequest() codextest.Request {
+	all := r.model.Requests()
+	return all[len(all)-1]
+}
+
+func (r *rig) eventually(what string, happened func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(patience); !happened(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func exists(path ...string) bool {
+	_, err := os.Lstat(filepath.Join(path...))
+	return err == nil
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	hermittest.TestHost(t, func(t *testing.T) hermit.Host { return newRig(t).host })
+}

@@ -1,0 +1,169 @@
+package codex
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// Clauses says how Codex keeps each promise of a role. FullAccess has none.
+func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
+	const (
+		unsandboxed = "MCP servers and hooks from the user's settings run outside the sandbox, as do, in the terminal, commands that a rules file allows"
+		nested      = "it can start another CLI from the shell"
+	)
+	readOnly := []hermit.Clause{
+		{Name: "no-edits", Layer: hermit.ByOS, Gap: unsandboxed},
+		{Name: "no-commit", Layer: hermit.ByOS},
+		{Name: "no-publish", Layer: hermit.ByOS},
+		{Name: "no-writes-outside", Layer: hermit.ByOS},
+	}
+	inside := hermit.Clause{Name: "no-writes-outside", Layer: hermit.ByOS, Gap: "the temporary folder is writable; " + unsandboxed}
+	push := hermit.Clause{Name: "no-publish", Layer: hermit.ByWording, Gap: "it has the network, so it can push"}
+	switch role {
+	case hermit.Restricted:
+		return readOnly
+	case hermit.Reviewer:
+		return append(readOnly,
+			hermit.Clause{Name: "no-subagents", Layer: hermit.ByHarness},
+			hermit.Clause{Name: "fresh-session", Layer: hermit.ByHarness})
+	case hermit.Controller:
+		return []hermit.Clause{
+			{Name: "no-edits", Layer: hermit.ByWording, Gap: "the sandbox lets it write in the workspace"},
+			{Name: "no-commit", Layer: hermit.ByOS, Gap: "a repository below the working directory or in the temporary folder is writable"},
+			push, inside,
+			{Name: "no-subagents", Layer: hermit.ByHarness, Gap: nested},
+		}
+	case hermit.Impl:
+		inside.Gap = "git's folder is writable, with the hooks and config that the user's own git runs; " + inside.Gap
+		return []hermit.Clause{push, inside, {Name: "no-subagents", Layer: hermit.ByWording, Gap: "the tool is still offered"}}
+	}
+	return nil
+}
+
+// RoleFlags returns the flags that hold a headless session in dir to a role,
+// for display. It fails if the role is unknown.
+func (h *Host) RoleFlags(role hermit.Role, dir string) ([]string, error) {
+	p := plan{Spec: hermit.Spec{Role: role}, temp: filepath.Clean(cmp.Or(getenv(hermit.ChildEnv(h.Env), "TMPDIR"), "/tmp"))}
+	if role == hermit.Impl {
+		p.git = gitDirs(dir)
+	}
+	return append(p.roleFlags(), p.headlessFlags()...), role.Check()
+}
+
+// writes reports whether the role has a workspace-write sandbox.
+func (p plan) writes() bool { return p.Role == hermit.Controller || p.Role == hermit.Impl }
+
+// roleFlags states every right, the empty ones too: what is left out is taken
+// from the user's settings or from the last turn.
+func (p plan) roleFlags() []string {
+	if p.Role == hermit.FullAccess {
+		return []string{"--dangerously-bypass-approvals-and-sandbox"}
+	}
+	flags := []string{"--sandbox=read-only"}
+	if p.writes() {
+		flags = []string{
+			"--sandbox=workspace-write",
+			"-c", "sandbox_workspace_write.network_access=true",
+			"-c", "sandbox_workspace_write.writable_roots=" + tomlValue(append([]string{}, p.git...)),
+			// One temporary folder is enough.
+			"-c", "sandbox_workspace_write.exclude_slash_tmp=" + strconv.FormatBool(p.temp != "/tmp"),
+		}
+	}
+	if p.Role == hermit.Reviewer || p.Role == hermit.Controller {
+		flags = append(flags, "-c", "agents.enabled=false")
+	}
+	if words := wording(p.Role); words != "" {
+		flags = append(flags, "-c", "developer_instructions="+tomlValue(words))
+	}
+	return flags
+}
+
+// headlessFlags close the two ways out of a sandbox: asking, and a command
+// that the user once chose to allow always.
+func (p plan) headlessFlags() []string {
+	if p.Role == hermit.FullAccess {
+		return nil
+	}
+	return []string{"-c", `approval_policy="never"`, "--ignore-rules"}
+}
+
+// tomlValue relies on JSON's strings and arrays being TOML, but for one character.
+func tomlValue[T string | []string](v T) string {
+	data, _ := json.Marshal(v)
+	return strings.ReplaceAll(string(data), "\x7f", `\u007f`)
+}
+
+// roleMark starts the wording of a role, so that it can be found in a rollout.
+const roleMark = "Your role in this session is "
+
+func wording(role hermit.Role) string {
+	switch role {
+	case hermit.Reviewer:
+		return roleMark + "reviewer. Read and assess. Change nothing, and start no other agent."
+	case hermit.Controller:
+		return roleMark + "controller. Plan and delegate. Do not edit files, commit, merge or push, and spawn no sub-agent."
+	case hermit.Impl:
+		return roleMark + "impl. Edit and commit. Do not push, merge, tag or reset --hard, and start no other agent."
+	}
+	return ""
+}
+
+// roleNote returns what to put before a prompt if the role is not the one that
+// the conversation last heard of: Codex ignores new instructions on a resume.
+func roleNote(rollout string, role hermit.Role) string {
+	const lifted = roleMark + "no longer limited by what you were told of it before."
+	f, err := os.Open(rollout)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	heard := ""
+	for line := range hermit.Lines(f) {
+		if !bytes.Contains(line, []byte(`"text":"`+roleMark)) || !bytes.Contains(line, []byte(`"type":"response_item"`)) {
+			continue
+		}
+		_, rest, _ := bytes.Cut(line, []byte(`"text":"`+roleMark))
+		heard = roleMark + string(rest[:min(len(rest), 256)])
+	}
+	want := cmp.Or(wording(role), lifted)
+	if strings.HasPrefix(cmp.Or(heard, lifted), want) {
+		return ""
+	}
+	return want + "\n\n"
+}
+
+// gitDirs returns the folders that a commit in dir writes to. It does not ask
+// git, which believes files that the last turn could write, such as commondir,
+// and would so let an agent choose its next writable folder.
+func gitDirs(dir string) []string {
+	isRepo := func(path string) bool {
+		_, err := os.Stat(filepath.Join(path, "HEAD"))
+		return err == nil
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		own := filepath.Join(dir, ".git")
+		if link, err := os.ReadFile(own); err == nil {
+			own = filepath.FromSlash(strings.TrimRight(strings.TrimPrefix(string(link), "gitdir: "), "\r\n"))
+			if !filepath.IsAbs(own) {
+				own = filepath.Join(dir, own)
+			}
+		}
+		if own = realPath(own); isRepo(own) {
+			worktrees := filepath.Dir(own)
+			if common := filepath.Dir(worktrees); filepath.Base(worktrees) == "worktrees" && isRepo(common) {
+				return []string{common, own} // Codex protects own unless it is named too
+			}
+			return []string{own}
+		}
+		if dir == filepath.Dir(dir) {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package codex
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A rollout is Codex's transcript of a thread, one JSON record a line, at
+// sessions/YYYY/MM/DD/rollout-<time>-<id>.jsonl.
+
+// findRollout returns the path of a thread's rollout, or "".
+func findRollout(home, id string) string {
+	if !isUUID(id) {
+		return ""
+	}
+	// An id starts with its time, which names the folder unless the zone has changed.
+	millis, _ := strconv.ParseInt(id[:8]+id[9:13], 16, 64)
+	sessions := filepath.Join(home, "sessions")
+	for _, day := range []string{time.UnixMilli(millis).Format("2006/01/02"), "*/*/*"} {
+		if found, _ := fs.Glob(os.DirFS(sessions), day+"/rollout-*-"+id+".jsonl"); len(found) > 0 {
+			return filepath.Join(sessions, filepath.FromSlash(found[0]))
+		}
+	}
+	return ""
+}
+
+// A header is what the first record of a rollout says of it.
+type header struct {
+	ID     string `json:"id"`
+	Dir    string `json:"cwd"`
+	Parent string `json:"parent_thread_id"` // of a sub-agent
+	path   string
+}
+
+func readHeader(path string) (header, bool) {
+	f, err := os.Open(path)
+	if err != nil {
+		return header{}, false
+	}
+	defer f.Close()
+	for _, size := range []int{2 << 10, 256 << 10} {
+		data := make([]byte, size)
+		n, _ := f.ReadAt(data, 0)
+		line, _, _ := bytes.Cut(data[:n], []byte("\n"))
+		// Nearly all of the record is the system prompt, which comes last.
+		if start, _, ok := bytes.Cut(line, []byte(`,"base_instructions":`)); ok && size < 4<<10 {
+			line = append(start, "}}"...)
+		}
+		var first struct {
+			Type    string
+			Payload header
+		}
+		if json.Unmarshal(line, &first) == nil && first.Payload.Dir != "" {
+			h := first.Payload
+			h.path = path
+			return h, first.Type == "session_meta" && isUUID(h.ID) && strings.HasSuffix(path, h.ID+".jsonl")
+		}
+	}
+	return header{}, false
+}
+
+// A note is the payload of an event_msg record.
+type note struct {
+	Type string
+	Info *tokenCount
+	Item struct {
+		Type, Delivery string
+		Content        []struct{ Text string }
+	}
+}
+
+func (n note) text() (text string) {
+	for _, part := range n.Item.Content {
+		text += part.Text
+	}
+	return text
+}
+
+type tokenCount struct {
+	Total tokens `json:"total_token_usage"` // of the thread
+	Last  tokens `json:"last_token_usage"`  // of the last request: the size of the context
+}
+
+// lastNote returns the last note beyond floor whose line has word in it and
+// that ok accepts. It looks at the last 32 MiB at most, and mostly at far less.
+func lastNote(path string, floor int64, word string, ok func(note) bool) note {
+	f, err := os.Open(path)
+	if err != nil {
+		return note{}
+	}
+	defer f.Close()
+	size, _ := f.Seek(0, io.SeekEnd)
+	for _, window := range []int64{128 << 10, 2 << 20, 32 << 20} {
+		start := min(size, max(floor, size-window))
+		data := make([]byte, size-start)
+		n, _ := f.ReadAt(data, start)
+		for _, line := range slices.Backward(bytes.Split(data[:n], []byte("\n"))) {
+			var record struct {
+				Type    string
+				Payload note
+			}
+			if bytes.Contains(line, []byte(word)) && json.Unmarshal(line, &record) == nil && record.Type == "event_msg" && ok(record.Payload) {
+				return record.Payload
+			}
+		}
+		if start <= floor {
+			break
+		}
+	}
+	return note{}
+}
+
+func readTokens(path string) tokenCount {
+	n := lastNote(path, 0, `"token_count"`, func(n note) bool { return n.Type == "token_count" && n.Info != nil })
+	return *cmp.Or(n.Info, &tokenCount{})
+}
+
+func lastItem(path string, floor int64, kind string) note {
+	return lastNote(path, floor, `"`+kind+`"`, func(n note) bool { return n.Item.Type == kind })
+}
+
+func lastPrompt(path string, floor int64) string { return lastItem(path, floor, "UserMessage").text() }
+
+// sentMidTurn reports whether the last message has this text and was sent with
+// a tool. The stream shows such a message exactly as it shows the answer.
+func sentMidTurn(path string, floor int64, text string) bool {
+	n := lastItem(path, floor, "AgentMessage")
+	return n.Item.Delivery == "async" && n.text() == text
+}
+
+// imageDir returns the folder of a thread's generated images, or "" if there is
+// none or it lies behind a link.
+func imageDir(home, id string) string {
+	dir := filepath.Join(home, "generated_images", id)
+	if id == "" || !isFolder(filepath.Dir(dir)) || !isFolder(dir) {
+		return ""
+	}
+	return dir
+}
+
+// generated lists a thread's images that are not among old, oldest first. The
+// stream says nothing of them.
+func generated(home, id string, old []string) (paths []string) {
+	if id == "" {
+		return nil
+	}
+	dir := filepath.Join(home, "generated_images", id)
+	entries, _ := os.ReadDir(dir)
+	written := map[string]time.Time{}
+	for _, e := range entries {
+		path := filepath.Join(dir, e.Name())
+		switch strings.ToLower(filepath.Ext(path)) {
+		case ".png", ".jpg", ".jpeg", ".webp", ".gif":
+			if info, err := e.Info(); err == nil && info.Mode().IsRegular() && !slices.Contains(old, path) {
+				paths, written[path] = append(paths, path), info.ModTime()
+			}
+		}
+	}
+	slices.SortStableFunc(paths, func(a, b string) int { return written[a].Compare(written[b]) })
+	return paths
+}
