@@ -102,10 +102,11 @@ func Create(config fleet.Config, spec Spec) (_ fleet.Member, err error) {
 	if err := hermit.WriteFile(config.Path(spec.Name), settingsFile(spec)); err != nil {
 		return fleet.Member{}, err
 	}
-	if err := os.Remove(filepath.Join(agent.Dir(), hermit.Unfinished)); err != nil {
+	member, err := config.Member(spec.Name)
+	if err != nil {
 		return fleet.Member{}, err
 	}
-	return config.Member(spec.Name)
+	return member, os.Remove(filepath.Join(agent.Dir(), hermit.Unfinished))
 }
 
 // Check returns the error with which Create would refuse spec now. It changes nothing.
