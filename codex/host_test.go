@@ -35,13 +35,8 @@ type rig struct {
 
 func newRig(t testing.TB) *rig {
 	t.Helper()
-	hermittest.Program(t, "codex")
-	home, env := hermittest.Scratch(t)
-	r := &rig{I: is.New(t), t: t, home: home, model: codextest.NewServer()}
-	t.Cleanup(r.model.Close)
-	more, err := r.model.Setup(home)
-	r.NoErr(err)
-	r.host = &codex.Host{Env: append(env, more...)}
+	model, home, env := codextest.Start(t)
+	r := &rig{I: is.New(t), t: t, home: home, model: model, host: &codex.Host{Env: env}}
 	r.agent = hermit.Agent{Root: hermit.Root(filepath.Join(home, "hermits")), Name: "asst"}
 	r.NoErr(os.MkdirAll(r.agent.Dir(), 0o700))
 	return r

@@ -18,26 +18,19 @@ type Request struct {
 	Sandbox string
 	// System is all that Codex itself told the model, AGENTS.md included.
 	System string
-	// Prompts are what the user said, oldest first.
+	// Prompts are what the user said, oldest first. Prompt is the last of them.
 	Prompts []string
-	// Results are what the tools returned since the last prompt.
-	Results []string
+	Prompt  string
+	// ToolResults holds what the tools have returned since Prompt.
+	ToolResults []string
 	// Images counts the pictures in the prompts.
 	Images int
 	// Body is the request as it was sent.
-	Body []byte
+	Body string
 
 	step    int  // how many steps of the script have been played
 	running int  // the shell session of a command that has not ended
 	aside   bool // Codex asks for its own ends, such as a summary
-}
-
-// Prompt returns the last of r.Prompts, if there is one.
-func (r Request) Prompt() string {
-	if len(r.Prompts) == 0 {
-		return ""
-	}
-	return r.Prompts[len(r.Prompts)-1]
 }
 
 type part struct {
@@ -79,7 +72,7 @@ func parseRequest(header http.Header, body []byte) (Request, error) {
 	}
 	r := Request{
 		Session: turn.Thread, Parent: turn.Parent, Sandbox: turn.Sandbox, Model: sent.Model,
-		System: sent.Instructions, Body: body, aside: turn.Kind != "turn" || turn.Source == "thread_title",
+		System: sent.Instructions, Body: string(body), aside: turn.Kind != "turn" || turn.Source == "thread_title",
 	}
 	for _, it := range sent.Input {
 		r.add(it)
@@ -91,7 +84,7 @@ func (r *Request) add(it item) {
 	switch {
 	case it.Output != nil:
 		result := outputText(it.Output)
-		r.Results, r.running = append(r.Results, result), 0
+		r.ToolResults, r.running = append(r.ToolResults, result), 0
 		if strings.HasPrefix(it.CallID, stepCall) {
 			r.step++
 		}
@@ -107,8 +100,8 @@ func (r *Request) add(it item) {
 			case p.Type == "input_image":
 				r.Images++
 			case spoken && !fromCodex(p.Text):
-				r.Prompts = append(r.Prompts, p.Text)
-				r.Results, r.step, r.running = nil, 0, 0
+				r.Prompts, r.Prompt = append(r.Prompts, p.Text), p.Text
+				r.ToolResults, r.step, r.running = nil, 0, 0
 			default:
 				r.System += "\n" + p.Text
 			}

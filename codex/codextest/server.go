@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"testing"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
@@ -38,7 +39,7 @@ type Server struct {
 	ended chan struct{}
 
 	mu       sync.Mutex
-	script   []hermittest.Step
+	queue    []hermittest.Step
 	requests []Request
 }
 
@@ -60,11 +61,12 @@ func (s *Server) Close() {
 	s.http.Close()
 }
 
-// Script sets how to answer each prompt that carries no script of its own.
+// Script sets the replies to the next requests whose prompt carries no script
+// of its own. Each step is used once, and then the answer is "ok" again.
 func (s *Server) Script(steps ...hermittest.Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.script = slices.Clone(steps)
+	s.queue = slices.Clone(steps)
 }
 
 // Requests returns what the model has been asked so far, oldest first, less
@@ -106,6 +108,21 @@ plugins = false
 	return env, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(config), 0o600)
 }
 
+// Start gives a test a server, a scratch home, and the whole environment in
+// which the real codex uses the two. It skips the test if that is not installed.
+func Start(t testing.TB) (s *Server, home string, env []string) {
+	t.Helper()
+	hermittest.Program(t, "codex")
+	home, env = hermittest.Scratch(t)
+	s = NewServer()
+	t.Cleanup(s.Close)
+	extra, err := s.Setup(home)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, home, append(env, extra...)
+}
+
 func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Authorization") != "Bearer "+madeUpKey {
 		fail(w, http.StatusUnauthorized, "Incorrect API key provided")
@@ -124,17 +141,7 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 		stream(w, 0, hermit.Usage{}, message("A summary.", ""))
 		return
 	}
-	s.mu.Lock()
-	s.requests = append(s.requests, req)
-	steps, serial := s.script, len(s.requests)
-	s.mu.Unlock()
-
-	if own, ok := hermittest.ParseScript(req.Prompt()); ok {
-		steps = own
-	} else if req.Parent != "" {
-		steps = nil // or a script that spawns an agent would never end
-	}
-	step := hermittest.StepAt(steps, req.step)
+	step, serial := s.next(req)
 	switch {
 	case req.running != 0:
 		poll(w, serial, req.running)
@@ -149,6 +156,19 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 	default:
 		stream(w, serial, step.Tokens(), items(step, req, serial)...)
 	}
+}
+
+// next notes a request, and returns the step that answers it and its number.
+func (s *Server) next(req Request) (step hermittest.Step, serial int) {
+	steps, scripted := hermittest.ParseScript(req.Prompt)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = append(s.requests, req)
+	if !scripted && req.running == 0 && len(s.queue) > 0 {
+		step, s.queue = s.queue[0], s.queue[1:]
+		return step, len(s.requests)
+	}
+	return hermittest.StepAt(steps, req.step), len(s.requests)
 }
 
 // draw answers the image tool with a picture of one pixel.
