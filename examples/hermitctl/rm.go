@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/local"
+	"github.com/hermitkit/hermitkit/hermit/workspace"
+	"github.com/hermitkit/hermitkit/reaper"
+)
+
+func (a *app) rmCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "rm NAME",
+		Short: "Stop an agent, and move its workspace, settings and state to the recycle bin",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := a.config()
+			if err != nil {
+				return err
+			}
+			return a.removeAgent(cmd.Context(), config, args[0])
+		},
+	}
+}
+
+func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string) error {
+	// What can refuse comes first, so that an agent that stays is not stopped.
+	var bin reaper.Bin
+	if err := workspace.CheckRemove(config, name); err != nil {
+		return err
+	}
+	if err := bin.Check(string(config.Root)); err != nil {
+		return err
+	}
+	before, _ := config.Settings()
+
+	_, err := local.Client{Root: config.Root}.Call(ctx, "remove", name)
+	if errors.Is(err, local.ErrNoFleet) {
+		err = hermit.Sweep(config.Root.Groups()) // what a fleet that crashed has left
+	}
+	if err != nil {
+		return fmt.Errorf("stop %s: %w", name, err)
+	}
+	if err := workspace.Remove(config, name, bin.Put); err != nil {
+		return err
+	}
+	reload(ctx, config.Root)
+	fmt.Printf("Moved %s to the recycle bin.\n", name)
+	if after, _ := config.Settings(); after.Master != before.Master {
+		fmt.Printf("%s is the master now.\n", after.Master)
+	}
+	return nil
+}
