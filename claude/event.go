@@ -1,0 +1,154 @@
+package claude
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// An event is one line of the CLI's stream-json output. Each type of line
+// fills a few of the fields.
+type event struct {
+	Type    string `json:"type"`
+	Subtype string `json:"subtype"`
+	Session string `json:"session_id"`
+
+	// command_lifecycle
+	Command string `json:"command_uuid"`
+	State   string `json:"state"`
+
+	// assistant, which has a Parent if it is a sub-agent's
+	Message message `json:"message"`
+	Parent  string  `json:"parent_tool_use_id"`
+	// Error is the class of a failure, here and in api_retry.
+	Error string `json:"error"`
+
+	// system
+	Tasks      []struct{} `json:"tasks"`
+	Attempt    int        `json:"attempt"`
+	MaxRetries int        `json:"max_retries"`
+	Status     int        `json:"error_status"`
+	Compacted  struct {
+		Tokens int64 `json:"post_tokens"`
+	} `json:"compact_metadata"`
+
+	// rate_limit_event
+	Limit struct {
+		Status   string  `json:"status"`
+		ResetsAt float64 `json:"resetsAt"`
+	} `json:"rate_limit_info"`
+
+	// result
+	Result   string    `json:"result"`
+	IsError  bool      `json:"is_error"`
+	Errors   []string  `json:"errors"`
+	Reason   string    `json:"terminal_reason"`
+	Prompts  []string  `json:"user_message_uuids"`
+	Origin   *struct{} `json:"origin"`
+	Usage    tokens    `json:"usage"`
+	PerModel map[string]struct {
+		InputTokens, OutputTokens, CacheReadInputTokens, CacheCreationInputTokens int64
+		CostUSD                                                                   float64
+	} `json:"model_usage_since_last_result"`
+	Denials []struct {
+		Tool string `json:"tool_name"`
+	} `json:"permission_denials"`
+
+	// control_request and control_cancel_request
+	RequestID string  `json:"request_id"`
+	Request   request `json:"request"`
+}
+
+// spent returns what a result's turn used. The CLI's other figures are either
+// running totals or leave out sub-agents and cost.
+func (e *event) spent() hermit.Usage {
+	if len(e.PerModel) == 0 {
+		return e.Usage.usage()
+	}
+	var sum hermit.Usage
+	for _, m := range e.PerModel {
+		u := tokens{m.InputTokens, m.CacheCreationInputTokens, m.CacheReadInputTokens, m.OutputTokens}.usage()
+		u.Cost = m.CostUSD
+		sum = sum.Add(u)
+	}
+	return sum
+}
+
+type message struct {
+	ID      string  `json:"id"`
+	Content content `json:"content"`
+	Usage   tokens  `json:"usage"`
+}
+
+type tokens struct {
+	Input   int64 `json:"input_tokens"`
+	Written int64 `json:"cache_creation_input_tokens"`
+	Read    int64 `json:"cache_read_input_tokens"`
+	Output  int64 `json:"output_tokens"`
+}
+
+func (t tokens) usage() hermit.Usage {
+	return hermit.Usage{Input: t.Input + t.Written + t.Read, Cached: t.Read, Output: t.Output}
+}
+
+func (t tokens) total() int64 { return t.usage().Input + t.Output }
+
+type block struct {
+	Type   string          `json:"type"`
+	Text   string          `json:"text,omitempty"`
+	Name   string          `json:"name,omitempty"`
+	Input  json.RawMessage `json:"input,omitempty"`
+	Source *imageSource    `json:"source,omitempty"`
+}
+
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+}
+
+// content is a list of blocks, or a string that stands for one of text.
+type content []block
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*c = content{{Type: "text"}}
+		return json.Unmarshal(data, &(*c)[0].Text)
+	}
+	_ = json.Unmarshal(data, (*[]block)(c)) // a block of a new shape must not cost the line
+	return nil
+}
+
+func (c content) text() string {
+	var parts []string
+	for _, b := range c {
+		if b.Type == "text" {
+			parts = append(parts, b.Text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// subject returns what a tool call is about, such as its command or file.
+func subject(input json.RawMessage) string {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(input, &fields)
+	for _, name := range []string{"command", "file_path", "notebook_path", "url", "query", "pattern", "skill", "description"} {
+		var value string
+		if json.Unmarshal(fields[name], &value) == nil && value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// clip cuts text to at most n characters, and marks the cut.
+func clip(text string, n int) string {
+	for i := range text {
+		if n--; n < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}

@@ -1,0 +1,209 @@
+package claude
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// ownPrefix starts the name of each file that we make for the CLI to read.
+const ownPrefix = "hermitkit-"
+
+// flags returns what a headless launch and a terminal's share. The CLI heeds
+// only its last --settings, so base, the role, the hooks and the user's own go
+// into one. It is a file because argv is no place for what the user's may hold.
+func (p *plan) flags(base document, hooks []string, setMode bool) ([]string, error) {
+	rules := rulesFor(p.spec.Role)
+	if p.spec.Role != hermit.FullAccess && slices.ContainsFunc(p.host.Args, isModeFlag) {
+		return nil, fmt.Errorf("the role sets the permission mode: take it out of the flags, or use the role %s", hermit.FullAccess)
+	}
+	args, sources := cutFlag(p.host.Args, "--settings")
+	settings, err := p.userSettings(sources)
+	if err != nil {
+		return nil, err
+	}
+	settings.merge(base)
+	if deny := rules.denied(len(p.host.HookCommand) > 0); len(deny) > 0 {
+		settings.extend(deny, "permissions", "deny")
+		settings.extend(rules.allow, "permissions", "allow")
+	}
+	if err := p.addHooks(&settings, hooks, len(rules.git) > 0); err != nil {
+		return nil, err
+	}
+	if settings.err != nil {
+		return nil, fmt.Errorf("the --settings given cannot be merged: %w", settings.err)
+	}
+
+	var flags []string
+	if setMode && !slices.ContainsFunc(args, isModeFlag) {
+		flags = rules.mode
+	}
+	if p.spec.Model != "" {
+		args, _ = cutFlag(args, "--model")
+		flags = append(flags, "--model="+p.spec.Model)
+	}
+	if len(settings.data) > 0 {
+		path, err := p.write(settings.data, ".json")
+		if err != nil {
+			return nil, err
+		}
+		flags = append(flags, "--settings", path)
+	}
+	if rules.wording != "" {
+		var theirs []string
+		if args, theirs, err = p.cutWording(args); err != nil {
+			return nil, err
+		}
+		path, err := p.write([]byte(strings.Join(append(theirs, rules.wording), "\n\n")), ".md")
+		if err != nil {
+			return nil, err
+		}
+		// Otherwise a resume replays the system prompt of the first launch.
+		flags = append(flags, "--append-system-prompt-file", path, "--system-prompt-snapshot", "off")
+	}
+	return append(args, flags...), nil
+}
+
+func isModeFlag(arg string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return name == bypassFlag || name == "--permission-mode"
+}
+
+// cutFlag takes a flag that has one value out of args, and returns its values.
+func cutFlag(args []string, name string) (rest, values []string) {
+	for i := 0; i < len(args); i++ {
+		if value, ok := strings.CutPrefix(args[i], name+"="); ok {
+			values = append(values, value)
+		} else if args[i] == name && i+1 < len(args) {
+			i++
+			values = append(values, args[i])
+		} else {
+			rest = append(rest, args[i])
+		}
+	}
+	return rest, values
+}
+
+// cutWording takes the user's additions to the system prompt out of args.
+func (p *plan) cutWording(args []string) (rest, texts []string, err error) {
+	args, texts = cutFlag(args, "--append-system-prompt")
+	args, files := cutFlag(args, "--append-system-prompt-file")
+	for _, file := range files {
+		data, err := p.read(file)
+		if err != nil {
+			return nil, nil, err
+		}
+		texts = append(texts, string(data))
+	}
+	return args, texts, nil
+}
+
+// read reads a file that is named as the CLI would be given it.
+func (p *plan) read(path string) ([]byte, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.dir, path)
+	}
+	data, err := os.ReadFile(path)
+	return bytes.TrimPrefix(data, []byte(bom)), err
+}
+
+func (p *plan) userSettings(sources []string) (document, error) {
+	var all document
+	for _, source := range sources {
+		data, name := []byte(source), "given inline"
+		if !strings.HasPrefix(strings.TrimSpace(source), "{") {
+			var err error
+			if data, err = p.read(source); err != nil {
+				return all, fmt.Errorf("--settings: %w", err)
+			}
+			name = source
+		}
+		if all.merge(parseDocument(data)); all.err != nil {
+			return all, fmt.Errorf("--settings %s: %w", name, all.err)
+		}
+	}
+	return all, nil
+}
+
+func (p *plan) addHooks(settings *document, names []string, guard bool) error {
+	command := p.host.HookCommand
+	if len(command) == 0 {
+		if len(p.host.Hooks) > 0 {
+			return errors.New("hooks are named in Host.Hooks, but there is no HookCommand to run them")
+		}
+		return nil
+	}
+	names = slices.Concat(names, p.host.Hooks)
+	if guard {
+		names = append(names, "role-guard")
+	}
+	type handler struct {
+		Type    string   `json:"type"`
+		Command string   `json:"command"`
+		Args    []string `json:"args"`
+	}
+	type entry struct {
+		Matcher string    `json:"matcher,omitempty"`
+		Hooks   []handler `json:"hooks"`
+	}
+	for i, name := range names {
+		triggers := HookTriggers(name)
+		if triggers == nil {
+			return fmt.Errorf("there is no hook %q: use one of %s", name, strings.Join(HookNames(), ", "))
+		}
+		if slices.Index(names, name) < i {
+			continue
+		}
+		args := slices.Concat(command[1:], []string{name})
+		if name == "role-guard" {
+			args = append(args, string(p.spec.Role))
+		}
+		for _, t := range triggers {
+			settings.extend([]entry{{t.Matcher, []handler{{"command", command[0], args}}}}, "hooks", t.Event)
+		}
+		if name == "keep-going" {
+			settings.set(strconv.Itoa(stopCap(p.env)), "env", "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")
+		}
+	}
+	if len(names) > 0 {
+		settings.set(false, "disableAllHooks") // or the project's could silence ours
+	}
+	return nil
+}
+
+// stopCap is how often in a row the CLI is to heed a Stop hook: as often as
+// keep-going asks, on top of the usual number for other hooks.
+func stopCap(env []string) int {
+	const usual = 8
+	if n, err := strconv.Atoi(strings.TrimSpace(getenv(env, "KEEP_GOING_MAX"))); err == nil && n > 0 {
+		return n + usual
+	}
+	return 40 + usual
+}
+
+// private returns the path of a file of ours that the CLI is to read.
+func (p *plan) private(name string) string {
+	if p.spec.Agent != nil {
+		return p.spec.Agent.Private(hostName, ownPrefix+name)
+	}
+	return filepath.Join(p.store.dir, "hermitkit", ownPrefix+name)
+}
+
+// write stores data under a name made from it, so that launches at the same
+// moment cannot change each other's files.
+func (p *plan) write(data []byte, ext string) (string, error) {
+	sum := sha256.Sum256(data)
+	path := p.private(fmt.Sprintf("%x%s", sum[:8], ext))
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return path, nil
+	}
+	return path, hermit.WriteFile(path, data)
+}
