@@ -27,9 +27,10 @@ func (a *app) config() (fleet.Config, error) {
 	}
 	dir, err := filepath.Abs(dir)
 	return fleet.Config{
-		Root:     hermit.Root(dir),
-		Sections: []string{"hibernate", "reaper", "chrome"},
-		BareRole: hermit.FullAccess, // as create-hermit-agent ran them
+		Root:        hermit.Root(dir),
+		Sections:    []string{"hibernate", "reaper", "chrome", "telegram"},
+		DefaultHost: installedHost(),
+		BareRole:    hermit.FullAccess, // as create-hermit-agent ran them
 	}, err
 }
 
