@@ -1,5 +1,193 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"time"
 
-func (a *app) chromeCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/hermitkit/hermitkit/chrome"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+)
+
+// chromeSettings is the [chrome] table of hermit.toml, and over it of <name>.toml.
+type chromeSettings struct {
+	Bin       string   `toml:"bin"`
+	Args      []string `toml:"args"`
+	Headless  bool     `toml:"headless"`
+	FirstPort int      `toml:"first_port"`
+	Ports     int      `toml:"ports"`
+}
+
+func (a *app) chromeCommands() []*cobra.Command {
+	type body func(ctx context.Context, b *chrome.Browser, args []string) error
+	sub := func(use, short string, args int, run body) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: func(cmd *cobra.Command, args []string) error {
+			b, err := a.browser(args[0])
+			if err != nil {
+				return err
+			}
+			return run(cmd.Context(), b, args[1:])
+		}}
+	}
+
+	port := sub("port NAME", "Print the agent's DevTools port: the recorded one, else the hashed one", 1,
+		func(_ context.Context, b *chrome.Browser, _ []string) error {
+			port, err := b.Port()
+			if err == nil {
+				fmt.Println(port)
+			}
+			return err
+		})
+	start := sub("start NAME", "Start the agent's Chrome unless it runs; it outlives this command", 1,
+		func(ctx context.Context, b *chrome.Browser, _ []string) error { return printEndpoint(b.Start(ctx)) })
+	restart := sub("restart NAME", "Stop and start the agent's Chrome", 1,
+		func(ctx context.Context, b *chrome.Browser, _ []string) error { return printEndpoint(b.Restart(ctx)) })
+	stop := sub("stop NAME", "Stop the agent's Chrome, keeping its logins and its port", 1,
+		func(ctx context.Context, b *chrome.Browser, _ []string) error { return b.Stop(ctx) })
+
+	var asJSON bool
+	status := sub("status NAME", "Say whether the agent's own Chrome answers on its port", 1,
+		func(ctx context.Context, b *chrome.Browser, _ []string) error {
+			return printChromeStatus(ctx, b, asJSON)
+		})
+	status.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+
+	var limit time.Duration
+	screenshot := sub("screenshot NAME URL FILE", "Save a page as a PNG, starting Chrome if need be", 3,
+		func(ctx context.Context, b *chrome.Browser, args []string) error {
+			if u, err := url.Parse(args[0]); err != nil || !u.IsAbs() {
+				return wrongCall("%q is not a whole URL: start it with https://, http:// or file://", args[0])
+			}
+			ctx, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			png, err := b.Screenshot(ctx, args[0])
+			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return fmt.Errorf("%s did not load within %v: allow more with --timeout", args[0], limit)
+			} else if err != nil {
+				return err
+			}
+			return os.WriteFile(args[1], png, 0o644)
+		})
+	screenshot.Flags().DurationVar(&limit, "timeout", 2*time.Minute, "how long to wait for the page")
+
+	cmd := &cobra.Command{Use: "chrome", Short: "Run an agent's own Chrome"}
+	cmd.AddCommand(port, start, stop, restart, status, screenshot)
+	return []*cobra.Command{cmd}
+}
+
+func printEndpoint(e chrome.Endpoint, err error) error {
+	if err == nil {
+		fmt.Printf("running on http://127.0.0.1:%d (pid %d)\n", e.Port, e.PID)
+	}
+	return err
+}
+
+func printChromeStatus(ctx context.Context, b *chrome.Browser, asJSON bool) error {
+	endpoint, err := b.Endpoint(ctx)
+	running := err == nil
+	if errors.Is(err, chrome.ErrNotRunning) {
+		endpoint.Port, err = b.Port()
+	}
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(struct {
+			Running bool `json:"running"`
+			chrome.Endpoint
+		}{running, endpoint})
+	case running:
+		return printEndpoint(endpoint, nil)
+	}
+	fmt.Printf("stopped (port %d)\n", endpoint.Port)
+	return nil
+}
+
+// browser returns the Chrome that an agent uses, with the settings of its owner.
+func (a *app) browser(name string) (*chrome.Browser, error) {
+	config, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	m, err := config.Member(name)
+	if err != nil {
+		return nil, err
+	}
+	owner := browserOwner(config, m)
+	var s chromeSettings
+	for _, file := range []string{"", owner.Name} {
+		if err := fleet.Section(config.Path(file), "chrome", &s); err != nil {
+			return nil, err
+		}
+	}
+	b := &chrome.Browser{
+		Agent: owner, Ports: chrome.Ports{First: s.FirstPort, Count: s.Ports},
+		Bin: cmp.Or(os.Getenv("CHROME_BIN"), s.Bin), Args: s.Args, Headless: s.Headless,
+	}
+	if err := b.Ports.Check(); err != nil {
+		return nil, fmt.Errorf("%w: correct first_port or ports under [chrome] in the settings", err)
+	}
+	return b, nil
+}
+
+// browserOwner returns the agent whose browser m uses.
+func browserOwner(config fleet.Config, m fleet.Member) hermit.Agent {
+	name := chrome.Owner(m.Agent)
+	if name == m.Agent.Name {
+		return m.Agent
+	}
+	owner, err := config.Member(name)
+	if err != nil {
+		return m.Agent // whose link the library follows without trusting it
+	}
+	owner.Agent.Sandboxed = owner.Agent.Sandboxed || m.Agent.Sandboxed
+	return owner.Agent
+}
+
+// stopChrome stops the Chrome of an agent that is going to sleep or away,
+// unless another agent that is awake shares it.
+func (a *app) stopChrome(ctx context.Context, m fleet.Member) error {
+	config, err := a.config()
+	if err != nil {
+		return err
+	}
+	config.Root = m.Agent.Root
+	owner, shared := browserOwner(config, m), chrome.Owner(m.Agent)
+	b := &chrome.Browser{Agent: owner}
+	if _, err := b.Endpoint(ctx); errors.Is(err, chrome.ErrNotRunning) {
+		return b.Stop(ctx) // only clears up, and spares reading the whole fleet
+	}
+	names, err := config.Root.Names()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		other, _ := config.Member(name) // with broken settings, Agent is still set
+		if name == m.Agent.Name || chrome.Owner(other.Agent) != shared {
+			continue
+		}
+		if state, _ := other.Agent.State(); state.Phase == hermit.Alive && state.Paused == nil {
+			return nil
+		}
+	}
+	return b.Stop(ctx)
+}
+
+// chromeProblems returns a line for each port that two live agents claim.
+func (a *app) chromeProblems(members []fleet.Member) (lines []string) {
+	agents := make([]hermit.Agent, len(members))
+	for i, m := range members {
+		agents[i] = m.Agent
+	}
+	for _, collision := range chrome.Collisions(agents) {
+		lines = append(lines, collision.String())
+	}
+	return lines
+}
