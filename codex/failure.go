@@ -76,14 +76,7 @@ func zone(env []string) *time.Location {
 
 // exitFailure explains a run that ended without saying how its turn went.
 func exitFailure(exit error, stderr, trouble string) error {
-	said := stderr
-	for _, mark := range []string{"\nError", "\nerror"} { // what comes before is warnings
-		if at := strings.LastIndex(said, mark); at >= 0 {
-			said = said[at:]
-			break
-		}
-	}
-	said = oneLine(cmp.Or(trouble, said), 600)
+	said := cmp.Or(oneLine(trouble, 600), lastError(stderr))
 	switch {
 	case strings.Contains(stderr, "no rollout found"):
 		return fmt.Errorf("%w: %s", hermit.ErrSessionLost, said)
@@ -101,4 +94,10 @@ func exitFailure(exit error, stderr, trouble string) error {
 		return fmt.Errorf("the Codex process ended before the turn did (%w), and gave no reason", exit)
 	}
 	return fmt.Errorf("the Codex process ended before the turn did (%w): %s", exit, said)
+}
+
+// lastError drops the warnings that come before an error.
+func lastError(stderr string) string {
+	at := max(0, strings.LastIndex(stderr, "\nError"), strings.LastIndex(stderr, "\nerror"))
+	return oneLine(stderr[at:], 600)
 }

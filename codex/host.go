@@ -99,7 +99,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 		p.env = slices.DeleteFunc(p.env, func(pair string) bool { return strings.HasPrefix(pair, "CODEX_HOME=") })
 		p.env = append(p.env, "CODEX_HOME="+p.home)
 	}
-	p.temp = filepath.Clean(cmp.Or(getenv(p.env, "TMPDIR"), "/tmp"))
+	p.temp = tempDir(p.env)
 	if spec.Role == hermit.Impl {
 		p.git = gitDirs(p.Dir)
 	}

@@ -28,10 +28,10 @@ func promptText(p hermit.Prompt) (string, error) {
 	return text, nil
 }
 
-// imageFlags attaches pictures, checking each because Codex would tell only the
-// model that it cannot read one. It splits paths at commas, so such a file is
-// given as a copy, which remove deletes.
-func imageFlags(paths []string) (flags []string, remove func(), err error) {
+// checkImages returns absolute paths, having checked each picture because Codex
+// would tell only the model that it cannot read one. Codex splits paths at
+// commas, so such a file is given as a copy, which remove deletes.
+func checkImages(paths []string) (checked []string, remove func(), err error) {
 	var copies []string
 	remove = func() {
 		for _, path := range copies {
@@ -55,9 +55,16 @@ func imageFlags(paths []string) (flags []string, remove func(), err error) {
 			}
 			copies = append(copies, path)
 		}
-		flags = append(flags, "--image="+path)
+		checked = append(checked, path)
 	}
-	return flags, remove, nil
+	return checked, remove, nil
+}
+
+func imageFlags(paths []string) (flags []string) {
+	for _, path := range paths {
+		flags = append(flags, "--image="+path) // without the =, it would take the prompt too
+	}
+	return flags
 }
 
 func writeTemp(dir, pattern string, data []byte) (string, error) {

@@ -50,26 +50,33 @@ func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 // RoleFlags returns the flags that hold a headless session in dir to a role,
 // for display. It fails if the role is unknown.
 func (h *Host) RoleFlags(role hermit.Role, dir string) ([]string, error) {
-	p := plan{Spec: hermit.Spec{Role: role}, temp: filepath.Clean(cmp.Or(getenv(hermit.ChildEnv(h.Env), "TMPDIR"), "/tmp"))}
+	p := plan{Spec: hermit.Spec{Role: role}, temp: tempDir(hermit.ChildEnv(h.Env))}
 	if role == hermit.Impl {
 		p.git = gitDirs(dir)
 	}
 	return append(p.roleFlags(), p.headlessFlags()...), role.Check()
 }
 
+func tempDir(env []string) string { return filepath.Clean(cmp.Or(getenv(env, "TMPDIR"), "/tmp")) }
+
 // writes reports whether the role has a workspace-write sandbox.
 func (p plan) writes() bool { return p.Role == hermit.Controller || p.Role == hermit.Impl }
 
-// roleFlags states every right, the empty ones too: what is left out is taken
-// from the user's settings or from the last turn.
 func (p plan) roleFlags() []string {
-	if p.Role == hermit.FullAccess {
-		return []string{"--dangerously-bypass-approvals-and-sandbox"}
+	mode := "--sandbox=read-only"
+	if p.writes() {
+		mode = "--sandbox=workspace-write"
+	} else if p.Role == hermit.FullAccess {
+		mode = "--dangerously-bypass-approvals-and-sandbox"
 	}
-	flags := []string{"--sandbox=read-only"}
+	return append([]string{mode}, p.roleSettings()...)
+}
+
+// roleSettings states every right, the empty ones too: what is left out is
+// taken from the user's settings or from the last turn.
+func (p plan) roleSettings() (flags []string) {
 	if p.writes() {
 		flags = []string{
-			"--sandbox=workspace-write",
 			"-c", "sandbox_workspace_write.network_access=true",
 			"-c", "sandbox_workspace_write.writable_roots=" + tomlValue(append([]string{}, p.git...)),
 			// One temporary folder is enough.

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,63 +9,73 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-// maxArgument is below Linux's limit of 128 KiB for one argument.
-const maxArgument = 120 << 10
+// maxArgument leaves room in the 32,767 characters of a command on Windows.
+const maxArgument = 16 << 10
 
 // Launch returns the command for Codex's own interface, under spec's role. The
 // folder is trusted for that one process, so no dialog shows and no setting is
 // written. Only a Restricted agent may ask the person at the terminal for more.
 //
-// The id of a new session is not known ahead: look for it with Transcripts.
+// The prompt reaches the model unchanged. One that cannot safely be an argument
+// is put in the thread's queue, where the interface finds it: it would run one
+// that starts with "!" as a command, and drop carriage returns. Only one that
+// Codex takes in no way, being over 1,048,576 characters or not UTF-8, is saved
+// in Home/hermit-prompts, and the model is told to read it there.
 //
-// The interface cannot take every prompt unchanged: it runs one that starts with
-// "!" as a command and drops carriage returns, and an argument has no NUL and at
-// most 120 KiB. Such a prompt is saved byte for byte in Home/hermit-prompts, and
-// the model is told to read it. Either way, the last word of Argv is what
-// Inspect will give as LastPrompt.
+// Launch.Session is usually empty for a new session: look for it with
+// Transcripts.
 func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Prompt) (hermit.Launch, error) {
 	if prompt.Compact {
 		return hermit.Launch{}, fmt.Errorf("compact at launch: %w", errors.ErrUnsupported)
 	}
 	p, err := h.plan(spec)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return hermit.Launch{}, err
 	}
-	if err := p.brief(); err != nil {
+	images, _, err := checkImages(prompt.Images) // a copy must outlive this call
+	if err = cmp.Or(err, p.brief()); err != nil {
 		return hermit.Launch{}, err
 	}
-	images, _, err := imageFlags(prompt.Images) // a copy must outlive this call
+	text, err := p.fit(prompt.Text)
 	if err != nil {
 		return hermit.Launch{}, err
 	}
-	text, err := p.argument(prompt.Text)
-	if err != nil {
-		return hermit.Launch{}, err
-	}
-
-	argv, words := []string{p.bin}, []string{"--"}
-	if p.Resume != "" {
-		rollout := findRollout(p.home, p.Resume)
+	id := p.Resume
+	if id != "" {
+		rollout := findRollout(p.home, id)
 		if rollout == "" {
-			return hermit.Launch{}, fmt.Errorf("%w: %s has no Codex session %s", hermit.ErrSessionLost, p.home, p.Resume)
+			return hermit.Launch{}, fmt.Errorf("%w: %s has no Codex session %s", hermit.ErrSessionLost, p.home, id)
 		}
-		if err := p.record(p.Resume); err != nil {
-			return hermit.Launch{}, err
-		}
-		argv, words = append(argv, "resume"), append(words, p.Resume)
 		if text != "" {
 			text = roleNote(rollout, p.Role) + text
 		}
 	}
-	if text != "" {
-		words = append(words, text)
+	if len(text) > maxArgument || strings.HasPrefix(strings.TrimSpace(text), "!") || strings.ContainsAny(text, "\r\x00") {
+		if id == "" {
+			if id, err = p.newThread(ctx); err != nil {
+				return hermit.Launch{}, err
+			}
+		}
+		if err := p.enqueue(ctx, id, text, images); err != nil {
+			return hermit.Launch{}, err
+		}
+		text, images = "", nil
 	}
-	argv = slices.Concat(argv, p.flags(), p.terminalFlags(), images, words)
-	return hermit.Launch{Argv: argv, Env: p.env, Dir: p.Dir, Session: p.Resume}, nil
+
+	argv := slices.Concat([]string{p.bin}, p.flags(), p.terminalFlags(), imageFlags(images), []string{"--"})
+	if id != "" {
+		argv = append(slices.Insert(argv, 1, "resume"), id)
+		err = p.record(id)
+	}
+	if text != "" {
+		argv = append(argv, text)
+	}
+	return hermit.Launch{Argv: argv, Env: p.env, Dir: p.Dir, Session: id}, err
 }
 
 func (p plan) terminalFlags() []string {
@@ -84,13 +95,12 @@ func (p plan) terminalFlags() []string {
 	return append(flags, "--ask-for-approval=never")
 }
 
-// argument returns the prompt, or a pointer to a file that holds it.
-func (p plan) argument(text string) (string, error) {
-	bare := strings.TrimSpace(text)
-	if bare == "" {
+// fit returns the prompt, or if Codex cannot take it a pointer to a file.
+func (p plan) fit(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
 		return "", nil
 	}
-	if len(text) <= maxArgument && bare[0] != '!' && !strings.ContainsAny(text, "\r\x00") && text == strings.ToValidUTF8(text, "") {
+	if utf8.ValidString(text) && utf8.RuneCountInString(text) <= maxPrompt {
 		return text, nil
 	}
 	dir := filepath.Join(p.home, "hermit-prompts")

@@ -48,7 +48,7 @@ func (t *turn) run(ctx context.Context, p hermit.Prompt) (hermit.Result, error) 
 	if err != nil {
 		return t.result, err
 	}
-	attached, remove, err := imageFlags(p.Images)
+	images, remove, err := checkImages(p.Images)
 	defer remove()
 	if err := cmp.Or(err, t.brief()); err != nil {
 		return t.result, err
@@ -56,7 +56,7 @@ func (t *turn) run(ctx context.Context, p hermit.Prompt) (hermit.Result, error) 
 
 	// Without the setting, a refused connection is retried in silence for ever.
 	args := []string{"exec", "--json", "--skip-git-repo-check", "-c", "features.unbounded_connection_retries=false"}
-	args = slices.Concat(args, t.flags(), t.headlessFlags(), attached)
+	args = slices.Concat(args, t.flags(), t.headlessFlags(), imageFlags(images))
 	resumed, rollout := t.id, findRollout(t.home, t.id)
 	if resumed != "" {
 		args = append(args, "resume", resumed)
