@@ -47,14 +47,14 @@ func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 	return nil
 }
 
-// RoleFlags returns the flags that hold a headless session in dir to a role,
-// for display. It fails if the role is unknown.
-func (h *Host) RoleFlags(role hermit.Role, dir string) ([]string, error) {
+// RoleFlags returns the flags that hold a headless session to a role, for
+// display: the repository's git folder is a placeholder.
+func (h *Host) RoleFlags(role hermit.Role) []string {
 	p := plan{Spec: hermit.Spec{Role: role}, temp: tempDir(hermit.ChildEnv(h.Env))}
 	if role == hermit.Impl {
-		p.git = gitDirs(dir)
+		p.git = []string{"GIT_DIR"}
 	}
-	return append(p.roleFlags(), p.headlessFlags()...), role.Check()
+	return append(p.roleFlags(), p.headlessFlags()...)
 }
 
 func tempDir(env []string) string { return filepath.Clean(cmp.Or(getenv(env, "TMPDIR"), "/tmp")) }

@@ -86,10 +86,13 @@ func (p plan) terminalFlags() []string {
 		"-c", "check_for_update_on_startup=false",
 		"-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, tomlValue(p.Dir)),
 	}
-	switch p.Role {
-	case hermit.FullAccess:
+	if p.Role == hermit.FullAccess {
 		return flags
-	case hermit.Restricted:
+	}
+	// The interface brings tools that make worktrees and start other threads,
+	// from outside the sandbox. A server of the same name displaces them.
+	flags = append(flags, "-c", `mcp_servers.codex_tui={command="false",enabled=false}`)
+	if p.Role == hermit.Restricted {
 		return append(flags, "--ask-for-approval=on-request", "-c", `approvals_reviewer="user"`)
 	}
 	return append(flags, "--ask-for-approval=never")
