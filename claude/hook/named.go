@@ -40,12 +40,12 @@ func Named(name, arg string) (Hook, error) {
 	case "role-guard":
 		h, modes = Hook{Handle: roleGuard(arg).handle, FailClosed: true}, []string{arg}
 		if err = hermit.Role(arg).Check(); arg == "" {
-			err = fmt.Errorf("role-guard needs a role: %s, %s or %s", hermit.Reviewer, hermit.Controller, hermit.Impl)
+			err = fmt.Errorf("role-guard needs a role as its argument: %s, %s or %s", hermit.Reviewer, hermit.Controller, hermit.Impl)
 		}
 	case "state":
 		h = Hook{Handle: keepState, Event: Notification}
 	default:
-		err = fmt.Errorf("there is no hook %q: use one of %s", name, strings.Join(claude.HookNames(), ", "))
+		err = unknownHook(name)
 	}
 	if err == nil && arg != "" && !slices.Contains(modes, arg) {
 		err = fmt.Errorf("%s has no mode %q: %s", name, arg, strings.Join(append([]string{"leave it out"}, modes...), ", or use "))
@@ -54,6 +54,10 @@ func Named(name, arg string) (Hook, error) {
 		h.Handle = func(context.Context, *Input) (Output, error) { return Output{}, err }
 	}
 	return h, err
+}
+
+func unknownHook(name string) error {
+	return fmt.Errorf("there is no hook %q: use one of %s", name, strings.Join(claude.HookNames(), ", "))
 }
 
 const (
