@@ -26,14 +26,16 @@ func HookTriggers(name string) []Trigger {
 		return []Trigger{{"PreToolUse", "Edit|Write|Bash"}, {"PostToolUse", "Bash"}, {"PostToolUseFailure", "Bash"}}
 	case "image-guard":
 		return []Trigger{{"PreToolUse", "Read"}}
-	case "keep-going", "reply-check":
-		return []Trigger{{Event: "Stop"}}
+	case "keep-going":
+		return []Trigger{{Event: "SessionStart"}, {Event: "Stop"}}
 	case "notify":
 		return []Trigger{{Event: "PermissionRequest"}}
 	case "path-guard":
 		return []Trigger{{"PreToolUse", "Read|Edit|Write|Glob|Grep"}}
+	case "reply-check":
+		return []Trigger{{Event: "Stop"}}
 	case "role-guard":
-		return []Trigger{{"PreToolUse", "Bash|Monitor"}}
+		return []Trigger{{"PreToolUse", "Bash|Monitor|Edit|Write|NotebookEdit|Agent|Task"}}
 	case "state":
 		return []Trigger{
 			{Event: "SessionStart"}, {Event: "UserPromptSubmit"}, {Event: "PreToolUse"}, {Event: "PostToolUse"},

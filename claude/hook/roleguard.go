@@ -112,6 +112,10 @@ func (c *roleCheck) git(w *shellWalk, args []string) error {
 		case opt != "-c" && opt != "--config-env":
 		case !known(key):
 			return errors.New("a setting for git is only known when the command runs; write it out")
+		case opt == "-c" && namesCommand(key):
+			if err := w.script(strings.TrimPrefix(setting, "!")); err != nil {
+				return err
+			}
 		case opt == "-c":
 			c.define(key, setting)
 		default:
@@ -119,6 +123,13 @@ func (c *roleCheck) git(w *shellWalk, args []string) error {
 		}
 	}
 	return c.gitCommand(w, where, rest[0], rest[1:])
+}
+
+// namesCommand reports whether git runs the value of a setting.
+func namesCommand(key string) bool {
+	last := strings.ToLower(key[strings.LastIndexByte(key, '.')+1:])
+	return !strings.HasPrefix(strings.ToLower(key), "alias.") &&
+		slices.Contains([]string{"editor", "pager", "sshcommand", "fsmonitor", "external", "helper"}, last)
 }
 
 func (c *roleCheck) define(key, value string) {
@@ -140,7 +151,7 @@ func (c *roleCheck) gitCommand(w *shellWalk, where []string, sub string, args []
 	case "commit", "rm":
 		deny = reviewer
 	case "tag":
-		deny = impl && !listsTags(args)
+		deny = (impl || reviewer) && !listsTags(args)
 	case "reset":
 		if deny = reviewer; impl && resetsHard(args) {
 			return forbidden("git reset --hard")

@@ -71,9 +71,7 @@ func (w *shellWalk) command(argv []string, stdin string) error {
 	case "sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "fish":
 		return w.shell(args, stdin)
 	case "source", ".":
-		if len(args) > 0 && (args[0] == "/dev/stdin" || args[0] == "/dev/fd/0") {
-			return w.script(stdin)
-		}
+		return w.shell(args[:min(1, len(args))], stdin)
 	case "eval":
 		return w.script(strings.Join(operands(args, "", ""), " "))
 	case "watch":
@@ -84,9 +82,10 @@ func (w *shellWalk) command(argv []string, stdin string) error {
 		}
 	case "alias":
 		for _, arg := range args {
-			_, value, _ := strings.Cut(arg, "=")
-			if err := w.script(value + " " + unknown); err != nil && value != "" {
-				return err
+			if _, value, _ := strings.Cut(arg, "="); value != "" {
+				if err := w.script(value + " " + unknown); err != nil {
+					return err
+				}
 			}
 		}
 	case "su", "script", "flock":

@@ -18,6 +18,9 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
+	if ranHook(os.Args[1:]) {
+		return 0
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
