@@ -35,7 +35,8 @@ const farewell = 3 * time.Second
 type Bridge struct {
 	Agent hermit.Agent
 	Host  hermit.Host
-	// Role is what the agent may do. The default is restricted.
+	// Role is what the agent may do. The default is restricted. With any role
+	// but full access, set Agent.Sandboxed too.
 	Role hermit.Role
 	// Model is the model until /model names another. The default is the CLI's.
 	Model string
@@ -232,7 +233,6 @@ func (b *Bridge) begin(r *run) error {
 	b.recover()
 	b.restorePause()
 	b.publishHolds()
-	// Reading files grows a stack, which an idle Run would then keep.
 	r.gates++
 	r.work.Go(func() {
 		if !b.AsideOnly {

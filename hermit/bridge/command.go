@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -301,7 +300,7 @@ func cmdPause(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string,
 }
 
 func cmdResume(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	if err := os.Remove(b.Agent.Private(pauseFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(b.Agent.Private(pauseFile)); ignoreMissing(err) != nil {
 		return "", err
 	}
 	b.mu.Lock()

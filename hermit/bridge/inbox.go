@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ func (b *Bridge) Store(m hermit.Message) error {
 		}
 		return nil
 	}
-	if _, err := os.Lstat(b.Agent.Private(seenDir, key)); err == nil {
+	if b.seen(key) {
 		return nil
 	}
 

@@ -21,11 +21,6 @@ const (
 	hookLimit = 30 * time.Second
 	// maxEnvBytes is under Linux's 128 KiB for one variable.
 	maxEnvBytes = 120 << 10
-
-	firstRunFile = "FIRST_RUN.md"
-	welcomedFile = "welcomed"
-	// welcomeAfter lets the channel deliver what was sent while we were down.
-	welcomeAfter = 3 * time.Second
 )
 
 // A Turn is what PreRun and PostRun are told.
@@ -208,51 +203,4 @@ func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
 	}
 	_, err = fmt.Fprintf(f, "\n- %s %s: %s\n  → %s\n", at.Format("15:04"), brief(who), brief(asked), brief(reply))
 	return errors.Join(err, f.Close())
-}
-
-// planWelcome has FIRST_RUN.md queued shortly, if it is still to be. It needs mu.
-func (b *Bridge) planWelcome() {
-	r := b.live()
-	if r == nil || r.welcomed || b.NoWelcome || b.AsideOnly {
-		return
-	}
-	_, errFirst := os.Lstat(filepath.Join(b.Agent.Dir(), firstRunFile))
-	if _, err := os.Lstat(b.Agent.Private(welcomedFile)); errFirst != nil || err == nil {
-		r.welcomed = true
-		return
-	}
-	if state, _ := b.Agent.State(); state.Paused != nil {
-		return // not worth waking for
-	}
-	b.later("welcome", welcomeAfter, func() {
-		b.mu.Unlock()
-		_, known := b.home()
-		b.mu.Lock()
-		if known && !r.welcomed {
-			b.warn("queue the welcome", b.queueWelcome(r))
-		}
-	})
-}
-
-func (b *Bridge) queueWelcome(r *run) error {
-	text, err := b.Agent.ReadFile(firstRunFile)
-	if err != nil {
-		r.welcomed = true
-		return err
-	}
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-	if len(text) > 0 && !slices.ContainsFunc(b.records, func(rec *record) bool { return rec.Kind == welcome }) {
-		rec := &record{State: queued, Kind: welcome, seq: b.nextSeq(), key: keyOf(hermit.Message{})}
-		rec.Message.Text = join("[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]", string(text))
-		if err := b.save(rec); err != nil {
-			return err
-		}
-		b.records = append(b.records, rec)
-	}
-	r.welcomed = true
-	// The marker, because an agent can write the file again.
-	if err := hermit.WriteFile(b.Agent.Private(welcomedFile), nil); err != nil {
-		return err
-	}
-	return os.Remove(filepath.Join(b.Agent.Dir(), firstRunFile))
 }

@@ -163,6 +163,7 @@ func (b *Bridge) dispatch(r *run) {
 		known = known && b.channel(home) != nil
 		b.mu.Lock()
 		defer b.mu.Unlock()
+		first := map[hermit.Chat]*record{}
 		for _, rec := range b.unsent() {
 			reply := rec.Replies[0]
 			if reply.Chat == (hermit.Chat{}) {
@@ -170,7 +171,8 @@ func (b *Bridge) dispatch(r *run) {
 					continue
 				}
 			}
-			if rec.sending || r.sending[reply.Chat] {
+			first[reply.Chat] = cmp.Or(first[reply.Chat], rec)
+			if first[reply.Chat] != rec || rec.sending || r.sending[reply.Chat] {
 				continue
 			}
 			if r.sending == nil {
@@ -203,6 +205,9 @@ func (b *Bridge) deliver(r *run, rec *record, reply hermit.Reply, atHome bool) {
 	failures := 0
 	switch {
 	case ch == nil || refused && reply.Chat.Channel == localChannel && !atHome:
+		if rec.question != nil {
+			rec.question.settle(outcome{err: errAskerGone})
+		}
 		if rec.fleeting || reply.Text == "" && len(reply.Files) == 0 {
 			b.sent(rec)
 		} else {

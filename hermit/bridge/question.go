@@ -19,6 +19,8 @@ const (
 	doneButton        = "done"
 )
 
+var errAskerGone = errors.New("there is no chat in which to ask a person")
+
 // A question is one that is open in a chat. Bridge.mu guards it.
 type question struct {
 	hermit.Question
@@ -63,9 +65,33 @@ func (b *Bridge) ask(ctx context.Context, r *run, asked hermit.Question) (hermit
 	case <-ctx.Done():
 		return hermit.Choice{}, context.Cause(ctx)
 	}
-	to, ch, err := b.askWhere(r)
-	if err != nil {
-		return hermit.Choice{}, err
+
+	var m hermit.Message
+	b.mu.Lock()
+	if t := r.turn; t != nil && !t.aside() && r.unprompted == nil {
+		m = t.m
+	}
+	b.mu.Unlock()
+	if m.Task != nil {
+		return hermit.Choice{}, errors.New("this is a scheduled run, and no one is there to answer")
+	}
+	if m.Chat != (hermit.Chat{}) && m.From.Agent == "" {
+		if choice, err := b.askIn(ctx, r, m, asked); !errors.Is(err, errAskerGone) {
+			return choice, err
+		}
+	}
+	home, ok := b.home()
+	if !ok {
+		return hermit.Choice{}, errAskerGone
+	}
+	return b.askIn(ctx, r, hermit.Message{Chat: home}, asked)
+}
+
+// askIn shows a question in the chat of to, and waits for its outcome.
+func (b *Bridge) askIn(ctx context.Context, r *run, to hermit.Message, asked hermit.Question) (hermit.Choice, error) {
+	ch := b.channel(to.Chat)
+	if ch == nil {
+		return hermit.Choice{}, errAskerGone
 	}
 	q := &question{Question: asked, nonce: rand.Text(), chat: to.Chat, settled: make(chan struct{})}
 	_, q.buttons = ch.(hermit.Editor)
@@ -97,31 +123,6 @@ func (b *Bridge) ask(ctx context.Context, r *run, asked hermit.Question) (hermit
 	}
 	b.refresh(r, q)
 	return q.outcome.choice, q.outcome.err
-}
-
-// askWhere returns the message in whose chat a person can be asked: that of
-// the running turn, or a stand-in for the home chat.
-func (b *Bridge) askWhere(r *run) (hermit.Message, hermit.Channel, error) {
-	var m hermit.Message
-	b.mu.Lock()
-	if t := r.turn; t != nil && !t.aside() && r.unprompted == nil {
-		m = t.m
-	}
-	b.mu.Unlock()
-	if m.Task != nil {
-		return m, nil, errors.New("this is a scheduled run, and no one is there to answer")
-	}
-	if m.Chat != (hermit.Chat{}) && m.From.Agent == "" {
-		if ch := b.channel(m.Chat); ch != nil {
-			return m, ch, nil
-		}
-	}
-	if home, ok := b.home(); ok {
-		if ch := b.channel(home); ch != nil {
-			return hermit.Message{Chat: home}, ch, nil
-		}
-	}
-	return m, nil, errors.New("there is no chat in which to ask a person")
 }
 
 // render shows q as it stands. Like all that follows, it needs mu.
@@ -210,12 +211,15 @@ func (b *Bridge) refresh(r *run, q *question) {
 
 // openQuestion returns the question that m's sender can see and may answer.
 func (b *Bridge) openQuestion(m hermit.Message) *question {
-	r := b.live()
+	r := b.run
 	if r == nil || r.question == nil || m.From.Agent != "" || m.Task != nil {
 		return nil
 	}
 	q := r.question
 	visible := len(q.remark.Replies) == 0 || q.remark.sending
+	if m.Chat.Channel == localChannel {
+		m.Chat.Topic = q.chat.Topic // any terminal will do: the one that asked may only be waiting
+	}
 	if q.outcome != nil || !visible || q.chat != m.Chat {
 		return nil
 	}

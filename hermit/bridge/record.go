@@ -128,12 +128,12 @@ func (b *Bridge) nextSeq() int64 {
 // needs mu.
 func (b *Bridge) load() error {
 	entries, err := os.ReadDir(b.Agent.Private(queueDir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if ignoreMissing(err) != nil {
 		return err
 	}
 	known := map[string]bool{}
 	for _, rec := range b.records {
-		known[rec.name()+rec.ext] = true
+		known[rec.name()+rec.ext], known[rec.key] = true, true
 	}
 	for _, e := range entries {
 		path := b.Agent.Private(queueDir, e.Name())
@@ -151,6 +151,11 @@ func (b *Bridge) load() error {
 			b.discard(path, err)
 			continue
 		}
+		if known[rec.key] || b.seen(rec.key) {
+			_ = os.Remove(path) // its write was reported as failed, so it came again
+			continue
+		}
+		known[rec.key] = true
 		b.lastSeq = max(b.lastSeq, rec.seq, rec.Order)
 		b.records = append(b.records, rec)
 	}
@@ -178,24 +183,10 @@ func readRecord(path string) (*record, error) {
 	if rec.State != queued && rec.State != started && rec.State != answered {
 		return nil, fmt.Errorf("unknown state %q", rec.State)
 	}
+	if rec.State != answered && len(rec.Replies) > 0 {
+		return nil, errors.New("it has replies and is not answered")
+	}
 	return rec, nil
-}
-
-// discard moves a file that is no record out of the queue.
-func (b *Bridge) discard(path string, cause error) {
-	b.warn("read "+path, cause)
-	dir := b.Agent.Private(asideDir, fmt.Sprintf("%019d-broken", b.nextSeq()))
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		err = os.Rename(path, filepath.Join(dir, filepath.Base(path)))
-	}
-	if err != nil {
-		_ = os.Remove(dir)
-		b.warn("set aside "+path, err)
-		return
-	}
-	b.pruneAside()
-	b.remark(hermit.Reply{Text: fmt.Sprintf("A stored message could not be read (%v). It is set aside in %s.", cause, code(dir))})
 }
 
 // recover settles what a crash left half done.
@@ -207,6 +198,9 @@ func (b *Bridge) recover() {
 		}
 	}
 	for _, rec := range slices.Clone(b.records) {
+		if rec.Kind == welcome {
+			b.warn("note the welcome", b.markWelcomed())
+		}
 		switch {
 		case merged[rec.key], rec.State == answered && len(rec.Replies) == 0:
 			b.retire(rec)
@@ -276,7 +270,7 @@ func (b *Bridge) remove(rec *record) error {
 			return err
 		}
 	case rec.ext != "":
-		if err := os.Remove(b.path(rec)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(b.path(rec)); ignoreMissing(err) != nil {
 			return err
 		}
 	}
@@ -292,7 +286,7 @@ func (b *Bridge) remember(rec *record) error {
 	if err := os.MkdirAll(filepath.Dir(seen), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(b.path(rec), seen); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(b.path(rec), seen); ignoreMissing(err) != nil {
 		return err
 	}
 	if err := os.WriteFile(seen, nil, 0o600); err != nil {
@@ -303,6 +297,11 @@ func (b *Bridge) remember(rec *record) error {
 	}
 	b.retired++
 	return nil
+}
+
+func (b *Bridge) seen(key string) bool {
+	_, err := os.Lstat(b.Agent.Private(seenDir, key))
+	return err == nil
 }
 
 func (b *Bridge) pruneSeen() {
@@ -371,55 +370,9 @@ func (b *Bridge) flush() {
 	}
 }
 
-// setAside keeps a copy of rec and of files for a person to look at. It
-// returns the words that say where, or none if that failed.
-func (b *Bridge) setAside(rec *record, why string, files []string) string {
-	dir := b.Agent.Private(asideDir, rec.name())
-	if len(rec.Replies) > 0 {
-		dir += "-" + strconv.Itoa(len(rec.Replies))
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	data, err := json.MarshalIndent(struct {
-		Why string `json:"why"`
-		*record
-	}{why, rec}, "", "  ")
-	if err == nil {
-		err = hermit.WriteFile(filepath.Join(dir, "record.json"), data)
-	}
-	if err != nil {
-		b.warn("set a message aside", err)
-		return ""
-	}
-	for i, f := range files {
-		if strings.HasPrefix(f, b.Agent.Private(filesDir)) {
-			_ = os.Rename(f, filepath.Join(dir, strconv.Itoa(i+1)+"-"+filepath.Base(f)))
-		}
-	}
-	b.pruneAside()
-	return " in " + code(dir)
-}
-
-func (b *Bridge) pruneAside() {
-	entries, _ := os.ReadDir(b.Agent.Private(asideDir))
-	for _, e := range entries[:max(0, len(entries)-keepAside)] {
-		_ = os.RemoveAll(b.Agent.Private(asideDir, e.Name()))
-	}
-}
-
-// Backlog reads from an agent's files how many messages wait for their turn,
-// how many are set aside, and why the queue is held, if it is.
-func Backlog(a hermit.Agent) (waiting, setAside int, held string, err error) {
-	queue, errQueue := os.ReadDir(a.Private(queueDir))
-	for _, e := range queue {
-		if rec, err := readRecord(a.Private(queueDir, e.Name())); err == nil && rec.waits() {
-			waiting++
-		}
-	}
-	aside, errAside := os.ReadDir(a.Private(asideDir))
-	reason, errHeld := os.ReadFile(a.Private(heldFile))
-	for _, e := range []error{errQueue, errAside, errHeld} {
-		if !errors.Is(e, fs.ErrNotExist) {
-			err = errors.Join(err, e)
-		}
-	}
-	return waiting, len(aside), string(reason), err
+	return err
 }

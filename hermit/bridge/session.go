@@ -74,10 +74,35 @@ func (b *Bridge) setUnprompted(r *run, running bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if running && r.unprompted == nil {
-		r.unprompted = make(chan struct{})
+		done := make(chan struct{})
+		if r.unprompted = done; b.live() == r {
+			r.work.Go(func() { b.limitUnprompted(r, done) })
+		}
 	} else if !running && r.unprompted != nil {
 		close(r.unprompted)
 		r.unprompted = nil
+	}
+}
+
+// limitUnprompted gives the time limit to a turn that no call is waiting for.
+func (b *Bridge) limitUnprompted(r *run, done chan struct{}) {
+	t := new(turn)
+	if !sleep(r.ctx, b.timeout(t), done) {
+		return
+	}
+	select {
+	case <-done:
+		return
+	case r.seat <- struct{}{}:
+		defer func() { <-r.seat }()
+	}
+	b.mu.Lock()
+	running := r.unprompted == done
+	b.mu.Unlock()
+	if running {
+		b.closeSession(r)
+		b.noteEnd(hermit.ErrTimeout)
+		b.say(hermit.Reply{Kind: hermit.Failure, Text: b.explain(t, hermit.ErrTimeout)})
 	}
 }
 

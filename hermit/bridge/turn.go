@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -15,6 +14,8 @@ import (
 
 const (
 	defaultTimeout = 30 * time.Minute
+	// holdFloor keeps a hold that is over at once from becoming a busy loop.
+	holdFloor = 100 * time.Millisecond
 
 	interruptedNote = "[Your last attempt at this message was interrupted. Part of the work may be done: check before you repeat it.]"
 	lostNotice      = "The earlier conversation no longer exists, so this is a new one. The agent's files and memory are unchanged."
@@ -63,14 +64,14 @@ func (b *Bridge) startTurn(r *run) {
 		b.later("parts", wait, func() {})
 		return
 	}
-	before := *rec
+	before := len(rec.Parts)
 	for _, p := range parts {
 		rec.Parts = append(rec.Parts, p.Message)
 	}
 	rec.State = started
 	rec.Starts++
 	if b.save(rec) != nil {
-		*rec = before
+		rec.State, rec.Starts, rec.Parts = queued, rec.Starts-1, rec.Parts[:before]
 		b.later("start", diskRetry, func() {})
 		b.dispatch(r)
 		return
@@ -156,6 +157,7 @@ func (b *Bridge) requeue(t *turn, held *hermit.HoldError) {
 		return
 	}
 	b.holdFor(held)
+	b.later("start", holdFloor, func() {})
 	if held.Reason != "" && held.Reason != rec.told {
 		notice := rec.reply(hermit.Notice, held.Reason)
 		if t.m.Task != nil {
@@ -262,57 +264,4 @@ func (b *Bridge) explain(t *turn, err error) string {
 		return sentence(err)
 	}
 	return "The turn failed: " + strings.TrimSpace(err.Error())
-}
-
-// showActivity shows typing and progress in t's chat until hide is called.
-func (b *Bridge) showActivity(r *run, t *turn) (hide func()) {
-	if t.m.Task != nil || t.kind == welcome {
-		return func() {}
-	}
-	ch := b.channel(t.m.Chat)
-	if ch == nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(r.ctx)
-	var typing sync.WaitGroup
-	if typer, ok := ch.(hermit.Typer); ok {
-		typing.Go(func() { typer.Typing(ctx, t.m.Chat) })
-	}
-	r.mail.Go(func() { b.showProgress(ctx, r, t, ch) })
-	return func() {
-		cancel()
-		typing.Wait()
-	}
-}
-
-// showProgress keeps one message up to date until ctx is done, and deletes it.
-// A channel that cannot edit gets a line for each new tool.
-func (b *Bridge) showProgress(ctx context.Context, r *run, t *turn, ch hermit.Channel) {
-	editor, canEdit := ch.(hermit.Editor)
-	every := 5 * time.Second
-	if t.m.Group {
-		every = 15 * time.Second // under a quarter of what Telegram allows a group
-	}
-	var piece, shown string
-	for wait := 3 * time.Second; sleep(ctx, wait, nil); wait = max(every, time.Since(t.since)/20) {
-		b.mu.Lock()
-		tool, asking := t.tool, r.question != nil
-		b.mu.Unlock()
-		if asking || !canEdit && tool == shown {
-			continue
-		}
-		shown = tool
-		reply := t.rec.reply(hermit.Progress, "⏳ "+span(time.Since(t.since))+" · "+cmp.Or(tool, "working"))
-		if piece != "" {
-			_ = editor.Edit(ctx, piece, reply) // the next edit makes up for it
-			continue
-		}
-		// Not under ctx: a message that got through unknown to us would stay.
-		if sent, _ := ch.Send(r.sendCtx, reply); canEdit && len(sent.Pieces) > 0 {
-			piece = sent.Pieces[0]
-		}
-	}
-	if piece != "" {
-		b.warn("delete the progress message", editor.Delete(r.sendCtx, t.m.Chat, piece))
-	}
 }

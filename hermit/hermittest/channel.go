@@ -187,7 +187,7 @@ func (c *Channel) Send(ctx context.Context, r hermit.Reply) (sent hermit.Sent, e
 	if r.Skip > len(r.Files) {
 		r.Text, r.Buttons = "", nil
 	}
-	r.Files = r.Files[min(r.Skip, len(r.Files)):]
+	r.Files = r.Files[min(max(r.Skip, 0), len(r.Files)):]
 	d := Delivery{Reply: r}
 	for _, path := range r.Files {
 		data, err := os.ReadFile(path)

@@ -1,0 +1,79 @@
+package bridge
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// discard moves a file that is no record out of the queue.
+func (b *Bridge) discard(path string, cause error) {
+	b.warn("read "+path, cause)
+	dir := b.Agent.Private(asideDir, fmt.Sprintf("%019d-broken", b.nextSeq()))
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		err = os.Rename(path, filepath.Join(dir, filepath.Base(path)))
+	}
+	if err != nil {
+		_ = os.Remove(dir)
+		b.warn("set aside "+path, err)
+		return
+	}
+	b.pruneAside()
+	b.remark(hermit.Reply{Text: fmt.Sprintf("A stored message could not be read (%v). It is set aside in %s.", cause, code(dir))})
+}
+
+// setAside keeps a copy of rec and of files for a person to look at. It
+// returns the words that say where, or none if that failed.
+func (b *Bridge) setAside(rec *record, why string, files []string) string {
+	dir := b.Agent.Private(asideDir, rec.name())
+	if len(rec.Replies) > 0 {
+		dir += "-" + strconv.Itoa(len(rec.Replies))
+	}
+	data, err := json.MarshalIndent(struct {
+		Why string `json:"why"`
+		*record
+	}{why, rec}, "", "  ")
+	if err == nil {
+		err = hermit.WriteFile(filepath.Join(dir, "record.json"), data)
+	}
+	if err != nil {
+		b.warn("set a message aside", err)
+		return ""
+	}
+	for i, f := range files {
+		if strings.HasPrefix(f, b.Agent.Private(filesDir)) {
+			_ = os.Rename(f, filepath.Join(dir, strconv.Itoa(i+1)+"-"+filepath.Base(f)))
+		}
+	}
+	b.pruneAside()
+	return " in " + code(dir)
+}
+
+func (b *Bridge) pruneAside() {
+	entries, _ := os.ReadDir(b.Agent.Private(asideDir))
+	for _, e := range entries[:max(0, len(entries)-keepAside)] {
+		_ = os.RemoveAll(b.Agent.Private(asideDir, e.Name()))
+	}
+}
+
+// Backlog reads from an agent's files how many messages wait for their turn,
+// how many are set aside, and why the queue is held, if it is.
+func Backlog(a hermit.Agent) (waiting, setAside int, held string, err error) {
+	queue, errQueue := os.ReadDir(a.Private(queueDir))
+	for _, e := range queue {
+		if rec, err := readRecord(a.Private(queueDir, e.Name())); err == nil && rec.waits() {
+			waiting++
+		}
+	}
+	aside, errAside := os.ReadDir(a.Private(asideDir))
+	reason, errHeld := os.ReadFile(a.Private(heldFile))
+	err = errors.Join(ignoreMissing(errQueue), ignoreMissing(errAside), ignoreMissing(errHeld))
+	return waiting, len(aside), string(reason), err
+}
