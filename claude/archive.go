@@ -74,6 +74,12 @@ func (h *Host) Inspect(ctx context.Context, dir, id string) (hermit.Transcript, 
 	return describe(path, live, true)
 }
 
+// InUse implements [hermit.Occupancy].
+func (h *Host) InUse(_ context.Context, id string) (bool, error) {
+	live, err := h.Instances()
+	return slices.ContainsFunc(live, func(in Instance) bool { return in.Session == id }), err
+}
+
 func describe(path string, live []Instance, withEnd bool) (hermit.Transcript, error) {
 	f, err := os.Open(path)
 	if err != nil {

@@ -147,6 +147,14 @@ func (p *plan) record(id string) error {
 	return p.spec.Agent.Record(hermit.LedgerEntry{Session: id, Host: hostName, Home: p.store.dir, Aside: p.spec.Aside, Started: time.Now()})
 }
 
+// brief brings the agent's instructions up to date for a CLI about to start.
+func (p *plan) brief() error {
+	if a := p.spec.Agent; a != nil && realPath(a.Dir()) == p.dir {
+		return a.Brief("CLAUDE.md")
+	}
+	return nil
+}
+
 // keep saves the agent's own conversation from the CLI's clean-up.
 func (p *plan) keep(id string) {
 	if p.spec.Agent == nil || p.spec.Aside {

@@ -41,6 +41,9 @@ type process struct {
 var errNotTaken = errors.New("the prompt was not read")
 
 func startProcess(p *plan, args []string, session string, emit func(hermit.Event)) (*process, error) {
+	if err := p.brief(); err != nil {
+		return nil, err
+	}
 	proc := &process{plan: p, group: p.spec.Group(), done: make(chan struct{}), asking: map[string]context.CancelFunc{}}
 	proc.stream = stream{
 		emit: emit, control: proc.control, interrupt: proc.interrupt, session: session,

@@ -72,7 +72,7 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		p.keep(spec.Resume)
 		l.Argv = append(l.Argv, "--resume", spec.Resume)
 	}
-	if err := errors.Join(p.answerDialogs(ctx), p.record(l.Session)); err != nil {
+	if err := errors.Join(p.brief(), p.answerDialogs(ctx), p.record(l.Session)); err != nil {
 		return hermit.Launch{}, err
 	}
 	if err := p.addPrompt(&l, prompt); err != nil {

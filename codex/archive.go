@@ -52,6 +52,12 @@ func (h *Host) Inspect(ctx context.Context, _, id string) (hermit.Transcript, er
 	return t, err
 }
 
+// InUse implements [hermit.Occupancy].
+func (h *Host) InUse(ctx context.Context, id string) (bool, error) {
+	t, err := h.lookUp(ctx, id)
+	return t.InUse, err
+}
+
 func (h *Host) lookUp(ctx context.Context, id string) (hermit.Transcript, error) {
 	home, err := h.store()
 	if err != nil {

@@ -188,6 +188,9 @@ func (p plan) brief() error {
 // flags are those that the headless and the terminal mode share.
 func (p plan) flags() []string {
 	flags := append([]string{"--cd=" + p.Dir}, p.roleFlags()...)
+	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
+		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
+	}
 	if p.Model != "" {
 		flags = append(flags, "--model="+p.Model)
 	}

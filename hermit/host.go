@@ -162,6 +162,12 @@ type Archive interface {
 	Inspect(ctx context.Context, dir, id string) (Transcript, error)
 }
 
+// An Occupancy is an Archive that can tell whether a live process has a session
+// open, without the reading that Inspect does.
+type Occupancy interface {
+	InUse(ctx context.Context, id string) (bool, error)
+}
+
 // A Transcript is a stored conversation.
 type Transcript struct {
 	ID string
