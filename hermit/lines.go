@@ -17,7 +17,7 @@ const maxLine = 16 << 20
 // that wraps ErrTooLarge. Any other error is the last thing yielded.
 func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		in := bufio.NewReaderSize(r, 64<<10)
+		in := bufio.NewReaderSize(r, 8<<10) // small, since some callers want only the first line
 		var line []byte
 		size := 0
 		for {

@@ -29,19 +29,24 @@ type Bin struct {
 const macProgram = "/usr/bin/trash"
 
 // Put moves a file or folder to the bin. A link goes as a link.
-func (b Bin) Put(path string) error {
+func (b Bin) Put(path string) error { return b.put(path, map[string]place{}) }
+
+// put notes in places which bin serves which folder, for a sweep to reuse.
+func (b Bin) put(path string, places map[string]place) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(path); err != nil {
-		return err
+	dir := filepath.Dir(path)
+	if places[dir] == nil {
+		if _, err := os.Lstat(path); err != nil {
+			return err
+		}
+		if places[dir], err = b.place(dir); err != nil {
+			return err
+		}
 	}
-	place, err := b.place(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	if err := place.put(path); err != nil {
+	if err := places[dir].put(path); err != nil {
 		return fmt.Errorf("move %s to the recycle bin: %w", path, err)
 	}
 	return nil

@@ -113,7 +113,7 @@ func (c trashCan) put(path string) error {
 			return err
 		}
 	}
-	escaped := strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(origin))
+	escaped := strings.ReplaceAll(strings.ReplaceAll(url.QueryEscape(origin), "+", "%20"), "%2F", "/")
 	record := "[Trash Info]\nPath=" + escaped + "\nDeletionDate=" + time.Now().Format("2006-01-02T15:04:05") + "\n"
 
 	for clash := false; ; clash = true {

@@ -149,7 +149,13 @@ func (s *survey) protectedNow(ctx context.Context, session Session) (string, err
 	if slices.Contains(claims, session.ID) {
 		return claimedBy(agent.Name), nil
 	}
-	now, err := s.archive[session.Paths[0]].Inspect(ctx, cmp.Or(session.Dir, agent.Dir()), session.ID)
+	var now hermit.Transcript
+	switch archive := s.archive[session.Paths[0]].(type) {
+	case hermit.Occupancy:
+		now.InUse, err = archive.InUse(ctx, session.ID)
+	default:
+		now, err = archive.Inspect(ctx, cmp.Or(session.Dir, agent.Dir()), session.ID)
+	}
 	switch {
 	case errors.Is(err, hermit.ErrSessionLost):
 		return alreadyGone, nil

@@ -83,6 +83,7 @@ func (r *Reaper) Plan(ctx context.Context, sessions []Session) (Plan, error) {
 // Reap has what was moved, and Keep also what failed or has come to life since.
 // One failure does not stop the rest, and the error lists them all.
 func (r *Reaper) Apply(ctx context.Context, plan Plan) (Plan, error) {
+	places := map[string]place{}
 	done, err := r.sweep(ctx, plan.Reap, func(v *Verdict) (string, error) {
 		if v.changed() {
 			return "changed since the plan", nil
@@ -92,7 +93,7 @@ func (r *Reaper) Apply(ctx context.Context, plan Plan) (Plan, error) {
 			if v.seen[i] == nil {
 				continue
 			}
-			if err := r.Bin.Put(path); err != nil {
+			if err := r.Bin.put(path, places); err != nil {
 				return "", err
 			}
 			if r.Log != nil {

@@ -163,7 +163,7 @@ func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error
 	} else {
 		fmt.Printf("Its role is %s. Its settings are in %s.\n", cmp.Or(m.Role, "restricted"), config.Path(name))
 	}
-	if _, err := exec.LookPath(cmp.Or(os.Getenv(strings.ToUpper(m.Host)+"_BIN"), m.Host)); err != nil {
+	if _, err := exec.LookPath(program(m.Host)); err != nil {
 		fmt.Fprintf(os.Stderr, "It cannot answer until %s is installed: %v\n", m.Host, err)
 	}
 	fmt.Println(howToReach(config, m, bot))

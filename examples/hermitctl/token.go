@@ -94,7 +94,7 @@ func (a *app) botName(ctx context.Context, token string) (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	me, err := (&telegram.Bot{Token: token, APIURL: os.Getenv("TELEGRAM_API_URL")}).Me(ctx)
+	me, err := a.bot(token).Me(ctx)
 	if err != nil {
 		return "", fmt.Errorf("check the token with Telegram: %w", err)
 	}
