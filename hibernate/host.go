@@ -1,0 +1,349 @@
+package hibernate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// settleTime covers the gap between the end of a background task and the turn
+// in which the agent hears of it.
+const settleTime = 5 * time.Second
+
+var errClosed = errors.New("the session is closed")
+
+// Wrap returns a Host on which a's sessions hibernate unseen: the session stays
+// open while its processes are gone, and the next Turn wakes it. If that fails,
+// or there is no free slot, or the conversation is borrowed, the turn fails with
+// a hermit.HoldError.
+//
+// An Aside session leaves a sleeping agent asleep and takes no slot. A Scheduled
+// prompt wakes it, and does not count as activity.
+//
+// The caller answers for a while it is awake. The Keeper keeps it until Until
+// says otherwise, or until another agent of that name takes its place.
+func (k *Keeper) Wrap(a hermit.Agent, inner hermit.Host) hermit.Host {
+	h := &host{k: k, inner: inner}
+	h.kept = k.newKept(a, h)
+	k.add(h.kept)
+	return h
+}
+
+// A host is the Host that Wrap returns, and the Body of its agent.
+type host struct {
+	*kept
+	k     *Keeper
+	inner hermit.Host
+	// running holds the sessions that have processes. It is under the gate.
+	running []*session
+	// returned is closed when a borrowed conversation is back. It is under Keeper.mu.
+	returned chan struct{}
+}
+
+func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
+	if spec.Aside {
+		s, err := h.inner.Open(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		h.count(1)
+		return &aside{Session: s, h: h}, nil
+	}
+	if err := spec.Role.Check(); err != nil {
+		return nil, err
+	}
+	if hold := h.whileBorrowed(); hold != nil {
+		return nil, hold // the borrower may move on from spec.Resume
+	}
+	s := &session{h: h, spec: spec, id: spec.Resume}
+	s.spec.OnEvent, s.onEvent = s.event, spec.OnEvent
+	s.life, s.end = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// count adds to the number of turns under way.
+func (h *host) count(turns int) {
+	defer h.k.lock()()
+	if h.turns += turns; h.turns == 0 {
+		h.k.callNext()
+	}
+}
+
+func (h *host) Find(_ context.Context, s hermit.State) (in Instance, err error) {
+	borrowed := isBorrowed(h.agent)
+	if s.Paused == nil || len(h.running) > 0 {
+		in.Process, err = hermit.FindProcess(os.Getpid())
+	}
+	defer h.k.lock()()
+	for _, open := range h.running {
+		in.Session = open.id
+	}
+	switch {
+	case h.turns > 0 || h.unprompted:
+		in.Busy = "it is in a turn"
+	case h.tasks > 0 || time.Now().Before(h.settling):
+		in.Busy = "it has a background task"
+	case borrowed:
+		in.Busy = "it is attached to a terminal"
+	}
+	return in, err
+}
+
+// Start has nothing to do: the processes come with the next turn.
+func (h *host) Start(context.Context, hermit.Paused) (Instance, error) {
+	self, err := hermit.FindProcess(os.Getpid())
+	return Instance{Process: self}, err
+}
+
+func (h *host) Stop(context.Context) error {
+	for len(h.running) > 0 {
+		s := h.running[0]
+		if err := h.release(s); err != nil {
+			return err
+		}
+		s.slept = true
+	}
+	return nil
+}
+
+// release ends the processes of a session. It needs the gate.
+func (h *host) release(s *session) error {
+	if s.inner != nil {
+		if err := s.inner.Close(); err != nil {
+			return err
+		}
+	}
+	s.inner = nil
+	h.running = slices.DeleteFunc(h.running, func(other *session) bool { return other == s })
+	defer h.k.lock()()
+	if len(h.running) == 0 {
+		h.open, h.tasks, h.unprompted, h.settling = false, 0, false, time.Time{}
+		h.k.callNext()
+	}
+	return nil
+}
+
+// A session outlives the inner sessions that hibernation closes.
+type session struct {
+	h       *host
+	spec    hermit.Spec
+	onEvent func(hermit.Event)
+	life    context.Context
+	end     context.CancelFunc
+
+	// These are under the gate.
+	inner hermit.Session
+	slept bool
+
+	// These are under Keeper.mu.
+	id    string
+	began bool // the CLI has shown a sign of life in this turn
+}
+
+func (s *session) event(e hermit.Event) {
+	h := s.h
+	unlock := h.k.lock()
+	switch e.Kind {
+	case hermit.EventSession:
+		s.id, s.began = cmp.Or(e.Session, s.id), true
+	case hermit.EventTool, hermit.EventMessage:
+		s.began = true
+	case hermit.EventTurnStart:
+		h.unprompted, h.settling = e.Unprompted, time.Time{}
+	case hermit.EventTasks:
+		if e.Tasks < h.tasks {
+			h.settling = time.Now().Add(settleTime)
+		}
+		h.tasks = e.Tasks
+	case hermit.EventTurnEnd:
+		if e.Unprompted {
+			h.unprompted, h.used = false, wallNow()
+			defer h.count(0) // once the answer has been passed on
+		}
+	}
+	unlock()
+	if s.onEvent != nil {
+		s.onEvent(e)
+	}
+}
+
+func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
+	h := s.h
+	inner, before, err := s.begin(ctx, p)
+	if err != nil {
+		return hermit.Result{}, err
+	}
+	res, err := inner.Turn(ctx, p)
+
+	unlock := h.k.lock()
+	s.id = cmp.Or(res.Session, s.id)
+	began := s.began || res.Usage != hermit.Usage{}
+	if !p.Scheduled {
+		h.used = wallNow()
+	}
+	unlock()
+	if p.Scheduled {
+		h.unstamp(before.Status)
+	}
+	h.count(-1)
+
+	if before.Paused != nil && !began && failsWake(ctx, err) && s.life.Err() == nil {
+		_ = h.enter(context.Background())
+		defer h.leave()
+		return res, s.sleepAgain(ctx, before, err)
+	}
+	if before.Paused != nil {
+		h.k.woken(h.kept, false)
+	}
+	return res, err
+}
+
+// begin lets a turn in, and returns the state that it found. A transition that
+// is under way ends first, and none begins until the turn is counted out.
+func (s *session) begin(ctx context.Context, p hermit.Prompt) (hermit.Session, hermit.State, error) {
+	h, k := s.h, s.h.k
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	if err := h.enter(ctx); err != nil {
+		return nil, hermit.State{}, err
+	}
+	defer h.leave()
+	if s.life.Err() != nil {
+		return nil, hermit.State{}, errClosed
+	}
+	if hold := h.whileBorrowed(); hold != nil {
+		return nil, hermit.State{}, hold
+	}
+	before := k.note(h.kept)
+	if !k.hasSlot(h.kept) {
+		if hold := k.admit(ctx, h.kept, true); hold != nil {
+			return nil, before, hold
+		}
+	}
+	if err := s.resume(ctx, before, p); err != nil {
+		if before.Paused != nil && failsWake(ctx, err) {
+			return nil, before, s.sleepAgain(ctx, before, err)
+		}
+		defer k.note(h.kept)
+		return nil, before, errors.Join(err, h.release(s))
+	}
+	k.note(h.kept)
+	defer k.lock()()
+	h.turns++
+	h.open, s.began = true, false
+	return s.inner, before, nil
+}
+
+// resume wakes the agent if it sleeps, and opens the inner session if need be.
+func (s *session) resume(ctx context.Context, before hermit.State, p hermit.Prompt) error {
+	h := s.h
+	if before.Paused != nil {
+		if _, err := h.machine.locked(ctx, func(r reading) (bool, error) { return h.machine.wake(ctx, r, !p.Scheduled) }); err != nil {
+			return err
+		}
+		h.k.log().Info("woke", "agent", h.agent.Name)
+	}
+	if s.inner != nil {
+		return nil
+	}
+	unlock := h.k.lock()
+	if s.slept && before.Known { // the files may have been given another conversation
+		s.id = before.Session
+	}
+	spec := s.spec
+	spec.Resume = s.id
+	unlock()
+	inner, err := h.inner.Open(ctx, spec)
+	if err == nil {
+		s.inner, s.slept, h.running = inner, false, append(h.running, s)
+	}
+	return err
+}
+
+// failsWake reports whether err is one that no caller knows better what to do with.
+func failsWake(ctx context.Context, err error) bool {
+	known := []error{hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout, errors.ErrUnsupported}
+	return err != nil && ctx.Err() == nil &&
+		!slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }) &&
+		!errors.As(err, new(*hermit.LimitError)) && !errors.As(err, new(*hermit.HoldError))
+}
+
+// sleepAgain undoes a wake whose CLI did not come up. It needs the gate.
+func (s *session) sleepAgain(ctx context.Context, before hermit.State, cause error) error {
+	h := s.h
+	defer h.k.note(h.kept)
+	err := h.release(s)
+	if _, errSleep := h.machine.Hibernate(ctx); err == nil && !errors.Is(errSleep, ErrBusy) {
+		err = errSleep
+	}
+	if err != nil {
+		h.k.log().Warn("trouble hibernating", "agent", h.agent.Name, "error", err)
+	}
+	h.unstamp(before.Status)
+	retry, _ := h.k.failed(h.kept, cause)
+	return &hermit.HoldError{
+		Reason: fmt.Sprintf("%s could not be woken: %v\n\nThe conversation and the message are kept, and it will be tried again.", h.agent.Name, cause),
+		Until:  retry,
+	}
+}
+
+// unstamp takes back the times that a turn left in the status, which outlives
+// this process and would otherwise make a daily task keep the agent awake.
+func (h *host) unstamp(before hermit.Status) {
+	err := h.agent.UpdateStatus(func(s *hermit.Status) {
+		s.LastPrompt, s.LastTool, s.LastStop, s.LastResume = before.LastPrompt, before.LastTool, before.LastStop, before.LastResume
+		if s.Activity == hermit.Running {
+			s.Activity = hermit.Idle
+		}
+	})
+	if err != nil {
+		h.k.log().Warn("cannot update the status", "agent", h.agent.Name, "error", err)
+	}
+}
+
+func (s *session) Close() error {
+	h := s.h
+	s.end()
+	_ = h.enter(context.Background())
+	defer h.leave()
+	unlock := h.k.lock()
+	h.k.leaveLine(h.kept)
+	unlock()
+	return h.release(s)
+}
+
+// An aside keeps its agent from hibernating under it, and does not wake it.
+type aside struct {
+	hermit.Session
+	h    *host
+	once sync.Once
+}
+
+func (a *aside) Close() error {
+	h := a.h
+	err := a.Session.Close()
+	a.once.Do(func() {
+		h.count(-1)
+		if h.machine.OnSleep == nil {
+			return
+		}
+		// It may have started what hibernating had ended, such as the browser.
+		_ = h.enter(context.Background())
+		defer h.leave()
+		unlock := h.k.lock()
+		alone := h.turns == 0 && !h.k.awake[h.kept]
+		unlock()
+		if state, _ := h.agent.State(); alone && state.Phase == hermit.Hibernated {
+			err = errors.Join(err, h.machine.OnSleep(context.Background()))
+		}
+	})
+	return err
+}

@@ -1,0 +1,394 @@
+package hibernate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	defaultIdle = 48 * time.Hour
+	checkEvery  = 10 * time.Minute
+	// A failed wake is tried again after firstRetry, then twice as long each time.
+	firstRetry = 5 * time.Second
+	lastRetry  = 10 * time.Minute
+)
+
+// A Keeper hibernates idle agents and wakes them when there is a message. It has
+// two timers however many agents it keeps, and a bridged agent that sleeps costs
+// it no work. Set the fields before the first call of a method.
+type Keeper struct {
+	// Idle is how long after its last prompt, tool, stop or wake an agent
+	// hibernates, by the wall clock. The default is 48 hours. It is checked ten
+	// times as often, and at least every 10 minutes.
+	Idle time.Duration
+	// MaxAwake limits how many agents are awake, beside those that are exempt or
+	// waiting. The default is no limit.
+	MaxAwake int
+	// Exempt, if set, names the agents that hibernate only when asked to.
+	Exempt func(hermit.Agent) bool
+	// OnSleep is each agent's Machine.OnSleep.
+	OnSleep func(context.Context, hermit.Agent) error
+	// OnProblem, if set, is told once when a watched agent cannot be woken, and
+	// with nil when it has been. A bridged agent's Turn returns a HoldError.
+	OnProblem func(hermit.Agent, error)
+	// DryRun makes the policy log whom it would hibernate, and keep no one
+	// waiting. Messages still wake agents.
+	DryRun bool
+	// Log is silent by default.
+	Log *slog.Logger
+
+	// admitting makes agents take slots one at a time.
+	admitting sync.Mutex
+
+	mu      sync.Mutex
+	agents  map[string]*kept
+	awake   map[*kept]bool
+	watched map[*kept]bool
+	unsure  []*kept // their files may be from a crash
+	line    []*ticket
+	freed   int // counts the times that a slot may have come free
+	due     chan struct{}
+}
+
+// kept is one agent in a Keeper.
+type kept struct {
+	agent   hermit.Agent
+	machine Machine
+	// gate is held through each transition, and while a turn is let in.
+	gate chan struct{}
+	// watch is nil for a bridged agent.
+	watch *watch
+
+	// The rest is under Keeper.mu.
+	since      time.Time // when the Keeper was given it
+	used       time.Time // the last activity that the Keeper saw
+	turns      int
+	unprompted bool // it is in a turn that it began by itself
+	tasks      int
+	settling   time.Time // until when the end of a background task may start a turn
+	open       bool      // it has processes, or a slot for them
+	waiting    bool
+	failures   int
+	retry      time.Time
+}
+
+func (e *kept) enter(ctx context.Context) error {
+	select {
+	case e.gate <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (e *kept) tryEnter() bool {
+	select {
+	case e.gate <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (e *kept) leave() { <-e.gate }
+
+// wallNow has no monotonic reading, which would stand still during a suspend.
+func wallNow() time.Time { return time.Now().Round(0) }
+
+// lock takes mu, and readies a zero Keeper.
+func (k *Keeper) lock() (unlock func()) {
+	k.mu.Lock()
+	if k.agents == nil {
+		k.agents, k.awake, k.watched = map[string]*kept{}, map[*kept]bool{}, map[*kept]bool{}
+		k.due = make(chan struct{}, 1)
+	}
+	return k.mu.Unlock
+}
+
+func (k *Keeper) newKept(a hermit.Agent, body Body) *kept {
+	e := &kept{agent: a, gate: make(chan struct{}, 1), since: wallNow(), machine: Machine{Store: Files(a), Body: body}}
+	if k.OnSleep != nil {
+		e.machine.OnSleep = func(ctx context.Context) error { return k.OnSleep(ctx, a) }
+	}
+	return e
+}
+
+func (k *Keeper) add(e *kept) {
+	s, _ := e.agent.State()
+	defer k.lock()()
+	if old := k.agents[e.agent.Name]; old != nil {
+		k.drop(old)
+	}
+	k.agents[e.agent.Name] = e
+	if e.watch != nil {
+		k.watched[e] = true
+	} else if s.Paused != nil && s.Status.Activity != hermit.Asleep {
+		k.unsure = append(k.unsure, e)
+	}
+	k.setAwake(e, s)
+	k.checkSoon()
+}
+
+func (k *Keeper) drop(e *kept) {
+	if k.agents[e.agent.Name] == e {
+		delete(k.agents, e.agent.Name)
+	}
+	delete(k.awake, e)
+	delete(k.watched, e)
+	k.leaveLine(e)
+	k.callNext()
+}
+
+// note brings what the Keeper remembers of e's phase up to date.
+func (k *Keeper) note(e *kept) hermit.State {
+	s, _ := e.agent.State()
+	defer k.lock()()
+	k.setAwake(e, s)
+	return s
+}
+
+func (k *Keeper) setAwake(e *kept, s hermit.State) {
+	awake := s.Paused == nil
+	if e.watch != nil {
+		awake = s.Phase == hermit.Alive
+	}
+	e.open = awake && (e.open || e.watch != nil)
+	if awake && k.agents[e.agent.Name] == e {
+		k.awake[e] = true
+	} else if k.awake[e] {
+		delete(k.awake, e)
+		k.callNext()
+	}
+}
+
+func (k *Keeper) checkSoon() {
+	select {
+	case k.due <- struct{}{}:
+	default:
+	}
+}
+
+func (k *Keeper) find(name string) (*kept, error) {
+	defer k.lock()()
+	if e := k.agents[name]; e != nil {
+		return e, nil
+	}
+	return nil, fmt.Errorf("no agent %q is being served", name)
+}
+
+// Until has the Keeper forget an agent that was given to Wrap, once ctx is done.
+func (k *Keeper) Until(ctx context.Context, name string) {
+	if e, err := k.find(name); err == nil {
+		context.AfterFunc(ctx, func() {
+			defer k.lock()()
+			k.drop(e)
+		})
+	}
+}
+
+// Hibernate is Machine.Hibernate for one of the Keeper's agents, exempt or not.
+func (k *Keeper) Hibernate(ctx context.Context, name string, dryRun bool) (changed bool, err error) {
+	return k.ask(ctx, name, func(e *kept) (bool, error) {
+		m := e.machine
+		m.DryRun = dryRun
+		return m.Hibernate(ctx)
+	})
+}
+
+// Wake is Machine.Wake for one of the Keeper's agents. It makes room for the
+// agent, and fails with a hermit.HoldError if every slot is busy.
+func (k *Keeper) Wake(ctx context.Context, name string, dryRun bool) (changed bool, err error) {
+	return k.ask(ctx, name, func(e *kept) (bool, error) {
+		m := e.machine
+		if m.DryRun = dryRun; dryRun {
+			return m.Wake(ctx)
+		}
+		if s := k.note(e); s.Phase != hermit.Alive {
+			if hold := k.admit(ctx, e, false); hold != nil {
+				return false, hold
+			}
+		}
+		changed, err := m.Wake(ctx)
+		if err == nil {
+			k.woken(e, true)
+		}
+		return changed, err
+	})
+}
+
+func (k *Keeper) ask(ctx context.Context, name string, transition func(*kept) (bool, error)) (bool, error) {
+	e, err := k.find(name)
+	if err == nil {
+		err = e.enter(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	defer e.leave()
+	defer k.note(e)
+	return transition(e)
+}
+
+// woken ends the back-off, and reports whether there was one.
+func (k *Keeper) woken(e *kept, activity bool) (recovered bool) {
+	defer k.lock()()
+	if activity {
+		e.used = wallNow()
+	}
+	recovered, e.failures, e.retry = e.failures > 0, 0, time.Time{}
+	return recovered
+}
+
+// failed backs off, and returns until when and whether this failure is the first.
+func (k *Keeper) failed(e *kept, err error) (retry time.Time, first bool) {
+	k.log().Warn("cannot wake", "agent", e.agent.Name, "error", err)
+	defer k.lock()()
+	e.retry = wallNow().Add(min(firstRetry<<min(e.failures, 16), lastRetry))
+	e.failures++
+	return e.retry, e.failures == 1
+}
+
+// Run applies the policy and watches the bots of sleeping agents until ctx is
+// done. It then returns nil, with no transition under way.
+func (k *Keeper) Run(ctx context.Context) error {
+	k.lock()()
+	var peeking sync.WaitGroup
+	defer peeking.Wait()
+	check := time.NewTicker(min(checkEvery, max(k.idle()/10, 50*time.Millisecond)))
+	defer check.Stop()
+	peek := time.NewTicker(peekEvery)
+	defer peek.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-check.C:
+			k.check(ctx)
+		case <-k.due:
+			k.check(ctx)
+			k.look(ctx, &peeking, false)
+			// A fleet that is starting asks for a check with each agent.
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second / 4):
+			}
+		case <-peek.C:
+			k.look(ctx, &peeking, true)
+			unlock := k.lock()
+			k.callNext() // a pane becomes idle without telling us
+			unlock()
+		}
+	}
+}
+
+// check is one pass of the policy.
+func (k *Keeper) check(ctx context.Context) {
+	unlock := k.lock()
+	unsure := k.unsure
+	k.unsure = nil
+	unlock()
+	for _, e := range unsure {
+		if e.enter(ctx) == nil {
+			if err := e.machine.Recover(ctx); err != nil {
+				k.log().Warn("cannot mend the state files", "agent", e.agent.Name, "error", err)
+			}
+			k.note(e)
+			e.leave()
+		}
+	}
+	candidates := k.candidates(nil)
+	over := len(candidates) - cmp.Or(k.MaxAwake, len(candidates))
+	for _, c := range candidates {
+		why := "too many agents are awake"
+		if idle := wallNow().Sub(c.last); idle >= k.idle() {
+			why = "idle for " + idle.Round(time.Second).String()
+		} else if over <= 0 {
+			break
+		}
+		if k.putToSleep(ctx, c, why) {
+			over--
+		}
+	}
+}
+
+// A candidate is an agent that the policy may hibernate, unless it is busy.
+type candidate struct {
+	*kept
+	last time.Time
+}
+
+// candidates lists the agents that count against MaxAwake, longest idle first.
+func (k *Keeper) candidates(except *kept) []candidate {
+	unlock := k.lock()
+	awake := slices.DeleteFunc(slices.Collect(maps.Keys(k.awake)), func(e *kept) bool { return e == except || e.waiting })
+	unlock()
+	var all []candidate
+	for _, e := range awake {
+		if !k.exempt(e) {
+			s, _ := e.agent.State()
+			all = append(all, candidate{e, k.lastActive(e, s.Status)})
+		}
+	}
+	slices.SortFunc(all, func(a, b candidate) int {
+		return cmp.Or(a.last.Compare(b.last), cmp.Compare(a.agent.Name, b.agent.Name))
+	})
+	return all
+}
+
+func (k *Keeper) lastActive(e *kept, s hermit.Status) time.Time {
+	defer k.lock()()
+	last := s.LastActive()
+	if last.IsZero() || last.After(wallNow()) { // never used, or the clock was set back
+		last = e.since
+	}
+	if e.used.After(last) {
+		return e.used
+	}
+	return last
+}
+
+// putToSleep hibernates c unless it is busy or has been active since it was chosen.
+func (k *Keeper) putToSleep(ctx context.Context, c candidate, why string) bool {
+	if ctx.Err() != nil || !c.tryEnter() {
+		return false
+	}
+	defer c.leave()
+	defer k.note(c.kept)
+	m := c.machine
+	m.DryRun = k.DryRun
+	slept, err := m.locked(ctx, func(r reading) (bool, error) {
+		if !r.body.runs() || !k.isAwake(c.kept) || k.lastActive(c.kept, r.Status).After(c.last) {
+			return false, nil
+		}
+		return m.hibernate(ctx, r)
+	})
+	if err != nil && !errors.Is(err, ErrBusy) && ctx.Err() == nil {
+		k.log().Warn("trouble hibernating", "agent", c.agent.Name, "error", err)
+	}
+	if slept && k.DryRun {
+		k.log().Info("would hibernate", "agent", c.agent.Name, "why", why)
+	} else if slept {
+		k.log().Info("hibernated", "agent", c.agent.Name, "why", why)
+	}
+	return slept
+}
+
+func (k *Keeper) isAwake(e *kept) bool {
+	defer k.lock()()
+	return k.awake[e]
+}
+
+func (k *Keeper) exempt(e *kept) bool { return k.Exempt != nil && k.Exempt(e.agent) }
+
+func (k *Keeper) idle() time.Duration { return cmp.Or(k.Idle, defaultIdle) }
+
+func (k *Keeper) log() *slog.Logger { return cmp.Or(k.Log, slog.New(slog.DiscardHandler)) }

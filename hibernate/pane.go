@@ -1,0 +1,351 @@
+package hibernate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/pane"
+)
+
+const (
+	paneFile   = "pane.json"
+	haltedFile = "stopped"
+)
+
+// A Pane is the Body of an agent that runs its CLI's own interface in tmux,
+// whether we started it or another program did. What it needs to know of the
+// CLI is in its func fields, which must all be set.
+//
+// It signals only a process that it started, or one inside the agent's tmux
+// session that the CLI's own account or agent.pid names.
+type Pane struct {
+	Agent hermit.Agent
+	// Role is what hermit.Trace says of the pane's processes.
+	Role hermit.Role
+	Tmux pane.Tmux
+	// Session names the tmux session.
+	Session string
+	// Launch returns the command that continues the target. Its Since is zero if
+	// the agent was down, not hibernated.
+	Launch func(context.Context, hermit.Paused) (hermit.Launch, error)
+	// Instances returns the CLI's own account of its processes in the workspace.
+	Instances func(context.Context) ([]Instance, error)
+	// Read says what a screen shows while the CLI starts.
+	Read func(screen string) Screen
+	// Patience is how long the CLI has to become ready. The default is a minute.
+	Patience time.Duration
+}
+
+// A Screen is what a starting CLI shows. The zero value is: nothing yet.
+type Screen struct {
+	Ready bool
+	// Dialog says that it waits for a key. Keys are the answer, if it is known.
+	Dialog bool
+	Keys   []pane.Key
+}
+
+// launched is what we last started.
+type launched struct {
+	Process hermit.Process `json:"process"`
+	Pane    string         `json:"pane"`
+	Role    hermit.Role    `json:"role"`
+}
+
+func (p *Pane) launched() (l launched) {
+	data, _ := os.ReadFile(p.Agent.Private(paneFile))
+	_ = json.Unmarshal(data, &l) // without it, we go by the other signs
+	return l
+}
+
+func (p *Pane) group(l launched) *hermit.Group {
+	return &hermit.Group{Records: p.Agent.Root.Groups(), Owner: hermit.Owner{Agent: p.Agent.Name, Role: l.Role}, Detached: true}
+}
+
+// A sighting is the agent's tmux session at one moment.
+type sighting struct {
+	Instance
+	panes []pane.Pane
+	// pane holds the Instance.
+	pane pane.Pane
+	// listed says that the CLI itself told of the Instance.
+	listed bool
+	// elsewhere is a process of the CLI, outside the session, that agent.pid names.
+	elsewhere bool
+}
+
+func (p *Pane) sight(ctx context.Context, s hermit.State) (seen sighting, err error) {
+	if seen.panes, err = p.Tmux.Panes(ctx, p.Session); err != nil {
+		return seen, err
+	}
+	listed, err := p.Instances(ctx)
+	if err != nil {
+		return seen, err
+	}
+	holder := func(process hermit.Process) int {
+		return slices.IndexFunc(seen.panes, func(in pane.Pane) bool { return !in.Dead && process.Under(in.PID) })
+	}
+	// The agent may run the CLI as a tool, and its user may in another window.
+	slices.SortFunc(listed, func(a, b Instance) int { return cmp.Compare(a.Process.Start, b.Process.Start) })
+	suspects := []hermit.Process{p.launched().Process, s.Process}
+	for _, in := range listed {
+		suspects = append(suspects, in.Process)
+	}
+	for _, process := range suspects {
+		if at := holder(process); at >= 0 {
+			seen.pane, seen.Process = seen.panes[at], process
+			if i := slices.IndexFunc(listed, func(in Instance) bool { return in.Process.Under(process.PID) }); i >= 0 {
+				seen.Instance, seen.listed = listed[i], true
+			}
+			return seen, nil
+		}
+	}
+	seen.elsewhere = s.Process.PID != 0 && (s.Process == suspects[0] || s.Process.Under(suspects[0].PID) && suspects[0].Alive() ||
+		slices.ContainsFunc(listed, func(in Instance) bool { return in.Process == s.Process }))
+	return seen, nil
+}
+
+// Find implements Body.
+func (p *Pane) Find(ctx context.Context, s hermit.State) (Instance, error) {
+	seen, err := p.sight(ctx, s)
+	switch {
+	case err != nil:
+		return Instance{}, err
+	case seen.elsewhere || !seen.runs() && s.Phase == hermit.Alive && p.served():
+		return Instance{}, fmt.Errorf("process %d answers for %s, and is not in the tmux session %s: stop that first",
+			s.Process.PID, p.Agent.Name, p.Session)
+	case !seen.runs():
+		return Instance{}, nil
+	}
+	seen.Command = commandLine(ctx, seen.Process.PID)
+	switch {
+	case seen.Busy != "":
+	case s.Status.Tasks > 0:
+		seen.Busy = "it has a background task"
+	case !seen.listed && s.Status.Activity == hermit.Running: // a hook can miss the end of a turn, and the CLI cannot
+		seen.Busy = "it is in a turn"
+	case !seen.listed && !s.Known:
+		seen.Busy = "nothing says yet which conversation it has"
+	}
+	return seen.Instance, nil
+}
+
+// served reports whether a bridge has the agent.
+func (p *Pane) served() bool {
+	unlock, err := p.Agent.Lock()
+	if err == nil {
+		unlock()
+	}
+	return errors.Is(err, hermit.ErrLocked)
+}
+
+// commandLine returns a command line as ps shows it, less --resume.
+func commandLine(ctx context.Context, pid int) string {
+	line, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	args := strings.Split(strings.TrimRight(string(line), "\x00"), "\x00")
+	if err != nil {
+		line, _ = exec.CommandContext(ctx, "ps", "-ww", "-o", "args=", "-p", strconv.Itoa(pid)).Output()
+		args = strings.Split(strings.TrimSpace(string(line)), " ")
+	}
+	for _, flag := range []string{"--resume", "--session-id"} {
+		if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
+			args = slices.Delete(args, i, i+2)
+		}
+	}
+	return strings.Join(args, " ")
+}
+
+// Start implements Body. It respawns the pane that hibernation kept, and opens a
+// new window rather than take one in which anything runs. An unknown dialog
+// fails with the text of the screen.
+func (p *Pane) Start(ctx context.Context, target hermit.Paused) (Instance, error) {
+	if err := os.Remove(p.Agent.Private(haltedFile)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return Instance{}, err
+	}
+	s, _ := p.Agent.State()
+	seen, err := p.sight(ctx, s)
+	if err != nil {
+		return Instance{}, err
+	}
+	if seen.runs() {
+		return p.ready(ctx, seen.pane, seen.Process, "")
+	}
+	if err := p.Stop(ctx); err != nil { // what a CLI that died has left may hold the bot
+		return Instance{}, err
+	}
+	l, err := p.Launch(ctx, target)
+	if err != nil {
+		return Instance{}, err
+	}
+	at, opened, err := p.spawn(ctx, seen.panes, l)
+	if err != nil {
+		return Instance{}, err
+	}
+	process, _ := hermit.FindProcess(at.PID) // ready reports one that has ended
+	record, _ := json.Marshal(launched{process, at.ID, p.Role})
+	var in Instance
+	if err = hermit.WriteFile(p.Agent.Private(paneFile), record); err == nil {
+		in, err = p.ready(ctx, at, process, l.Session)
+	}
+	if err != nil {
+		if err = errors.Join(err, process.Kill(nil, 0)); opened {
+			err = errors.Join(err, p.Tmux.Close(context.WithoutCancel(ctx), at.ID))
+		}
+	}
+	return in, err
+}
+
+func (p *Pane) spawn(ctx context.Context, panes []pane.Pane, l hermit.Launch) (at pane.Pane, opened bool, err error) {
+	last := p.launched().Pane
+	for _, in := range panes {
+		if in.Dead && (at.ID == "" || in.ID == last) {
+			at = in
+		}
+	}
+	if opened = at.ID == ""; opened {
+		at, err = p.Tmux.Open(ctx, p.Session, p.Agent.Name, l)
+	} else {
+		at, err = p.Tmux.Respawn(ctx, at.ID, l)
+	}
+	if err == nil && len(panes) > 0 {
+		_ = p.Tmux.Select(ctx, at.ID) // only for whoever attaches
+	}
+	return at, opened, err
+}
+
+// ready waits until the CLI in a pane takes prompts.
+func (p *Pane) ready(ctx context.Context, at pane.Pane, process hermit.Process, session string) (Instance, error) {
+	const (
+		steady  = time.Second / 2 // a dialog may follow the first frame
+		unknown = 2 * time.Second // a known one may be half drawn
+		repress = 3 * time.Second
+	)
+	var (
+		shown           Screen
+		since, pressed  time.Time
+		patience, began = cmp.Or(p.Patience, time.Minute), time.Now()
+	)
+	for {
+		alive := process.Alive() // before the screen, which then holds its last words
+		text, err := p.Tmux.Screen(ctx, at.ID)
+		if err != nil {
+			return Instance{}, err
+		}
+		now := p.Read(text)
+		if now.Ready != shown.Ready || now.Dialog != shown.Dialog || len(now.Keys) != len(shown.Keys) {
+			shown, since = now, time.Now()
+		}
+		failure := ""
+		switch {
+		case !alive:
+			failure = "ended as it started"
+		case now.Ready && time.Since(since) >= steady:
+			return p.settle(ctx, process, session)
+		case now.Dialog && len(now.Keys) == 0 && time.Since(since) >= unknown:
+			failure = "stopped at a dialog with no safe answer: run it in the workspace once, and answer"
+		case time.Since(began) >= patience:
+			failure = "was not ready after " + patience.String()
+		case len(now.Keys) > 0 && time.Since(since) >= steady && time.Since(pressed) >= repress:
+			if err := p.Tmux.Press(ctx, at.ID, now.Keys...); err != nil {
+				return Instance{}, err
+			}
+			pressed = time.Now()
+		}
+		if failure != "" {
+			return Instance{}, fmt.Errorf("the CLI %s. Its screen showed:\n\n%s", failure, squeeze(text))
+		}
+		select {
+		case <-ctx.Done():
+			return Instance{}, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// settle describes a CLI that is ready, and puts one that we started on record.
+func (p *Pane) settle(ctx context.Context, process hermit.Process, session string) (Instance, error) {
+	if l := p.launched(); process.Under(l.Process.PID) && l.Process.Alive() {
+		if err := p.group(l).Adopt(l.Process); err != nil {
+			return Instance{}, err
+		}
+	}
+	seen, err := p.sight(ctx, hermit.State{Process: process})
+	if err == nil && !seen.runs() {
+		err = errors.New("the CLI ended as it started")
+	}
+	seen.Session = cmp.Or(seen.Session, session)
+	return seen.Instance, err
+}
+
+// squeeze drops the empty lines of a screen.
+func squeeze(screen string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(screen, "\n"), func(line string) bool { return line == "" }), "\n")
+}
+
+// Stop implements Body. The pane stays.
+func (p *Pane) Stop(ctx context.Context) error {
+	s, _ := p.Agent.State()
+	seen, err := p.sight(ctx, s)
+	if err == nil && seen.runs() {
+		if err = p.Tmux.Keep(ctx, seen.pane.ID); err == nil {
+			err = seen.Process.Kill(nil, 0)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	l := p.launched()
+	if err := errors.Join(l.Process.Kill(nil, 0), p.group(l).Kill()); err != nil || !seen.runs() {
+		return err
+	}
+	// tmux takes a moment to notice, and Start takes only a pane that is dead.
+	// One in which the CLI ran under an interactive shell never is.
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if panes, _ := p.Tmux.Panes(ctx, p.Session); !slices.Contains(panes, seen.pane) {
+			break
+		}
+	}
+	return nil
+}
+
+// Halt is Machine.Stop and then Close. No Keeper starts the agent until it has
+// been started by hand.
+func (p *Pane) Halt(ctx context.Context) (changed bool, err error) {
+	m := Machine{Store: Files(p.Agent), Body: p}
+	return m.locked(ctx, func(r reading) (bool, error) {
+		if err := hermit.WriteFile(p.Agent.Private(haltedFile), nil); err != nil {
+			return false, err
+		}
+		changed, err := m.stop(ctx, r)
+		if err != nil {
+			return false, err
+		}
+		return changed, p.Close(ctx)
+	})
+}
+
+func isHalted(a hermit.Agent) bool {
+	_, err := os.Stat(a.Private(haltedFile))
+	return err == nil
+}
+
+// Close removes the panes in which nothing runs, and with them the session
+// unless its user has opened others.
+func (p *Pane) Close(ctx context.Context) error {
+	panes, err := p.Tmux.Panes(ctx, p.Session)
+	for _, in := range panes {
+		if in.Dead {
+			err = errors.Join(err, p.Tmux.Close(ctx, in.ID))
+		}
+	}
+	return err
+}

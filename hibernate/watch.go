@@ -1,0 +1,162 @@
+package hibernate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	peekEvery    = 10 * time.Second
+	peekPatience = 8 * time.Second
+)
+
+// watch is what a Keeper needs for an agent whose body holds its own bot.
+type watch struct {
+	ctx context.Context
+	bot hermit.Peeker
+
+	// The rest is under the agent's gate.
+	looked  bool
+	restart time.Time // not before this is it started for being down
+	deaf    bool      // the last peek failed
+}
+
+// Watch keeps an agent whose body reads its own messages, such as a Pane, until
+// ctx is done. While the agent sleeps, bot (which may be nil) is peeked at every
+// 10 seconds, and a pending message wakes it. While it is down, and unless
+// Pane.Halt put it there, it is started, at most every 10 minutes. No peek or
+// transition is under way when Watch returns.
+func (k *Keeper) Watch(ctx context.Context, a hermit.Agent, body Body, bot hermit.Peeker) {
+	e := k.newKept(a, body)
+	e.watch = &watch{ctx: ctx, bot: bot}
+	k.add(e)
+	<-ctx.Done()
+	_ = e.enter(context.Background())
+	defer e.leave()
+	defer k.lock()()
+	k.drop(e)
+}
+
+// look visits the watched agents, or unless all only the new ones, each in a
+// goroutine so that a slow one delays no other.
+func (k *Keeper) look(ctx context.Context, visits *sync.WaitGroup, all bool) {
+	unlock := k.lock()
+	watched := slices.Collect(maps.Keys(k.watched))
+	unlock()
+	for _, e := range watched {
+		if !e.tryEnter() {
+			continue
+		}
+		if e.watch.looked && !all {
+			e.leave()
+			continue
+		}
+		visits.Go(func() {
+			defer e.leave()
+			visit, cancel := context.WithCancel(e.watch.ctx)
+			defer cancel()
+			defer context.AfterFunc(ctx, cancel)()
+			k.visit(visit, e)
+		})
+	}
+}
+
+func (k *Keeper) visit(ctx context.Context, e *kept) {
+	w := e.watch
+	s := k.note(e)
+	unlock := k.lock()
+	backingOff := wallNow().Before(e.retry)
+	unlock()
+	settled := s.Phase == hermit.Alive && s.Paused == nil
+	switch {
+	case ctx.Err() != nil:
+		return
+	case settled:
+		k.over(e, false) // it may have been started by hand
+	case backingOff, w.looked && s.Phase == hermit.Down && (isHalted(e.agent) || wallNow().Before(w.restart)):
+		return
+	}
+	if settled && w.looked {
+		return
+	}
+	w.looked = true
+	defer k.note(e)
+	m := &e.machine
+	woke, err := m.locked(ctx, func(r reading) (bool, error) {
+		if err := m.recover(ctx, r); err != nil || r.body.runs() {
+			return false, err
+		}
+		r.State, r.broken = m.Store.State()
+		if r.Paused == nil {
+			return k.revive(ctx, e, r)
+		}
+		// Every wake takes the lock that we hold, so no peek can still be
+		// waiting at the bot when the body begins to poll it.
+		if !k.pending(ctx, e) || k.admit(ctx, e, true) != nil {
+			return false, nil
+		}
+		return m.wake(ctx, r, true)
+	})
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		if _, first := k.failed(e, err); first && k.OnProblem != nil {
+			k.OnProblem(e.agent, err)
+		}
+	case woke:
+		k.log().Info("woke", "agent", e.agent.Name)
+		k.over(e, s.Phase == hermit.Hibernated)
+	}
+}
+
+func (k *Keeper) over(e *kept, activity bool) {
+	if k.woken(e, activity) && k.OnProblem != nil {
+		k.OnProblem(e.agent, nil)
+	}
+}
+
+// revive starts an agent that is down. One that has no slot goes to sleep
+// instead, so that a message finds it.
+func (k *Keeper) revive(ctx context.Context, e *kept, r reading) (bool, error) {
+	if isHalted(e.agent) {
+		return false, nil
+	}
+	k.admitting.Lock()
+	full := k.MaxAwake > 0 && !k.DryRun && !k.exempt(e) && len(k.candidates(e)) >= k.MaxAwake
+	if !full {
+		unlock := k.lock()
+		k.awake[e], e.open = true, true
+		unlock()
+	}
+	k.admitting.Unlock()
+	if full {
+		_, err := e.machine.hibernate(ctx, r)
+		return false, err
+	}
+	woke, err := e.machine.wake(ctx, r, true)
+	if err == nil {
+		e.watch.restart = wallNow().Add(checkEvery)
+	}
+	return woke, err
+}
+
+func (k *Keeper) pending(ctx context.Context, e *kept) bool {
+	w := e.watch
+	if w.bot == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, peekPatience)
+	defer cancel()
+	pending, err := w.bot.Pending(ctx)
+	if err != nil && !w.deaf && !errors.Is(err, context.Canceled) {
+		k.log().Warn("cannot peek at the bot of a sleeping agent", "agent", e.agent.Name, "error", err)
+	}
+	w.deaf = err != nil
+	return pending && err == nil
+}
