@@ -112,6 +112,11 @@ func (b *Bridge) obey(rec *record) {
 		}
 		ctx = context.WithValue(ctx, wasBusy{}, r.turn != nil || r.unprompted != nil)
 	}
+	if name == "resume" {
+		for _, waiting := range b.records {
+			waiting.told = "" // if it is held again, that is news
+		}
+	}
 	previous, done := r.lastCommand, make(chan struct{})
 	r.lastCommand = done
 	r.gates++

@@ -111,6 +111,7 @@ func (f *Fleet) follow(want Member, s Settings) error {
 	}
 	if m.plan != f.planFor(want, s) && !m.changing {
 		ctx := f.running()
+		m.bridge.Hold("settings", "") // at once, so that no further turn has the old role
 		m.changing = f.spawn(func() {
 			if m.bridge.Suspend(ctx, "settings", "") != nil && ctx.Err() != nil {
 				return

@@ -128,8 +128,11 @@ func (c Config) Member(name string) (Member, error) {
 	}
 	if m.Host == "" && !m.Bare {
 		m.Host = c.DefaultHost
-		if ledger, _ := m.Agent.Ledger(); len(ledger) > 0 {
-			m.Host = ledger[len(ledger)-1].Host
+		ledger, _ := m.Agent.Ledger()
+		for _, e := range ledger {
+			if e.Host == "claude" || e.Host == "codex" {
+				m.Host = e.Host
+			}
 		}
 	}
 	if m.Host == "" {

@@ -1,0 +1,13 @@
+package fleet
+
+import "time"
+
+// Rescan is what Run does every 25 seconds.
+func (f *Fleet) Rescan() { f.reload(false) }
+
+// AgeCode makes the pairing code older.
+func (f *Fleet) AgeCode(d time.Duration) {
+	f.pairing.Lock()
+	defer f.pairing.Unlock()
+	f.pairing.expires = f.pairing.expires.Add(-d)
+}
