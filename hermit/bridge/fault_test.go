@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
 func message(id, text string) hermit.Message {
@@ -186,21 +185,9 @@ func TestFailingChatHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-// A tornChannel delivers the first piece of a reply and then fails.
-type tornChannel struct{ *hermittest.Channel }
-
-func (c tornChannel) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, error) {
-	if r.Skip > 0 {
-		return c.Channel.Send(ctx, r)
-	}
-	r.Text = ""
-	sent, _ := c.Channel.Send(ctx, r)
-	return sent, errors.New("connection reset")
-}
-
 func TestPostedFileIsCopiedAndSentOnce(t *testing.T) {
 	bubble(t, func(r *rig) {
-		r.Channel = tornChannel{r.ch}
+		r.ch.FailAfter(1)
 		path := filepath.Join(r.t.TempDir(), "report.txt")
 		r.is.True(errors.Is(r.Post(hermit.Reply{Files: []string{path}}), os.ErrNotExist))
 		r.is.True(r.Post(hermit.Reply{Files: []string{filepath.Dir(path)}}) != nil)

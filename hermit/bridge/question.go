@@ -128,17 +128,21 @@ func (b *Bridge) askIn(ctx context.Context, r *run, to hermit.Message, asked her
 // render shows q as it stands. Like all that follows, it needs mu.
 func (q *question) render() hermit.Reply {
 	reply := hermit.Reply{Chat: q.chat, Kind: hermit.Notice}
+	text := q.Text
+	if q.Permission {
+		text = block(text) // as Markdown, a command could hide part of itself
+	}
 	switch o := q.outcome; {
 	case o != nil && errors.Is(o.err, context.Canceled):
-		reply.Text = join(q.Text, "Closed: the turn has ended.")
+		reply.Text = join(text, "Closed: the turn has ended.")
 	case o != nil && o.err != nil:
-		reply.Text = join(q.Text, "Closed: "+o.err.Error()+".")
+		reply.Text = join(text, "Closed: "+o.err.Error()+".")
 	case o != nil:
 		var labels []string
 		for _, i := range o.choice.Options {
 			labels = append(labels, q.Options[i].Label)
 		}
-		reply.Text = join(q.Text, "Answered: "+cmp.Or(strings.Join(labels, ", "), clip(oneLine(o.choice.Text), 200)))
+		reply.Text = join(text, "Answered: "+cmp.Or(strings.Join(labels, ", "), clip(oneLine(o.choice.Text), 200)))
 	}
 	if q.outcome != nil {
 		return reply
@@ -176,7 +180,7 @@ func (q *question) render() hermit.Reply {
 	if !q.buttons {
 		reply.Buttons = nil
 	}
-	reply.Text = join(q.Text, strings.Join(lines, "\n"), hint)
+	reply.Text = join(text, strings.Join(lines, "\n"), hint)
 	return reply
 }
 

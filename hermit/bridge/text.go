@@ -30,11 +30,18 @@ func code(text string) string {
 	if !strings.Contains(text, "`") {
 		return "`" + text + "`"
 	}
-	fence := "``"
-	for strings.Contains(text, fence) {
-		fence += "`"
+	return fence(text) + " " + text + " " + fence(text)
+}
+
+// block is code for several lines.
+func block(text string) string { return fence(text) + "\n" + text + "\n" + fence(text) }
+
+func fence(text string) string {
+	marks := "```"
+	for strings.Contains(text, marks) {
+		marks += "`"
 	}
-	return fence + " " + text + " " + fence
+	return marks
 }
 
 func oneLine(text string) string {

@@ -2,6 +2,7 @@ package hermittest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -30,6 +31,8 @@ type Channel struct {
 	typing   map[hermit.Chat]int
 	commands []hermit.MenuItem
 	lastID   int
+	// failIn counts down the pieces until one fails. Zero means never.
+	failIn int
 }
 
 // A Delivery is a reply that a Channel has taken, as it was sent.
@@ -77,6 +80,14 @@ func (c *Channel) Attach(kind hermit.FileKind, name string, data []byte) hermit.
 	a := hermit.Attachment{Kind: kind, Ref: c.newID(), Name: name, Size: int64(len(data))}
 	c.files[a.Ref] = data
 	return a
+}
+
+// FailAfter lets that many more pieces through, and makes the next fail once
+// with a fault that can pass.
+func (c *Channel) FailAfter(pieces int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failIn = pieces + 1
 }
 
 // Deliveries lists all that was sent, oldest first, empty replies included.
@@ -198,13 +209,22 @@ func (c *Channel) Send(ctx context.Context, r hermit.Reply) (sent hermit.Sent, e
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for range len(r.Files) + min(len(r.Text), 1) {
+	for n := range len(r.Files) + min(len(r.Text), 1) {
+		if c.failIn > 0 {
+			if c.failIn--; c.failIn == 0 {
+				err = errors.New("the connection broke")
+				d.Files, d.Contents, d.Text, d.Buttons = d.Files[:n], d.Contents[:n], "", nil
+				break
+			}
+		}
 		d.Piece = c.newID()
 		sent.Pieces = append(sent.Pieces, d.Piece)
 	}
-	c.sent = append(c.sent, d)
-	c.signal()
-	return sent, nil
+	if err == nil || len(sent.Pieces) > 0 {
+		c.sent = append(c.sent, d)
+		c.signal()
+	}
+	return sent, err
 }
 
 // Typing implements hermit.Typer.
