@@ -87,10 +87,13 @@ func writeFailure(w http.ResponseWriter, step hermittest.Step) {
 		kind, status, text = "invalid_request_error", http.StatusBadRequest, "prompt is too long: 1200000 tokens > 1000000 maximum"
 	case http.StatusTooManyRequests:
 		kind = "rate_limit_error"
+		reset := time.Now().Add(time.Hour).UTC()
+		// The CLI reads the headers for a subscription, and for a key passes on only the text.
+		text += ". You will regain access on " + reset.Format("2006-01-02 at 15:04 UTC.")
 		w.Header().Set("Retry-After", "3600")
 		w.Header().Set("Anthropic-Ratelimit-Unified-Status", "rejected")
 		w.Header().Set("Anthropic-Ratelimit-Unified-Representative-Claim", "five_hour")
-		w.Header().Set("Anthropic-Ratelimit-Unified-Reset", strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10))
+		w.Header().Set("Anthropic-Ratelimit-Unified-Reset", strconv.FormatInt(reset.Unix(), 10))
 	case 529:
 		kind = "overloaded_error"
 	}
