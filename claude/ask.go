@@ -15,8 +15,8 @@ import (
 // A request is the CLI's question to the program that runs it.
 type request struct {
 	Subtype string          `json:"subtype"`
-	Tool    string          `json:"tool_name,omitempty"`
-	Input   json.RawMessage `json:"input,omitempty"`
+	Tool    string          `json:"tool_name"`
+	Input   json.RawMessage `json:"input"`
 }
 
 // A decision answers a request of subtype can_use_tool.

@@ -55,6 +55,13 @@ type event struct {
 		Tool string `json:"tool_name"`
 	} `json:"permission_denials"`
 
+	// control_response, to get_settings
+	Reply struct {
+		Response struct {
+			Errors []struct{ File, Path, Message string }
+		}
+	} `json:"response"`
+
 	// control_request and control_cancel_request
 	RequestID string  `json:"request_id"`
 	Request   request `json:"request"`

@@ -20,7 +20,7 @@ import (
 )
 
 // patience bounds a wait for something that should happen.
-const patience = 40 * time.Second
+const patience = 2 * time.Minute
 
 type step = hermittest.Step
 

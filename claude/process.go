@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,7 +34,7 @@ type process struct {
 	mu     sync.Mutex
 	stream stream
 	asking map[string]context.CancelFunc
-	served bool // it has taken a prompt
+	served bool // it has been given a prompt before
 	ended  bool
 }
 
@@ -141,6 +142,10 @@ func (p *process) serve(ctx context.Context, id string, compact bool, line []byt
 		return c.result, c.err
 	}
 	p.stream.waiting = c
+	if !p.served {
+		// One wrong value makes the CLI skip a whole settings file, in silence unless asked.
+		line = slices.Concat(controlLine("get_settings"), []byte("\n"), line)
+	}
 	p.mu.Unlock()
 
 	go p.send(line)
@@ -153,10 +158,6 @@ func (p *process) serve(ctx context.Context, id string, compact bool, line []byt
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if stderr := p.stderr.String(); !p.served && strings.Contains(strings.ToLower(stderr), "settings") {
-		// One wrong value makes the CLI skip a whole settings file, and say so only here.
-		c.result.Warnings = append(c.result.Warnings, "Claude Code warns: "+stderr)
-	}
 	p.served = true
 	return c.result, c.err
 }
@@ -181,8 +182,10 @@ func (p *process) send(line []byte) {
 	_, _ = p.stdin.Write(append(line[:len(line):len(line)], '\n'))
 }
 
-func (p *process) interrupt() {
-	go p.send(fmt.Appendf(nil, `{"type":"control_request","request_id":%q,"request":{"subtype":"interrupt"}}`, newID()))
+func (p *process) interrupt() { go p.send(controlLine("interrupt")) }
+
+func controlLine(subtype string) []byte {
+	return fmt.Appendf(nil, `{"type":"control_request","request_id":%q,"request":{"subtype":%q}}`, newID(), subtype)
 }
 
 // control answers a request aside, since a person may take minutes.

@@ -2,7 +2,9 @@ package claude
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -28,30 +30,49 @@ func recordedFlags(command string) [][]string {
 		value := strings.TrimSpace(strings.TrimPrefix(rest[:end], "="))
 		rest = rest[end:]
 
+		if isOurs(name, value) {
+			flags = append(flags, absorbedFlags(name, value)...)
+			continue // made anew for each launch
+		}
 		values := strings.Fields(value)
 		switch name {
-		case "--resume", "-r", "--continue", "-c", "--session-id", "--fork-session", "--system-prompt-snapshot",
-			"--worktree", "-w", "--from-pr", "-":
+		case "--resume", "-r", "--continue", "-c", "--session-id", "--fork-session", "--worktree", "-w", "--from-pr", "-":
 			continue
 		case bypassFlag, "--allow-dangerously-skip-permissions", "--verbose", "--chrome", "--no-chrome", "--ide", "--brief",
 			"--strict-mcp-config", "--disable-slash-commands", "--bare", "--safe-mode", "--restricted", "--ax-screen-reader",
 			"--exclude-dynamic-system-prompt-sections":
 			values = nil // any words are the prompt
-		case "--model", "--fallback-model", "--permission-mode", "--effort", "--agent", "--autocompact", "--setting-sources":
+		case "--model", "--fallback-model", "--permission-mode", "--effort", "--agent", "--autocompact", "--setting-sources",
+			"--system-prompt-snapshot":
 			values = values[:min(1, len(values))]
 		case "--channels", "--dangerously-load-development-channels", "--add-dir", "--betas", "--tools":
 		case "--allowedTools", "--allowed-tools", "--disallowedTools", "--disallowed-tools":
 			values = []string{value} // the CLI splits it, and knows about Bash(git log *)
 		default:
-			if strings.HasPrefix(filepath.Base(value), ownPrefix) {
-				continue // made anew for each launch
-			}
 			if value != "" && (name != "--mcp-config" || value[0] == '{' || inline) {
 				values = []string{value}
 			}
 		}
 		flags = append(flags, append([]string{name}, values...))
 	}
+}
+
+func isOurs(name, value string) bool {
+	if name == "--settings" || name == "--append-system-prompt-file" {
+		return strings.HasPrefix(filepath.Base(value), ownPrefix)
+	}
+	return name == "--disallowedTools" && strings.HasPrefix(value, ownPrefix)
+}
+
+// absorbedFlags returns the user's flags that went into one of our files.
+func absorbedFlags(name, path string) (flags [][]string) {
+	if name != "--settings" {
+		return nil
+	}
+	data, _ := os.ReadFile(path) // if it is gone, so are they
+	settings := parseDocument(data)
+	_ = json.Unmarshal(settings.get(absorbedKey), &flags)
+	return slices.DeleteFunc(flags, func(flag []string) bool { return len(flag) != 2 })
 }
 
 // valueEnd returns where the value of a flag ends in rest, which follows its name.

@@ -43,6 +43,17 @@ func TestClausesAreTrue(t *testing.T) {
 	}
 }
 
+func TestBadUserSettingsDoNotVoidTheRole(t *testing.T) {
+	r := newRig(t)
+	r.host.Args = []string{"--settings", `{"cleanupPeriodDays":"many"}`}
+	spec := r.spec()
+	spec.Role = hermit.Controller
+	result := r.run(r.open(spec), step{Shell: "git push"})
+	r.is.True(!slices.Contains(r.last().Tools, "Write"))
+	r.is.True(strings.Contains(r.last().ToolResults[0], "denied"))
+	r.is.True(strings.Contains(strings.Join(result.Warnings, ""), "cleanupPeriodDays"))
+}
+
 func TestRoleHoldsOnResume(t *testing.T) {
 	r := newRig(t)
 	r.write(".claude/settings.json", `{"disableAllHooks":true}`)

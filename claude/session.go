@@ -29,13 +29,14 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if err := p.allowLinks(ctx); err != nil {
 		return nil, err
 	}
-	return &session{plan: p, id: spec.Resume, stored: spec.Resume != ""}, nil
+	return &session{plan: p, last: spec.Resume, id: spec.Resume, stored: spec.Resume != ""}, nil
 }
 
 type session struct {
 	plan *plan
 	// turning is held for the length of a Turn, so that Close can wait for it.
 	turning sync.Mutex
+	last    string // the session of the last Result
 
 	mu     sync.Mutex
 	proc   *process
@@ -51,6 +52,15 @@ func (s *session) Turn(ctx context.Context, prompt hermit.Prompt) (hermit.Result
 		return hermit.Result{}, errors.New("a turn is already running in this session, or it is closing")
 	}
 	defer s.turning.Unlock()
+	result, err := s.turn(ctx, prompt)
+	if result.Session == "" {
+		result.Session = s.last
+	}
+	s.last = result.Session
+	return result, err
+}
+
+func (s *session) turn(ctx context.Context, prompt hermit.Prompt) (hermit.Result, error) {
 	if ctx.Err() != nil {
 		return hermit.Result{}, interrupted(ctx)
 	}

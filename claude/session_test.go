@@ -15,9 +15,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hermitkit/hermitkit/claude"
+	"github.com/hermitkit/hermitkit/claude/claudetest"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	hermittest.TestHost(t, func(t *testing.T) hermit.Host {
+		_, _, env := claudetest.Start(t)
+		return &claude.Host{Env: env}
+	})
+}
 
 func TestTextStaysText(t *testing.T) {
 	r := newRig(t)
@@ -160,7 +170,7 @@ func TestImagesAndCompaction(t *testing.T) {
 	_, err = r.try(s, hermit.Prompt{Text: "what is it?", Images: []string{r.write("photo.jpg", picture.String())}})
 	r.is.NoErr(err)
 	r.is.Equal(r.last().Images, 1)
-	r.is.Equal(r.last().Prompt, "what is it?")
+	r.is.Equal(strings.TrimSpace(r.last().Prompt), "what is it?")
 	_, err = r.try(s, hermit.Prompt{Images: []string{r.write("notes.png", "words")}})
 	r.is.True(err != nil && strings.Contains(err.Error(), "notes.png"))
 
@@ -269,7 +279,7 @@ func TestPermissions(t *testing.T) {
 }
 
 // fakeTurn reads a prompt and opens its turn as the CLI does.
-const fakeTurn = `read -r line; id=${line#*'"uuid":"'}; id=${id%%'"'*}
+const fakeTurn = `until read -r line && [ "${line#*'"uuid"'}" != "$line" ]; do :; done; id=${line#*'"uuid":"'}; id=${id%%'"'*}
 state() { echo '{"type":"command_lifecycle","command_uuid":"'$id'","state":"'$1'"}'; }
 huge() { printf '{"type":"%s","result":"' $1; head -c 70000000 /dev/zero; echo '"}'; }
 state started; echo '{"type":"system","subtype":"init","session_id":"s"}'

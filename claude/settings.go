@@ -14,8 +14,13 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-// ownPrefix starts the name of each file that we make for the CLI to read.
-const ownPrefix = "hermitkit-"
+const (
+	// ownPrefix starts the name of each file that we make for the CLI to read.
+	ownPrefix = "hermitkit-"
+	// absorbedKey lists, in our settings, the user's flags that our files took
+	// the place of, for Relaunch to find. The CLI ignores it.
+	absorbedKey = "hermitkitFlags"
+)
 
 // flags returns what a headless launch and a terminal's share. The CLI heeds
 // only its last --settings, so base, the role, the hooks and the user's own go
@@ -25,51 +30,69 @@ func (p *plan) flags(base document, hooks []string, setMode bool) ([]string, err
 	if p.spec.Role != hermit.FullAccess && slices.ContainsFunc(p.host.Args, isModeFlag) {
 		return nil, fmt.Errorf("the role sets the permission mode: take it out of the flags, or use the role %s", hermit.FullAccess)
 	}
-	args, sources := cutFlag(p.host.Args, "--settings")
+	settings, err := p.settings(rules, base, hooks)
+	if err != nil {
+		return nil, err
+	}
+	args, _ := cutFlag(p.host.Args, "--settings")
+	if setMode && !slices.ContainsFunc(args, isModeFlag) {
+		args = append(args, rules.mode...)
+	}
+	if p.spec.Model != "" {
+		args, _ = cutFlag(args, "--model")
+		args = append(args, "--model="+p.spec.Model)
+	}
+	if len(settings) > 0 {
+		path, err := p.write(settings, ".json")
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "--settings", path)
+	}
+	if rules.wording == "" {
+		return args, nil
+	}
+	if _, theirs := cutFlag(p.host.Args, "--settings"); len(theirs) > 0 {
+		// One wrong value of the user's would void the merged file, and the role with it.
+		// The first name is no tool's: it marks the list as ours.
+		args = append(args, "--disallowedTools="+ownPrefix+"role,"+strings.Join(rules.denied(false), ","))
+	}
+	args, theirs, err := p.cutWording(args)
+	if err != nil {
+		return nil, err
+	}
+	path, err := p.write([]byte(strings.Join(append(theirs, rules.wording), "\n\n")), ".md")
+	// With a snapshot, a resume would replay the system prompt of the first launch.
+	args, _ = cutFlag(args, "--system-prompt-snapshot")
+	return append(args, "--append-system-prompt-file", path, "--system-prompt-snapshot", "off"), err
+}
+
+func (p *plan) settings(rules roleRules, base document, hooks []string) ([]byte, error) {
+	_, sources := cutFlag(p.host.Args, "--settings")
 	settings, err := p.userSettings(sources)
 	if err != nil {
 		return nil, err
 	}
 	settings.merge(base)
-	if deny := rules.denied(len(p.host.HookCommand) > 0); len(deny) > 0 {
-		settings.extend(deny, "permissions", "deny")
-		settings.extend(rules.allow, "permissions", "allow")
-	}
+	settings.extend(rules.denied(len(p.host.HookCommand) > 0), "permissions", "deny")
+	settings.extend(rules.allow, "permissions", "allow")
 	if err := p.addHooks(&settings, hooks, len(rules.git) > 0); err != nil {
 		return nil, err
+	}
+	absorbed := []string{"--settings"}
+	if rules.wording != "" {
+		absorbed = append(absorbed, "--append-system-prompt", "--append-system-prompt-file")
+	}
+	for _, name := range absorbed {
+		_, values := cutFlag(p.host.Args, name)
+		for _, value := range values {
+			settings.extend([][]string{{name, value}}, absorbedKey)
+		}
 	}
 	if settings.err != nil {
 		return nil, fmt.Errorf("the --settings given cannot be merged: %w", settings.err)
 	}
-
-	var flags []string
-	if setMode && !slices.ContainsFunc(args, isModeFlag) {
-		flags = rules.mode
-	}
-	if p.spec.Model != "" {
-		args, _ = cutFlag(args, "--model")
-		flags = append(flags, "--model="+p.spec.Model)
-	}
-	if len(settings.data) > 0 {
-		path, err := p.write(settings.data, ".json")
-		if err != nil {
-			return nil, err
-		}
-		flags = append(flags, "--settings", path)
-	}
-	if rules.wording != "" {
-		var theirs []string
-		if args, theirs, err = p.cutWording(args); err != nil {
-			return nil, err
-		}
-		path, err := p.write([]byte(strings.Join(append(theirs, rules.wording), "\n\n")), ".md")
-		if err != nil {
-			return nil, err
-		}
-		// Otherwise a resume replays the system prompt of the first launch.
-		flags = append(flags, "--append-system-prompt-file", path, "--system-prompt-snapshot", "off")
-	}
-	return append(args, flags...), nil
+	return settings.data, nil
 }
 
 func isModeFlag(arg string) bool {

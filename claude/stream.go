@@ -73,6 +73,10 @@ func (s *stream) line(data []byte) {
 		}
 	case "control_request", "control_cancel_request":
 		s.control(&e)
+	case "control_response":
+		for _, bad := range e.Reply.Response.Errors {
+			s.warnings = append(s.warnings, fmt.Sprintf("Claude Code skips settings in %s: %s.", bad.File, strings.TrimPrefix(bad.Path+": "+bad.Message, ": ")))
+		}
 	case "result":
 		s.result(&e)
 	}

@@ -14,10 +14,10 @@ import (
 // Launch returns the command for the CLI's own interface, having answered the
 // start-up dialogs by their settings. Launch.Session is always set.
 //
-// The prompt reaches the model unchanged, whatever its size and content, and
-// the command can then be run only once. The exceptions are errors: a bare word
-// on which the CLI quits, such as "exit", and on Windows any prompt that
-// cannot safely be an argument. Images are named after the text, for the agent to read.
+// The prompt reaches the model unchanged, and the command can then be run only
+// once. The exceptions are errors: a prompt over 10 MB, a bare word on which the
+// CLI quits, such as "exit", and on Windows one that cannot safely be an
+// argument. Images are named after the text, for the agent to read.
 func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Prompt) (hermit.Launch, error) {
 	return h.launch(ctx, spec, prompt, true)
 }
@@ -110,6 +110,9 @@ func (p *plan) addPrompt(l *hermit.Launch, prompt hermit.Prompt) error {
 		return nil
 	case "exit", "quit", ":q", ":q!", ":wq", ":wq!":
 		return fmt.Errorf("the prompt %q would quit Claude Code: say it in more words", word)
+	}
+	if len(text) > 10e6 {
+		return fmt.Errorf("the prompt is over the 10 MB that Claude Code reads, so name a file in it instead: %w", hermit.ErrTooLarge)
 	}
 	if strings.Contains(text, "@") {
 		l.Env = setenv(l.Env, "CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1")

@@ -271,6 +271,18 @@ func TestRelaunchKeepsTheFlags(t *testing.T) {
 	r.is.Equal(relaunch(hermit.FullAccess, strings.Join(r.launch(r.spec(), "").Argv, " ")), first)
 }
 
+func TestRelaunchKeepsTheUsersSettings(t *testing.T) {
+	r := fakeRig(t, "")
+	r.transcript(r.agent.Dir(), someID, "")
+	spec := r.resuming(someID)
+	spec.Role, r.host.Args = hermit.Impl, []string{"--settings", `{"env":{"A":"b"}}`, "--append-system-prompt", "Be --brief."}
+	first := r.launch(spec, "")
+	r.host.Args = nil
+	again, err := r.host.Relaunch(t.Context(), spec, strings.Join(first.Argv, " "))
+	r.is.NoErr(err)
+	r.is.Equal(again.Argv, first.Argv) // the files are named after their content
+}
+
 func TestReadScreen(t *testing.T) {
 	r := rigAt(t, t.TempDir(), nil)
 	files, _ := filepath.Glob("testdata/screens/*.txt")

@@ -1,0 +1,171 @@
+package claude
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// capturedID is the prompt's id in stream-background-tasks.jsonl.
+const capturedID = "b2e8b218-802e-4b11-9e38-25fec2988861"
+
+var errExited = errors.New("exited")
+
+// replay gives a stream the whole output of a process that was sent one prompt.
+func replay(output []byte) (c *call, events []hermit.Event) {
+	c = &call{id: capturedID, done: make(chan struct{})}
+	s := stream{waiting: c, emit: func(e hermit.Event) { events = append(events, e) }, control: func(*event) {}, interrupt: func() {}}
+	for line := range bytes.Lines(output) {
+		if string(line) == "HUGE\n" {
+			s.skip(hermit.ErrTooLarge)
+		}
+		s.line(line)
+	}
+	s.close(errExited)
+	return c, events
+}
+
+func TestCapturedFailures(t *testing.T) {
+	is := is.New(t)
+	read := func(name string) (*call, []hermit.Event) {
+		data, err := os.ReadFile("testdata/streams/" + name + ".jsonl")
+		is.NoErr(err)
+		return replay(data)
+	}
+	c, _ := read("resume-unknown")
+	is.True(errors.Is(c.err, hermit.ErrSessionLost))
+	c, _ = read("error-cut-noretry")
+	is.True(strings.Contains(c.err.Error(), "ECONNRESET"))
+	_, events := read("error-429-default")
+	notices := slices.DeleteFunc(events, func(e hermit.Event) bool { return e.Kind != hermit.EventMessage })
+	is.Equal(len(notices), 1)
+	is.True(strings.Contains(notices[0].Text, "429"))
+}
+
+const (
+	initLine    = `{"type":"system","subtype":"init","session_id":"s"}` + "\n"
+	queuedLine  = `{"type":"command_lifecycle","state":"queued","command_uuid":"` + capturedID + `"}` + "\n"
+	startedLine = `{"type":"command_lifecycle","state":"started","command_uuid":"` + capturedID + `"}` + "\n"
+	otherResult = `{"type":"result","result":"unprompted","origin":{"kind":"task-notification"}}` + "\n"
+	ownResult   = `{"type":"result","result":"answer","user_message_uuids":["` + capturedID + `"]}` + "\n"
+)
+
+func TestPromptRacesAnUnpromptedTurn(t *testing.T) {
+	for name, output := range map[string]string{
+		"read after it":     initLine + otherResult + queuedLine + startedLine + initLine + ownResult,
+		"queued during":     initLine + queuedLine + otherResult + startedLine + initLine + ownResult,
+		"queued before":     queuedLine + initLine + otherResult + startedLine + initLine + ownResult,
+		"folded into it":    initLine + queuedLine + startedLine + ownResult,
+		"not kept track of": initLine + otherResult + initLine + `{"type":"result","result":"answer"}`,
+	} {
+		if c, _ := replay([]byte(output)); c.err != nil || c.result.Text != "answer" {
+			t.Errorf("%s: got %q, %v", name, c.result.Text, c.err)
+		}
+	}
+}
+
+// Whatever the CLI prints, each turn that starts ends, and the prompt is answered once.
+func FuzzStream(f *testing.F) {
+	files, _ := filepath.Glob("testdata/streams/*.jsonl")
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		is.New(f).NoErr(err)
+		f.Add(data)
+	}
+	lines := []string{initLine, queuedLine, startedLine, otherResult, ownResult, "HUGE\n", "null\n",
+		strings.Replace(queuedLine, "queued", "completed", 1), strings.Replace(queuedLine, "queued", "cancelled", 1),
+		`{"type":"system","subtype":"background_tasks_changed","tasks":[{}]}` + "\n"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		var output []byte
+		for range 8 {
+			output = append(output, lines[random.IntN(len(lines))]...)
+		}
+		f.Add(output)
+	}
+	f.Fuzz(func(t *testing.T, output []byte) {
+		is := is.New(t)
+		c, events := replay(output)
+		<-c.done
+		var open *hermit.Event
+		answers, tasks := 0, 0
+		for _, e := range events {
+			switch e.Kind {
+			case hermit.EventTurnStart:
+				is.True(open == nil)
+				open = &e
+			case hermit.EventTurnEnd:
+				is.True(open != nil && open.Unprompted == e.Unprompted)
+				is.True(e.Err == nil || e.Result.Text == "")
+				if open = nil; !e.Unprompted {
+					answers++
+				}
+			case hermit.EventTasks:
+				tasks = e.Tasks
+			}
+		}
+		is.True(open == nil && answers == 1 && tasks == 0)
+	})
+}
+
+// An edit sets its value, and leaves the other members as they were written.
+func FuzzDocument(f *testing.F) {
+	f.Add(`{}`, "a")
+	f.Add(" {\r\n\t\"a\" : {\"b\":1} , \"c\":[ 1.0 ] }\n", "a")
+	f.Add(`{"a":1,"\u0061":null,"z":"}"}`, "a")
+	f.Fuzz(func(t *testing.T, text, key string) {
+		is := is.New(t)
+		key = strings.ToValidUTF8(key, "")
+		before := parseDocument([]byte(text))
+		after := before
+		if after.set(true, key, "inner"); after.err != nil {
+			is.Equal(after.data, before.data)
+			return
+		}
+		is.True(json.Valid(after.data) && after.isTrue(key, "inner"))
+		all, _ := members(before.data)
+		for _, m := range all {
+			is.True(m.key == key || bytes.Equal(before.get(m.key), after.get(m.key)))
+		}
+	})
+}
+
+// No command line makes a relaunch choose another session, or carry a prompt.
+func FuzzRecordedFlags(f *testing.F) {
+	f.Add("claude --resume a --model=b c -- d")
+	f.Add(`claude --mcp-config {"a": " --b"} --allowedTools Bash(x -y) - -`)
+	f.Fuzz(func(t *testing.T, command string) {
+		for _, flag := range recordedFlags(command) {
+			is.New(t).True(strings.HasPrefix(flag[0], "-") && flag[0] != "--" && flag[0] != "--resume")
+		}
+	})
+}
+
+func TestLinesBackward(t *testing.T) {
+	is := is.New(t)
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 30 {
+		want := make([]string, 1+random.IntN(6))
+		for i := range want {
+			want[i] = strings.Repeat(string(rune('a'+i)), max(0, 1<<random.IntN(19)-random.IntN(3)))
+		}
+		text := strings.Join(want, "\n")
+		var got []string
+		for line, err := range linesBackward(strings.NewReader(text), int64(len(text))) {
+			is.NoErr(err)
+			got = append(got, string(line))
+		}
+		slices.Reverse(got)
+		is.True(slices.Equal(got, want))
+	}
+}
