@@ -123,7 +123,10 @@ func TestConversationSurvivesTheCleanUp(t *testing.T) {
 	converse := func(spec hermit.Spec, text string) string {
 		s := r.open(spec)
 		defer s.Close()
-		return r.say(s, text).Session
+		id := r.say(s, text).Session
+		// Before Close, since a fleet may be killed.
+		r.is.Equal(r.exists(r.agent.Private("claude/kept", id+".jsonl")), !spec.Aside)
+		return id
 	}
 	aside := r.spec()
 	aside.Aside = true

@@ -96,7 +96,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) next(req Request) hermittest.Step {
 	switch {
-	case strings.Contains(req.Prompt, "<analysis>") && strings.Contains(req.Prompt, "<summary>"):
+	case strings.Contains(req.Prompt, "create a detailed summary") && strings.Contains(req.Prompt, "<summary>"):
 		return hermittest.Step{Text: "<summary>A scripted summary.</summary>"}
 	case len(req.Tools) == 0:
 		return hermittest.Step{Text: `{"title":"A scripted title"}`}
