@@ -11,6 +11,7 @@ import (
 type Channel interface {
 	// Receive calls store for each message, in order, and acknowledges to the
 	// service only what store accepted; the rest comes again, after a pause.
+	// Only a command or a tap may be offered ahead of a message that was refused.
 	// It rides out faults that can pass, and returns when ctx is done or the
 	// fault is for good.
 	Receive(ctx context.Context, store func(Message) error) error

@@ -55,17 +55,17 @@ func (o *outgoing) sendPath(ctx context.Context, path string) error {
 	name := oneLine(filepath.Base(path), 255)
 	// Look before opening: opening a named pipe would never return.
 	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() {
+	if err != nil {
+		return o.excuse(ctx, name, errors.Unwrap(err)) // the chat need not see the path
+	}
+	if !info.Mode().IsRegular() {
 		return o.excuse(ctx, name, errors.New("it is not a regular file"))
 	}
-	var f *os.File
-	if err == nil {
-		f, err = os.Open(path)
-	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return o.excuse(ctx, name, errors.Unwrap(err)) // the chat need not see the path
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return o.excuse(ctx, name, fs.ErrPermission)
 	} else if err != nil {
-		return fmt.Errorf("telegram: %w", err)
+		return fmt.Errorf("telegram: %w", err) // such as a lack of descriptors, which can pass
 	}
 	defer f.Close()
 	return o.sendFile(ctx, upload{name, f, info.Size()}, "")

@@ -184,8 +184,8 @@ func (o *outgoing) sendText(ctx context.Context, method string, p page) error {
 }
 
 // Edit implements hermit.Editor. With no text in r, only the buttons change.
-// Text that does not fit one message is hermit.ErrTooLarge, but Progress is cut
-// short, and may be dropped as in Send.
+// So too with a text that does not fit one message, for which it returns
+// hermit.ErrTooLarge. Progress is cut short instead, and may be dropped.
 func (b *Bot) Edit(ctx context.Context, piece string, r hermit.Reply) error {
 	markup, err := keyboard(r.Buttons)
 	if err != nil {
@@ -193,16 +193,18 @@ func (b *Bot) Edit(ctx context.Context, piece string, r hermit.Reply) error {
 	}
 	out := outgoing{bot: b, chat: r.Chat, class: classOf(r), params: tg.Params{"chat_id": r.Chat.ID, "message_id": piece}}
 	out.params.AddNonEmpty("reply_markup", markup)
-	switch pages, whole := layOut(r.Text); {
-	case (len(pages) > 1 || !whole) && r.Kind != hermit.Progress:
-		return fmt.Errorf("telegram: an edit must fit one message: %w, %w", hermit.ErrTooLarge, hermit.ErrUndeliverable)
-	case len(pages) == 0:
+	pages, whole := layOut(r.Text)
+	tooLong := (len(pages) > 1 || !whole) && r.Kind != hermit.Progress
+	if tooLong || len(pages) == 0 {
 		err = out.try(ctx, "editMessageReplyMarkup", tg.Params{})
-	default:
+	} else {
 		err = out.sendText(ctx, "editMessageText", pages[0])
 	}
 	if errors.Is(err, errDropped) || refusal(err).says("message is not modified") {
-		return nil
+		err = nil
+	}
+	if err == nil && tooLong {
+		return fmt.Errorf("telegram: the text is %w for one message, so only the buttons were changed", hermit.ErrTooLarge)
 	}
 	return err
 }

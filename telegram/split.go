@@ -17,8 +17,7 @@ const (
 	maxTagBytes = 8000  // link addresses count towards about 9.5 kB
 )
 
-// A page is the text of one message. The HTML is empty if it has no formatting
-// to try.
+// A page is the text of one message, in two forms. The HTML may be empty.
 type page struct{ html, plain string }
 
 func plainPage(text string) page { return page{plain: text} }

@@ -8,6 +8,7 @@ import (
 	_ "image/gif" // the formats that sendPhoto takes
 	_ "image/jpeg"
 	_ "image/png"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -183,7 +184,8 @@ func (b *Bot) sendChatAction(r request) (any, *refusal) {
 	if !slices.Contains(strings.Fields(actions), r.Get("action")) {
 		return nil, badRequest("wrong parameter action in request")
 	}
-	_, no := b.room(r)
+	// Telegram accepts an action in a deleted topic.
+	_, no := b.room(request{Values: url.Values{"chat_id": r.Values["chat_id"]}})
 	return true, no
 }
 
