@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -38,13 +39,12 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 	if err := bin.Check(string(config.Root)); err != nil {
 		return err
 	}
+	if os.Getenv("HERMIT_AGENT") == name && os.Getenv("HERMIT_ROOT") == string(config.Root) {
+		return fmt.Errorf("stopping %s would end this command too: run it from outside that agent", name)
+	}
 	before, _ := config.Settings()
 
-	_, err := local.Client{Root: config.Root}.Call(ctx, "remove", name)
-	if errors.Is(err, local.ErrNoFleet) {
-		err = hermit.Sweep(config.Root.Groups()) // what a fleet that crashed has left
-	}
-	if err != nil {
+	if err := a.stopWhole(ctx, config, name); err != nil {
 		return fmt.Errorf("stop %s: %w", name, err)
 	}
 	if err := workspace.Remove(config, name, bin.Put); err != nil {
@@ -56,4 +56,17 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 		fmt.Printf("%s is the master now.\n", after.Master)
 	}
 	return nil
+}
+
+// stopWhole ends all that runs for an agent, also one whose settings are broken.
+func (a *app) stopWhole(ctx context.Context, config fleet.Config, name string) error {
+	_, err := local.Client{Root: config.Root}.Call(ctx, "remove", name)
+	if errors.Is(err, local.ErrNoFleet) {
+		err = hermit.Sweep(config.Root.Groups()) // what a fleet that crashed has left
+	}
+	if err != nil {
+		return err
+	}
+	m, _ := config.Member(name)
+	return a.stopChrome(ctx, m)
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
@@ -60,7 +62,30 @@ func TestRmRefusesToOrphanClonesOrToDelete(t *testing.T) {
 	w.ok("rm", "twin")
 	is.True(w.hasNo("twin") && w.read("parent/SOUL.md") != "")
 
-	w.env = append(w.env, "XDG_DATA_HOME="+filepath.Join(w.root, "parent.toml"))
+	outside := slices.Clip(w.env)
+	w.env = append(outside, "HERMIT_AGENT=parent", "HERMIT_ROOT="+w.root)
+	is.True(strings.Contains(w.run("rm", "parent").stderr, "from outside"))
+	w.env = append(outside, "XDG_DATA_HOME="+filepath.Join(w.root, "parent.toml"))
 	is.True(strings.Contains(w.run("rm", "parent").stderr, "no usable recycle bin"))
 	is.True(w.read("parent/SOUL.md") != "")
+}
+
+func TestRmStopsChromeThoughTheSettingsAreBroken(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.env = append(w.env, "CHROME_BIN="+hermittest.Program(t, "chromium"))
+	w.ok("new", "rm-browser")
+	w.ok("chrome", "start", "rm-browser")
+	var record struct{ PID int }
+	is.NoErr(json.Unmarshal([]byte(w.read("rm-browser/browser/chrome.json")), &record))
+	browser, err := hermit.FindProcess(record.PID)
+	is.NoErr(err)
+	defer func() {
+		if w.write("rm-browser.toml", `role = "full-access"`); browser.Alive() {
+			w.run("chrome", "stop", "rm-browser")
+		}
+	}()
+	w.write("rm-browser.toml", "role = ")
+	w.ok("rm", "rm-browser")
+	is.True(!browser.Alive() && w.hasNo("rm-browser"))
 }

@@ -36,8 +36,9 @@ func furnish(agent hermit.Agent, spec Spec) error {
 			return err
 		}
 	} else {
-		identity = strings.TrimSpace(fmt.Sprintf("You are a clone of %s. You share its persona and memory, "+
-			"and have your own conversation, chat, schedule and browser.\n\n%s", spec.Parent, persona))
+		// Claude Code's tools refuse to write through a link.
+		identity = strings.TrimSpace(fmt.Sprintf("You are a clone of %[1]s, with your own conversation, chat, schedule and browser.\n"+
+			"You share its %[2]s and memory/. To change one, edit it in `../%[1]s/`.\n\n%[3]s", spec.Parent, strings.Join(common, ", "), persona))
 		if err := share(agent, common); err != nil {
 			return err
 		}

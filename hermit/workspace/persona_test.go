@@ -1,6 +1,7 @@
 package workspace_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -68,6 +69,32 @@ func TestThePersonaReachesTheModel(t *testing.T) {
 				is.Equal(turn(id), id)
 				is.True(strings.Contains(shown(), edit))
 			}
+		})
+	}
+}
+
+func TestACloneEditsSharedMemoryAsItIsTold(t *testing.T) {
+	for _, name := range []string{"claude", "codex"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			is, r := is.New(t), newRoot(t)
+			host, _ := realHost(t, name)
+			r.create("elder", settings{Host: name})
+			clone := r.create("younger", settings{Parent: "elder"}).Agent
+			is.True(strings.Contains(r.read("younger/IDENTITY.md"), "edit it in `../elder/`"))
+			steps := []hermittest.Step{{Tool: "apply_patch", Input: []byte(`"*** Begin Patch\n*** Update File: ../elder/MEMORY.md\n@@\n-# Memory\n+# Learnt\n*** End Patch\n"`)}}
+			if path := fmt.Sprintf(`{"file_path":%q`, r.path("elder/MEMORY.md")); name == "claude" {
+				steps = []hermittest.Step{
+					{Tool: "Read", Input: []byte(path + "}")},
+					{Tool: "Edit", Input: []byte(path + `,"old_string":"# Memory","new_string":"# Learnt"}`)},
+				}
+			}
+			session, err := host.Open(t.Context(), hermit.Spec{Agent: &clone, Role: hermit.FullAccess})
+			is.NoErr(err)
+			defer session.Close()
+			_, err = session.Turn(t.Context(), hermit.Prompt{Text: hermittest.Script(append(steps, hermittest.Step{Text: "noted"})...)})
+			is.NoErr(err)
+			is.True(strings.HasPrefix(r.read("younger/MEMORY.md"), "# Learnt"))
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,7 +71,8 @@ func CheckRemove(config fleet.Config, name string) error {
 		return err
 	}
 	if !slices.Contains(names, name) {
-		return fmt.Errorf("there is no agent %q in %s: %w", name, config.Root, fs.ErrNotExist)
+		_, err := config.Member(name) // which says why
+		return cmp.Or(err, fmt.Errorf("no agent is called exactly %q: %w", name, fs.ErrNotExist))
 	}
 	clones := slices.DeleteFunc(names, func(other string) bool {
 		member, _ := config.Member(other)

@@ -56,8 +56,8 @@ func TestRemoveRefuses(t *testing.T) {
 	refused("p", "shared by broken, c")
 	refused("broken", "discarded") // broken settings are no obstacle
 	r.write("notes/mine.txt", "")
-	for _, name := range []string{"notes", "..", "", ".hermit", "hermit"} {
-		refused(name, "no agent")
+	for name, why := range map[string]string{"notes": "no agent", "..": "cannot have", "": "1 to 64", ".hermit": "cannot have", "hermit": "reserved"} {
+		refused(name, why)
 	}
 
 	unlock, err := clone.Lock()

@@ -158,11 +158,11 @@ func checkFree(config fleet.Config, name string) error {
 		if !strings.EqualFold(strings.TrimSuffix(e.Name(), ".toml"), name) {
 			continue
 		}
-		path, mend := filepath.Join(string(config.Root), e.Name()), "choose another name"
+		path, mend := filepath.Join(string(config.Root), e.Name()), "choose another"
 		if _, err := os.Lstat(filepath.Join(path, hermit.Unfinished)); err == nil {
 			mend = "it is half made, so remove it unless it is being made just now"
 		}
-		return fmt.Errorf("%s: %w: %s", path, fs.ErrExist, mend)
+		return fmt.Errorf("the name is taken (%s: %w): %s", path, fs.ErrExist, mend)
 	}
 	return nil
 }
