@@ -1,12 +1,13 @@
 package pane
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 const (
 	eventMaxAge = 30 * 24 * time.Hour
 	maxEvents   = 500
+	recordSize  = 1024
 )
 
 // An Event is the last thing that the agent in a pane did.
@@ -79,17 +81,17 @@ func (m Events) Put(e Event) error {
 		}
 		m.prune()
 	}
-	temp := path + "." + rand.Text()
-	if err = os.WriteFile(temp, data, 0o600); err == nil {
-		err = os.Rename(temp, path)
-	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
-		_ = os.Remove(temp)
+		return err
 	}
-	return err
+	// One write over the old record, padded to cover it. This happens on every
+	// tool call, and replacing a file by renaming makes ext4 go to the disk.
+	_, err = f.Write(append(data, bytes.Repeat([]byte{' '}, recordSize-len(data)%recordSize)...))
+	return errors.Join(err, f.Close())
 }
 
-// prune makes room for one more pane, and clears what killed writers left.
+// prune makes room for one more pane.
 func (m Events) prune() {
 	entries, _ := os.ReadDir(string(m))
 	var files []fs.FileInfo
@@ -115,21 +117,30 @@ func (m Events) List() ([]Event, error) {
 	}
 	var events []Event
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".json" {
-			continue
-		}
-		var e Event
 		path := filepath.Join(string(m), entry.Name())
-		data, bad := os.ReadFile(path)
-		if bad == nil {
-			bad = json.Unmarshal(data, &e)
-		}
-		if bad == nil {
+		if e, bad := readEvent(path); bad == nil {
 			events = append(events, e)
-		} else if !errors.Is(bad, fs.ErrNotExist) {
+		} else if !errors.Is(bad, fs.ErrNotExist) && !errors.Is(bad, io.EOF) { // just pruned, or not yet written
 			err = errors.Join(err, fmt.Errorf("%s: %w", path, bad))
 		}
 	}
 	slices.SortFunc(events, func(a, b Event) int { return b.Time.Compare(a.Time) })
 	return events, err
+}
+
+// readEvent reads until two readings agree, since one may overlap a write.
+func readEvent(path string) (e Event, err error) {
+	var data, previous []byte
+	for range 10 {
+		if data, err = os.ReadFile(path); err != nil {
+			return e, err
+		}
+		if bytes.Equal(data, previous) {
+			break
+		}
+		previous = data
+	}
+	// The tail of a longer record may follow.
+	err = json.NewDecoder(bytes.NewReader(data)).Decode(&e)
+	return e, err
 }

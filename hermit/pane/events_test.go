@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ func TestEventsCopeWithAMissingOrBrokenMap(t *testing.T) {
 	list, err := m.List()
 	is.True(len(list) == 0 && err == nil)
 
-	is.NoErr(m.Put(pane.Event{Server: "a", Pane: "%1", Name: "PreToolUse"}))
+	is.NoErr(m.Put(pane.Event{Server: "a", Pane: "%1", Name: "PreToolUse", Dir: strings.Repeat("long", 1000)}))
 	is.NoErr(m.Put(pane.Event{Server: "a", Pane: "%1", Name: "Stop", Time: time.Unix(2, 0)}))
 	is.NoErr(m.Put(pane.Event{Server: "b", Pane: "%1", Name: "SessionStart", Time: time.Unix(1, 0)}))
 	is.NoErr(os.WriteFile(filepath.Join(string(m), "torn.json"), []byte("{"), 0o600))
