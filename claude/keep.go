@@ -27,6 +27,11 @@ func (h *Host) Keep(a hermit.Agent, session string) error {
 	return s.keep(a, a.Dir(), session)
 }
 
+// Kept reports whether Keep has saved that session of the agent.
+func (h *Host) Kept(a hermit.Agent, session string) bool {
+	return isID(session) && isRegular(filepath.Join(keptDir(a), session+transcriptExt))
+}
+
 func keptDir(a hermit.Agent) string { return a.Private(hostName, "kept") }
 
 func (s store) keep(a hermit.Agent, dir, id string) error {

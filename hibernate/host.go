@@ -33,6 +33,7 @@ func (k *Keeper) Wrap(a hermit.Agent, inner hermit.Host) hermit.Host {
 	h := &host{k: k, inner: inner}
 	h.kept = k.newKept(a, h)
 	k.add(h.kept)
+	_ = os.Remove(a.Private(haltedFile)) // that was said of its time in a pane
 	return h
 }
 

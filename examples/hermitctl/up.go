@@ -39,6 +39,7 @@ func (a *app) upCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&turnTimeout, "turn-timeout", 0, "end a turn after this long (default: the settings', else 30m)")
 	parts := []part{
 		a.telegramPart,
+		a.sleepPart(cmd),
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("turn-timeout") && turnTimeout <= 0 {

@@ -146,8 +146,26 @@ func (c Config) Member(name string) (Member, error) {
 	if err := m.check(); err != nil {
 		return m, fmt.Errorf("%s: %w", c.Path(name), err)
 	}
+	if _, err := os.Lstat(m.Agent.Private(lentFile)); err == nil {
+		m.Mode = Pane
+	}
 	m.Agent.Parent, m.Agent.Sandboxed = m.Parent, m.Role != hermit.FullAccess
 	return m, nil
+}
+
+const lentFile = "lent-to-pane"
+
+// LendToPane makes an agent's Mode Pane whatever its settings say, or ends
+// that. A running fleet follows at its next Reload.
+func (c Config) LendToPane(name string, lent bool) error {
+	path := hermit.Agent{Root: c.Root, Name: name}.Private(lentFile)
+	if lent {
+		return hermit.WriteFile(path, nil)
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (s AgentSettings) check() error {

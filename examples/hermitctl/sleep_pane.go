@@ -1,0 +1,250 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/attach"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/claudepane"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/local"
+	"github.com/hermitkit/hermitkit/hermit/pane"
+	"github.com/hermitkit/hermitkit/hibernate"
+)
+
+// asPane reads the settings of an agent that is, or may become, a pane.
+func (a *app) asPane(name string) (claudepane.Agent, error) {
+	config, err := a.config()
+	if err != nil {
+		return claudepane.Agent{}, err
+	}
+	m, err := config.Member(name)
+	if err != nil {
+		return claudepane.Agent{}, err
+	}
+	settings, err := readSleepSettings(config)
+	return a.paneOf(config, settings, m), err
+}
+
+func (a *app) paneOf(config fleet.Config, settings sleepSettings, m fleet.Member) claudepane.Agent {
+	return claudepane.Agent{
+		Config: config, Member: m, Host: *a.claude(config.Root), Tmux: pane.Tmux{Socket: settings.TmuxSocket},
+		Env: agentEnv(config.Root), Log: a.log(),
+	}
+}
+
+func (a *app) machine(p claudepane.Agent) *hibernate.Machine {
+	return &hibernate.Machine{
+		Store: hibernate.Files(p.Member.Agent), Body: p.Body(),
+		OnSleep: func(ctx context.Context) error { return a.onSleep(ctx, p) },
+	}
+}
+
+func (a *app) onSleep(ctx context.Context, p claudepane.Agent) error {
+	return errors.Join(p.Keep(), a.stopChrome(ctx, p.Member))
+}
+
+func (a *app) startCommand() *cobra.Command {
+	var fresh bool
+	cmd := &cobra.Command{
+		Use:   "start NAME",
+		Short: "Run a Claude agent in tmux, on its conversation",
+		Long:  "Run a Claude agent in the tmux session claude-NAME, where Claude's Telegram plugin holds its bot.\nA bridged agent leaves the fleet until `hermitctl stop`.",
+		Args:  cobra.ExactArgs(1),
+	}
+	cmd.Flags().BoolVar(&fresh, "fresh", false, "begin a new conversation")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		p, err := a.asPane(args[0])
+		if err != nil {
+			return err
+		}
+		changed, err := a.startPane(cmd.Context(), p, fresh)
+		if err != nil {
+			return err
+		}
+		if changed {
+			fmt.Printf("%s runs in the tmux session %s. See it with `hermitctl attach %[1]s`.\n", args[0], claudepane.Prefix+args[0])
+		} else {
+			fmt.Printf("%s is already running, in the tmux session %s.\n", args[0], claudepane.Prefix+args[0])
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh bool) (changed bool, err error) {
+	agent := p.Member.Agent
+	if p.Member.Host != "claude" {
+		return false, fmt.Errorf("only Claude agents run in tmux, and %s is on %s: use `hermitctl up`, or `hermitctl attach %[1]s`", agent.Name, p.Member.Host)
+	}
+	if s, _ := agent.State(); fresh && s.Phase == hermit.Alive {
+		return false, fmt.Errorf("%s is running: stop it first, or send it /reset", agent.Name)
+	}
+	giveBack, err := hibernate.Borrow(ctx, agent) // not while it is attached
+	if err != nil {
+		return false, err
+	}
+	defer giveBack()
+	if err := readyRoot(agent.Root); err != nil {
+		return false, err
+	}
+	if fresh {
+		if err := agent.SetSession(""); err != nil {
+			return false, err
+		}
+	}
+	if !p.InPane(ctx) {
+		defer func() {
+			if err != nil {
+				err = errors.Join(err, p.Config.LendToPane(agent.Name, false))
+				reload(context.WithoutCancel(ctx), agent.Root)
+			}
+		}()
+		if err := takeFromFleet(ctx, p); err != nil {
+			return false, err
+		}
+	}
+	if changed, err = a.machine(p).Wake(ctx); err == nil && p.Member.Mode != fleet.Pane {
+		changed = changed || !p.Member.Bare // the fleet may have started it for us
+	}
+	return changed, err
+}
+
+// takeFromFleet returns once no bridge serves the agent.
+func takeFromFleet(ctx context.Context, p claudepane.Agent) error {
+	agent := p.Member.Agent
+	if err := p.Config.LendToPane(agent.Name, true); err != nil {
+		return err
+	}
+	if !reload(ctx, agent.Root) {
+		return hermit.Sweep(agent.Root.Groups())
+	}
+	for tries := 0; ; tries++ {
+		unlock, err := agent.Lock()
+		if err == nil {
+			unlock()
+			reload(ctx, agent.Root) // when this returns, the fleet no longer polls the bot
+		}
+		if !errors.Is(err, hermit.ErrLocked) {
+			return err
+		}
+		if tries == 30 {
+			fmt.Fprintf(os.Stderr, "Waiting for %s to end its turn.\n", agent.Name)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop NAME",
+		Short: "End an agent that runs in tmux, and keep its conversation",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name := args[0]
+			p, err := a.asPane(name)
+			if err != nil {
+				return err
+			}
+			if !p.InPane(cmd.Context()) {
+				fmt.Printf("%s does not run in tmux. `hermitctl hibernate %[1]s` ends the processes of a bridged agent.\n", name)
+				return nil
+			}
+			changed, err := a.stopPane(cmd.Context(), p)
+			if err != nil {
+				return err
+			}
+			served := reload(cmd.Context(), p.Config.Root)
+			if m, _ := p.Config.Member(name); served && m.Mode == fleet.Bridged {
+				fmt.Printf("%s has left tmux, and the fleet has its conversation again.\n", name)
+			} else if changed {
+				fmt.Printf("%s is stopped. `hermitctl start %[1]s` continues its conversation.\n", name)
+			} else {
+				fmt.Printf("%s is not running.\n", name)
+			}
+			return nil
+		},
+	}
+}
+
+func (a *app) stopPane(ctx context.Context, p claudepane.Agent) (changed bool, err error) {
+	if changed, err = p.Body().Halt(ctx); err != nil {
+		return false, err
+	}
+	return changed, errors.Join(p.Keep(), p.Config.LendToPane(p.Member.Agent.Name, false))
+}
+
+func (a *app) attachCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "attach NAME",
+		Short: "Open an agent's conversation in the CLI's own interface",
+		Long:  "Open an agent's conversation in the CLI's own interface. Messages for a bridged agent queue until you exit.\nFor an agent in tmux, attach to its session, waking it first.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			p, err := a.asPane(args[0])
+			if err != nil {
+				return err
+			}
+			if !term.IsTerminal(int(os.Stdin.Fd())) {
+				return fmt.Errorf("attach needs a terminal: from a script, use `hermitctl send %s TEXT`", args[0])
+			}
+			if !p.InPane(ctx) {
+				err = a.attachBridged(ctx, p)
+			} else if _, err = a.transition(ctx, "wake", args[0], false); err == nil {
+				tmux := p.Tmux.Attach(ctx, claudepane.Prefix+args[0])
+				tmux.Stdin, tmux.Stdout, tmux.Stderr = os.Stdin, os.Stdout, os.Stderr
+				err = tmux.Run()
+			}
+			if errors.As(err, new(*exec.ExitError)) {
+				return fmt.Errorf("the interface failed: %w", err)
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) attachBridged(ctx context.Context, p claudepane.Agent) error {
+	m := p.Member
+	p.Host.Attended = true
+	host, known := map[string]attach.CLI{"claude": &p.Host, "codex": a.codex()}[m.Host]
+	if !known {
+		return fmt.Errorf("%s: unknown host %q: use claude or codex", p.Config.Path(m.Agent.Name), m.Host)
+	}
+	giveBack, err := hibernate.Borrow(ctx, m.Agent)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	waiting := time.AfterFunc(3*time.Second, func() { fmt.Fprintf(os.Stderr, "Waiting for %s to end its turn.\n", m.Agent.Name) })
+	_, err = local.Client{Root: m.Agent.Root}.Call(ctx, "suspend", m.Agent.Name)
+	if waiting.Stop(); err != nil && !errors.Is(err, local.ErrNoFleet) {
+		return err
+	}
+	if err := readyRoot(m.Agent.Root); err != nil {
+		return err
+	}
+	if _, err := a.transition(ctx, "wake", m.Agent.Name, false); err != nil {
+		return err
+	}
+	err = attach.Run(ctx, host, hermit.Spec{
+		Agent: &m.Agent, Role: m.Role, Model: m.Model,
+		Env: append([]string{"HERMIT_ROOT=" + string(m.Agent.Root), "HERMIT_AGENT=" + m.Agent.Name}, p.Env...),
+	})
+	if errors.Is(err, hermit.ErrSessionLost) {
+		return fmt.Errorf("%w: send it a message to begin a new one", err)
+	}
+	return errors.Join(err, p.Keep())
+}
