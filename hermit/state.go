@@ -129,6 +129,8 @@ func (a Agent) State() (State, error) {
 		paused.Session, paused.Command, s.Status.Session = s.Session, "", s.Session
 	case paused.Session != "" && (s.Phase == Hibernated || s.Status.Session == ""):
 		s.Session, s.Known = paused.Session, true
+	case s.Phase == Hibernated && errPaused == nil && s.Known && s.Session == "":
+		// It sleeps with no conversation, whatever the last hook of its CLI wrote.
 	case s.Status.Session != "":
 		s.Session, s.Known = s.Status.Session, true
 	case !s.Known:

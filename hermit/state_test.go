@@ -150,6 +150,8 @@ func TestStateAfterAResetWhileAsleep(t *testing.T) {
 	is.True(s.Session == "" && s.Known)
 	thread, _ := a.ReadFile("state/thread.txt")
 	is.Equal(string(thread), "\n")
+	is.NoErr(a.UpdateStatus(func(s *hermit.Status) { s.Session = "from a late hook" }))
+	is.Equal(stateOf(t, a).Session, "")
 }
 
 func TestStateKnowsARecordedProcessFromItsSuccessor(t *testing.T) {

@@ -183,7 +183,7 @@ func (m *Machine) keepTarget(r reading, target hermit.Paused) error {
 		return err
 	}
 	// A reset takes no lock. One that came too early to see the target shows here.
-	if s, err := m.Store.State(); err == nil && s.Status.Session != target.Session {
+	if s, err := m.Store.State(); err == nil && r.body.Session == "" && s.Status.Session != target.Session {
 		return m.Store.SetSession(s.Status.Session)
 	}
 	return nil
@@ -260,7 +260,11 @@ func (m *Machine) stop(ctx context.Context, r reading) (bool, error) {
 	if err := m.Store.SetProcess(hermit.Process{}); err != nil {
 		return false, err
 	}
-	if err := m.Store.UpdateStatus(func(s *hermit.Status) { rest(s, hermit.Idle) }); err != nil {
+	if err := m.Store.UpdateStatus(func(s *hermit.Status) {
+		if rest(s, hermit.Idle); r.body.Blank {
+			s.Session = "" // a hook may have named it again as the CLI ended
+		}
+	}); err != nil {
 		return false, err
 	}
 	return changed, m.Store.SetPaused(nil)
