@@ -112,8 +112,10 @@ type Bridge struct {
 	lastSeq int64
 	retired int
 	holds   []hold
-	// diskDown is set from a failed write until one succeeds.
+	// diskDown says that the owner has been told of a failed write, and
+	// diskBack since when writes have worked again.
 	diskDown bool
+	diskBack time.Time
 }
 
 // A run is the state of one call of Run. Bridge.mu guards it.

@@ -194,7 +194,7 @@ func cmdStatus(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string
 	}
 	add(true, fmt.Sprintf("Queued: %d", waiting))
 	add(len(b.holds) > 0, "Held: "+b.holdReason())
-	add(b.diskDown, "The disk cannot be written")
+	add(b.diskDown && b.diskBack.IsZero(), "The disk cannot be written")
 	add(state.Session == "", "Session: none yet")
 	add(state.Session != "", "Session: "+code(state.Session))
 	add(model != "", "Model: "+code(model))

@@ -94,6 +94,23 @@ func TestTurnThatEndsOnAFullDiskNeverRunsAgain(t *testing.T) {
 	})
 }
 
+func TestNearlyFullDiskIsOneOutage(t *testing.T) {
+	bubble(t, func(r *rig) {
+		full := r.fullDisk()
+		r.start()
+		for range 5 {
+			full.Store(true)
+			id := r.send("x")
+			pass(5 * time.Second)
+			full.Store(false)
+			r.answer(id)
+			pass(5 * time.Second)
+		}
+		pass(time.Minute)
+		r.is.True(len(r.saying("cannot write")) == 1 && len(r.saying("written again")) == 1)
+	})
+}
+
 func TestRedeliveryAndItsBound(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.start()

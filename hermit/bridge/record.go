@@ -38,7 +38,6 @@ const (
 	// pruneEvery is the number of messages between two looks at seenDir.
 	pruneEvery = 128
 	keepAside  = 100
-	diskRetry  = 2 * time.Second
 )
 
 type state string
@@ -254,10 +253,7 @@ func (b *Bridge) write(rec *record) error {
 		return err
 	}
 	rec.ext = cmp.Or(rec.ext, recordExt)
-	if b.diskDown {
-		b.diskDown = false
-		b.remark(hermit.Reply{Text: "The disk can be written again, and work goes on."})
-	}
+	b.diskWorked()
 	return nil
 }
 
@@ -343,29 +339,6 @@ func (b *Bridge) answer(rec *record, replies ...hermit.Reply) {
 	if b.save(rec) != nil && rec.ext == recordExt {
 		if os.Rename(b.path(rec), b.Agent.Private(queueDir, rec.name()+ranExt)) == nil {
 			rec.ext = ranExt
-		}
-	}
-}
-
-// diskFailed tells the owner, once, and plans another try.
-func (b *Bridge) diskFailed(rec *record, err error) {
-	if !b.diskDown {
-		b.diskDown = true
-		b.warn("write the queue", err)
-		notice := hermit.Reply{Text: fmt.Sprintf("%s cannot write to its disk: %v. Messages wait until there is room and the disk is writable.", b.Agent.Name, err)}
-		if b.Home == nil && b.Route != nil {
-			notice.Chat = rec.Message.Chat
-		}
-		b.remark(notice)
-	}
-	b.later("disk", diskRetry, b.flush)
-}
-
-// flush writes what the disk refused.
-func (b *Bridge) flush() {
-	for _, rec := range slices.Clone(b.records) {
-		if rec.dirty && b.save(rec) != nil {
-			return
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (b *Bridge) spec() hermit.Spec {
 // turnMain runs p in the agent's conversation. It needs the seat.
 func (b *Bridge) turnMain(ctx context.Context, r *run, t *turn, p hermit.Prompt) (hermit.Result, error) {
 	b.mu.Lock()
-	stale := r.stale
+	stale := r.stale || b.Role == hermit.Reviewer
 	r.stale = false
 	b.mu.Unlock()
 	if stale {
@@ -28,6 +28,9 @@ func (b *Bridge) turnMain(ctx context.Context, r *run, t *turn, p hermit.Prompt)
 	if r.session == nil {
 		state, err := b.Agent.State()
 		b.warn("read the agent's state", err)
+		if b.Role == hermit.Reviewer {
+			state.Session = "" // the role promises a fresh session, and hosts refuse any other
+		}
 		s := &session{b: b, r: r, id: state.Session}
 		spec := b.spec()
 		spec.Resume, spec.OnEvent = state.Session, s.event

@@ -143,6 +143,16 @@ func TestLostSessionGivesOneFreshStart(t *testing.T) {
 	})
 }
 
+func TestReviewerNeverResumes(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.Role = hermit.Reviewer
+		r.start()
+		r.talk("one")
+		r.is.Equal(r.talk("two").Text, "echo: two")
+		r.is.True(r.host.Calls()[0].Session != r.host.Calls()[1].Session)
+	})
+}
+
 func TestAllThatATurnSaysArrivesInOrder(t *testing.T) {
 	bubble(t, func(r *rig) {
 		picture := filepath.Join(r.t.TempDir(), "a.png")

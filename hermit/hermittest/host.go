@@ -50,6 +50,9 @@ func (h *Host) Open(_ context.Context, spec hermit.Spec) (hermit.Session, error)
 	if err := spec.Role.Check(); err != nil {
 		return nil, err
 	}
+	if spec.Role == hermit.Reviewer && spec.Resume != "" {
+		return nil, errors.New("a reviewer is always a fresh session")
+	}
 	if h.OnOpen != nil {
 		if err := h.OnOpen(spec); err != nil {
 			return nil, err
@@ -59,7 +62,7 @@ func (h *Host) Open(_ context.Context, spec hermit.Spec) (hermit.Session, error)
 		spec.Dir = spec.Agent.Dir()
 	}
 	s := &scriptedSession{host: h, spec: spec, id: spec.Resume, group: spec.Group()}
-	if s.fresh = s.id == "" || spec.Role == hermit.Reviewer; s.fresh {
+	if s.fresh = s.id == ""; s.fresh {
 		s.id = sessionPrefix + rand.Text()
 	}
 	h.mu.Lock()
@@ -211,6 +214,9 @@ func (s *scriptedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Res
 	}
 	res, err := answer(ctx, call)
 	if res.Session = s.id; ctx.Err() != nil && err != nil {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, hermit.ErrTimeout) {
+			err = fmt.Errorf("%w: %w", hermit.ErrTimeout, err)
+		}
 		err = errors.Join(err, s.group.Kill())
 	}
 	call.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Session: s.id, Result: res, Err: err})
