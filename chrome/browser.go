@@ -6,17 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
+
+	"github.com/chromedp/cdproto/browser"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-const (
-	// closeGrace is how long Chrome has to save its profile when asked over
-	// DevTools, and interruptGrace how long after SIGINT.
-	closeGrace     = 10 * time.Second
-	interruptGrace = 5 * time.Second
-)
+// stopGrace is how long Chrome has to save its profile.
+const stopGrace = 8 * time.Second
 
 // ErrNotRunning means that the agent has no running Chrome.
 var ErrNotRunning = errors.New("chrome is not running")
@@ -167,11 +166,15 @@ func (h home) current(ctx context.Context) (record, error) {
 
 // stop ends whatever runs of the browser, and returns the record after that.
 func (h home) stop(ctx context.Context, r record) (record, error) {
+	// Closing over DevTools works on every system, and no page can put it off.
+	signal := os.Interrupt
 	if r.Process.Alive() {
-		askToClose(ctx, r)
+		if _, err := call[struct{}](ctx, r.URL, browser.CommandClose); err == nil {
+			signal = syscall.Signal(0)
+		}
 	}
 	// The group has no record of a Chrome that another launcher started.
-	if err := errors.Join(r.Process.Kill(os.Interrupt, interruptGrace), h.group().Kill()); err != nil {
+	if err := errors.Join(r.Process.Kill(signal, stopGrace), h.group().Kill()); err != nil {
 		return r, err
 	}
 	if r.Process.PID == 0 {

@@ -17,7 +17,6 @@ const restartWindow = time.Hour
 
 // A claim is one browser's hold on a port.
 type claim struct {
-	owner string
 	// ports has the one on our record and the one in chrome.json, which differ
 	// only if another program has changed that.
 	ports []int
@@ -26,17 +25,17 @@ type claim struct {
 	live, resting bool
 }
 
-// claims reads the claims of the browsers that agents use, by folder.
+// claims reads the claims of the browsers that agents use, by owner.
 func claims(agents []hermit.Agent) map[string]*claim {
 	all := map[string]*claim{}
 	for _, a := range agents {
-		h := findHome(a)
-		c := all[h.path()]
+		owner := Owner(a)
+		c := all[owner]
 		if c == nil {
+			h := findHome(hermit.Agent{Root: a.Root, Name: owner})
 			r, _ := h.record() // chrome.json still speaks for it
 			n := h.notice()
 			c = &claim{
-				owner:   h.owner.Name,
 				ports:   slices.DeleteFunc(slices.Compact([]int{r.Port, n.Port}), func(port int) bool { return port == 0 }),
 				live:    r.Process.Alive() || r.Launcher.Alive(),
 				resting: time.Since(r.Stopped) < restartWindow,
@@ -44,7 +43,7 @@ func claims(agents []hermit.Agent) map[string]*claim {
 			if n.running() && *n.PID != r.Process.PID { // another launcher's
 				c.live = true
 			}
-			all[h.path()] = c
+			all[owner] = c
 		}
 		if len(c.ports) > 0 && !c.live {
 			state, _ := a.State()
@@ -67,8 +66,8 @@ func (h home) taken(resting bool) (ports []int, err error) {
 			siblings = append(siblings, hermit.Agent{Root: h.owner.Root, Name: e.Name()})
 		}
 	}
-	for dir, c := range claims(siblings) {
-		if dir != h.path() && (c.live || resting && c.resting) {
+	for owner, c := range claims(siblings) {
+		if owner != h.owner.Name && (c.live || resting && c.resting) {
 			ports = append(ports, c.ports...)
 		}
 	}
@@ -93,10 +92,10 @@ func (c Collision) String() string {
 // browser/ make one claim. It reads files only, and changes nothing.
 func Collisions(agents []hermit.Agent) []Collision {
 	owners := map[int][]string{}
-	for _, c := range claims(agents) {
+	for owner, c := range claims(agents) {
 		for _, port := range c.ports {
 			if c.live {
-				owners[port] = append(owners[port], c.owner)
+				owners[port] = append(owners[port], owner)
 			}
 		}
 	}

@@ -163,6 +163,10 @@ func TestATrustedAgentKeepsItsProgramAndMayLinkOutside(t *testing.T) {
 	f.setNotice("a", notice{Bin: f.announcer()})
 	f.start(b)
 	is.True(strings.Contains(f.read("a/browser/args"), "big disk/user-data"))
+	clone := f.clone("twin", "a")
+	f.setAlive("twin")
+	is.Equal(chrome.Owner(clone.Agent), "a")
+	is.Equal(chrome.Collisions([]hermit.Agent{clone.Agent, b.Agent}), nil)
 }
 
 func TestFlagsAndEnvironment(t *testing.T) {

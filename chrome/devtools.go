@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto"
-	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/systeminfo"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/remote"
@@ -130,18 +129,6 @@ func hasPID(ctx context.Context, url string, pid int) bool {
 func hasProfile(ctx context.Context, url, profile string) bool {
 	info, err := call[struct{ CommandLine string }](ctx, url, systeminfo.CommandGetInfo)
 	return err == nil && strings.Contains(strings.ReplaceAll(info.CommandLine, `"`, "")+" ", "--user-data-dir="+profile+" ")
-}
-
-// askToClose gives Chrome the chance to end by itself, which works on every system.
-func askToClose(ctx context.Context, r record) {
-	ctx, cancel := context.WithTimeout(ctx, closeGrace)
-	defer cancel()
-	if _, err := call[struct{}](ctx, r.URL, browser.CommandClose); err != nil {
-		return
-	}
-	for r.Process.Alive() && ctx.Err() == nil {
-		time.Sleep(5 * time.Millisecond)
-	}
 }
 
 // call sends the browser one command without opening a tab, as chromedp would.

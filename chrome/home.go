@@ -27,7 +27,7 @@ type home struct {
 	// owner is the agent whose workspace holds browser/. It is Sandboxed unless
 	// we know that the workspace is to be trusted.
 	owner hermit.Agent
-	// outside is where browser/ leads, if that is no workspace of the root.
+	// outside is where browser/ leads, if that is not a sibling's.
 	outside string
 }
 
@@ -36,24 +36,39 @@ type home struct {
 func Owner(a hermit.Agent) string { return findHome(a).owner.Name }
 
 func findHome(a hermit.Agent) home {
-	link := filepath.Join(a.Dir(), browserDir)
-	target, err := os.Readlink(link)
-	if err != nil {
-		return home{owner: a}
+	const longestChain = 8 // of clones of clones
+	owner := a
+	for range longestChain {
+		next, ok := lender(owner)
+		if !ok {
+			break
+		}
+		owner = next
 	}
-	if real, err := filepath.EvalSymlinks(link); err == nil {
-		target = real
-	} else if !filepath.IsAbs(target) { // the parent has not used its browser yet
+	if owner.Name != a.Name && (!a.Sandboxed || owner.Name == a.Parent) {
+		return home{owner: owner}
+	}
+	link := filepath.Join(a.Dir(), browserDir)
+	if _, err := os.Readlink(link); err == nil && !a.Sandboxed {
+		outside, _ := filepath.EvalSymlinks(link)
+		return home{owner: a, outside: outside}
+	}
+	return home{owner: a} // where a link that leaves the workspace is refused
+}
+
+// lender returns the sibling whose browser/ a's is a link to. That folder need
+// not exist yet.
+func lender(a hermit.Agent) (hermit.Agent, bool) {
+	target, err := os.Readlink(filepath.Join(a.Dir(), browserDir))
+	if err != nil {
+		return a, false
+	}
+	if !filepath.IsAbs(target) {
 		target = filepath.Join(a.Dir(), target)
 	}
-	other := hermit.Agent{Root: a.Root, Name: filepath.Base(filepath.Dir(target)), Sandboxed: true}
-	switch {
-	case filepath.Base(target) == browserDir && sameFile(filepath.Dir(target), other.Dir()) && (!a.Sandboxed || other.Name == a.Parent):
-		return home{owner: other}
-	case !a.Sandboxed:
-		return home{owner: a, outside: target}
-	}
-	return home{owner: a} // where the link is refused, if it leaves the workspace
+	workspace, name := filepath.Split(filepath.Clean(target))
+	sibling := hermit.Agent{Root: a.Root, Name: filepath.Base(workspace), Sandboxed: true}
+	return sibling, name == browserDir && sameFile(workspace, sibling.Dir())
 }
 
 func sameFile(a, b string) bool {
@@ -176,7 +191,7 @@ func (h home) port(r record, n notice) int {
 // group holds the browser's processes, crash handlers and half-made starts included.
 func (h home) group() *hermit.Group {
 	// SIGTERM would lose the cookies of the last half minute.
-	return &hermit.Group{Records: h.private("groups"), Detached: true, Signal: os.Interrupt, Grace: interruptGrace}
+	return &hermit.Group{Records: h.private("groups"), Detached: true, Signal: os.Interrupt, Grace: stopGrace}
 }
 
 // prepare makes the profile ready for a start, and returns a new log. The

@@ -41,7 +41,8 @@ type Group struct {
 	Records string
 	// Owner is what Trace returns for the group's processes.
 	Owner Owner
-	// Signal asks the processes to end. The default is SIGTERM.
+	// Signal asks the processes to end. The default is SIGTERM. Signal 0 only
+	// waits, for processes that have been asked in another way.
 	Signal os.Signal
 	// Grace is how long they have before SIGKILL: 2 s by default, 8 s at most,
 	// and no time if negative.

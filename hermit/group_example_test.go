@@ -14,8 +14,6 @@ import (
 // A group goes around any command, and needs no fleet.
 func ExampleGroup() {
 	group := hermit.Group{Grace: 100 * time.Millisecond}
-	defer group.Kill()
-
 	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 	defer cancel()
 	// Both sleeps ignore SIGTERM, and the first loses its parent. Neither is left.

@@ -143,7 +143,7 @@ func TestMultiplexersAreSpared(t *testing.T) {
 			g := &hermit.Group{Grace: shortGrace}
 			y.start(g, `echo $$ >agent; `+script+`; exec sleep 600`)
 			agent, server := y.process("agent"), y.process("server")
-			defer syscall.Kill(server.PID, syscall.SIGKILL)
+			defer func() { _ = syscall.Kill(server.PID, syscall.SIGKILL) }()
 			markers, _ := os.ReadFile(filepath.Join(y.dir, "pane-markers"))
 			is.True(len(markers) > 1) // the pane does carry our marker
 
@@ -163,7 +163,7 @@ func TestAFleetInAPaneStillOwnsItsGroups(t *testing.T) {
 	script := strings.Replace(asOwner("fleet", `(setsid sleep 600 & echo $! >daemon); echo $$ >agent; `+stay), `"$0"`, os.Args[0], 1)
 	is.NoErr(os.WriteFile(filepath.Join(y.dir, "pane.sh"), []byte("echo $$ >pane; "+script+"; sleep 600"), 0o600))
 	is.NoErr(y.sh(`tmux -f /dev/null new-session -d bash pane.sh`).Run())
-	defer y.sh("tmux kill-server").Run()
+	defer func() { _ = y.sh("tmux kill-server").Run() }()
 	fleet, agent, daemon := y.process("fleet.pid"), y.process("agent"), y.process("daemon")
 	is.NoErr(syscall.Kill(fleet.PID, syscall.SIGKILL))
 	y.until("the fleet's end", func() bool { return !fleet.Alive() })

@@ -20,7 +20,7 @@ func send(p proc, signals ...os.Signal) error {
 	if err != nil {
 		return err
 	}
-	defer handle.Release()
+	defer func() { _ = handle.Release() }()
 	if !p.alive() {
 		return os.ErrProcessDone
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -75,9 +74,9 @@ func environ(proc) []string { return nil }
 func multiplexes(proc) bool { return false }
 func awaitExit(int)         {} // only sessions need the time of a leader's end
 
-// send ends p on any signal but sigStop: Windows has no polite one.
+// send ends p on any signal that asks for its end: Windows has no polite one.
 func send(p proc, signals ...os.Signal) error {
-	if slices.Contains(signals, os.Signal(sigStop)) {
+	if s, ok := signals[0].(syscall.Signal); ok && s <= 0 {
 		return nil
 	}
 	h, now, err := open(p.pid, windows.PROCESS_TERMINATE)
