@@ -147,7 +147,7 @@ func TestOneFailureDoesNotStopTheSweep(t *testing.T) {
 	is, locked := is.New(t), t.TempDir()
 	sessions := []reaper.Session{stored(t, locked, "stuck", 9*day), stored(t, t.TempDir(), "next", 9*day)}
 	is.NoErr(os.Chmod(locked, 0o500))
-	defer os.Chmod(locked, 0o700)
+	t.Cleanup(func() { _ = os.Chmod(locked, 0o700) })
 	r := reaper.Reaper{Bin: scratchBin(t)}
 	plan, err := r.Plan(t.Context(), sessions)
 	is.NoErr(err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +61,11 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 
 // stopWhole ends all that runs for an agent, also one whose settings are broken.
 func (a *app) stopWhole(ctx context.Context, config fleet.Config, name string) error {
-	_, err := local.Client{Root: config.Root}.Call(ctx, "remove", name)
+	settings, err := readSleepSettings(config)
+	if err != nil {
+		return err
+	}
+	_, err = local.Client{Root: config.Root}.Call(ctx, "remove", name)
 	if errors.Is(err, local.ErrNoFleet) {
 		err = hermit.Sweep(config.Root.Groups()) // what a fleet that crashed has left
 	}
@@ -68,5 +73,11 @@ func (a *app) stopWhole(ctx context.Context, config fleet.Config, name string) e
 		return err
 	}
 	m, _ := config.Member(name)
+	if p := a.paneOf(config, settings, m); p.InPane(ctx) {
+		// With no tmux installed there is no pane to end.
+		if _, err := a.stopPane(ctx, p); err != nil && !errors.Is(err, exec.ErrNotFound) {
+			return err
+		}
+	}
 	return a.stopChrome(ctx, m)
 }

@@ -89,3 +89,16 @@ func TestRmStopsChromeThoughTheSettingsAreBroken(t *testing.T) {
 	w.ok("rm", "rm-browser")
 	is.True(!browser.Alive() && w.hasNo("rm-browser"))
 }
+
+func TestRmEndsAPaneAgent(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useClaude()
+	tmux := w.privateTmux()
+	w.newQuiet("a")
+	w.ok("start", "a")
+	cli := w.processIn("a/agent.pid")
+	w.ok("rm", "a")
+	panes, _ := tmux.Panes(t.Context(), "claude-a") // the server may have gone with it
+	is.True(!cli.Alive() && len(panes) == 0 && w.hasNo("a"))
+}

@@ -28,7 +28,7 @@ func realHost(t *testing.T, name string) (host hermit.Host, shown func() string)
 	t.Cleanup(model.Close)
 	more, err := model.Setup(home)
 	is.New(t).NoErr(err)
-	return &codex.Host{Env: append(env, more...)}, func() string { all := model.Requests(); return string(all[len(all)-1].Body) }
+	return &codex.Host{Env: append(env, more...)}, func() string { all := model.Requests(); return all[len(all)-1].Body }
 }
 
 func TestThePersonaReachesTheModel(t *testing.T) {
