@@ -3,9 +3,12 @@ package hibernate_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hibernate"
 )
 
@@ -65,4 +68,29 @@ func ExampleMachine() {
 	// start: claude --model opus --resume s-42
 	// true <nil>
 	// false <nil>
+}
+
+// A Keeper makes any Host hibernate. The session stays usable throughout.
+func ExampleKeeper() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	root, _ := os.MkdirTemp("", "fleet")
+	defer os.RemoveAll(root)
+	agent := hermit.Agent{Root: hermit.Root(root), Name: "asst"}
+	_ = os.Mkdir(agent.Dir(), 0o755)
+
+	keeper := &hibernate.Keeper{Idle: 48 * time.Hour}
+	go keeper.Run(ctx)
+	host := keeper.Wrap(agent, &hermittest.Host{}) // or a claude.Host, or a codex.Host
+	session, _ := host.Open(ctx, hermit.Spec{Agent: &agent})
+	defer session.Close()
+
+	before, _ := session.Turn(ctx, hermit.Prompt{Text: "hello"})
+	fmt.Println(keeper.Hibernate(ctx, "asst", false)) // as Run would, two days on
+	after, _ := session.Turn(ctx, hermit.Prompt{Text: "are you there?"})
+	state, _ := agent.State()
+	fmt.Println(state.Phase, after.Session == before.Session)
+	// Output:
+	// true <nil>
+	// alive true
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -74,6 +75,9 @@ func (h *host) count(turns int) {
 	defer h.k.lock()()
 	if h.turns += turns; h.turns == 0 {
 		h.k.callNext()
+		if h.k.MaxAwake > 0 && len(h.k.awake) > h.k.MaxAwake {
+			h.k.checkSoon() // one that was waiting may be one too many now
+		}
 	}
 }
 
@@ -195,7 +199,9 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 	}
 	h.count(-1)
 
-	if before.Paused != nil && !began && failsWake(ctx, err) && s.life.Err() == nil {
+	// A prompt that is itself at fault would be tried again for ever.
+	faulty := errors.Is(err, os.ErrNotExist) && len(p.Images) > 0 || strings.TrimSpace(p.Text) == "" && len(p.Images) == 0 && !p.Compact
+	if before.Paused != nil && !began && !faulty && failsWake(ctx, err) && s.life.Err() == nil {
 		_ = h.enter(context.Background())
 		defer h.leave()
 		return res, s.sleepAgain(ctx, before, err)
@@ -271,7 +277,7 @@ func (s *session) resume(ctx context.Context, before hermit.State, p hermit.Prom
 
 // failsWake reports whether err is one that no caller knows better what to do with.
 func failsWake(ctx context.Context, err error) bool {
-	known := []error{hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout, errors.ErrUnsupported}
+	known := []error{hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout, hermit.ErrTooLarge, errors.ErrUnsupported}
 	return err != nil && ctx.Err() == nil &&
 		!slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }) &&
 		!errors.As(err, new(*hermit.LimitError)) && !errors.As(err, new(*hermit.HoldError))

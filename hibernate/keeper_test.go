@@ -331,13 +331,13 @@ func TestAFailedWakeKeepsTheTargetAndBacksOff(t *testing.T) {
 			is.True(s.Phase == hermit.Hibernated && s.Paused.Session == "asst-1" && b.processes() == 0)
 		}
 
-		b.turnErr = hermit.ErrSessionLost // for the caller, who begins a new one
-		_, err := b.Turn(t.Context(), hermit.Prompt{})
-		is.Equal(err, hermit.ErrSessionLost)
-
-		sleep()
+		for _, b.turnErr = range []error{hermit.ErrSessionLost, hermit.ErrTooLarge, os.ErrNotExist} {
+			_, err := b.Turn(t.Context(), hermit.Prompt{Images: []string{"gone.png"}})
+			is.Equal(err, b.turnErr) // no retry would mend it
+			sleep()
+		}
 		b.turnErr = nil
-		_, err = b.Turn(t.Context(), hermit.Prompt{Text: "fail"})
+		_, err := b.Turn(t.Context(), hermit.Prompt{Text: "fail"})
 		is.Equal(err.Error(), "the model refused") // the turn ran, so it must not run again
 	})
 }
@@ -409,9 +409,9 @@ func TestAnAgentThatWaitsForAnotherHoldsNoSlot(t *testing.T) {
 		k.SetWaiting("asker", true)
 		<-hold.Released
 		asked.say("hi")
-		is.Equal(asker.answered, 0)
+		is.Equal(asker.processes(), 1)
 		k.SetWaiting("asker", false)
-		pass(11 * time.Minute)
+		pass(10 * time.Minute)
 		is.True(asked.asleep() && !asker.asleep())
 		pass(time.Hour)
 	})

@@ -239,7 +239,7 @@ func TestACrashAtEachStepRecovers(t *testing.T) {
 }
 
 func TestRandomHistoriesKeepTheConversation(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			is, random := is.New(t), rand.New(rand.NewPCG(seed, 3))

@@ -82,7 +82,13 @@ func (k *Keeper) visit(ctx context.Context, e *kept) {
 	case backingOff, w.looked && s.Phase == hermit.Down && (isHalted(e.agent) || wallNow().Before(w.restart)):
 		return
 	}
-	if settled && w.looked {
+	// Anything else is for recover, and a later visit peeks.
+	called := false
+	if s.Phase == hermit.Hibernated && s.Status.Activity == hermit.Asleep {
+		if called = k.pending(ctx, e); !called && w.looked {
+			return
+		}
+	} else if settled && w.looked {
 		return
 	}
 	w.looked = true
@@ -96,9 +102,7 @@ func (k *Keeper) visit(ctx context.Context, e *kept) {
 		if r.Paused == nil {
 			return k.revive(ctx, e, r)
 		}
-		// Every wake takes the lock that we hold, so no peek can still be
-		// waiting at the bot when the body begins to poll it.
-		if !k.pending(ctx, e) || k.admit(ctx, e, true) != nil {
+		if !called || k.admit(ctx, e, true) != nil {
 			return false, nil
 		}
 		return m.wake(ctx, r, true)
@@ -146,6 +150,9 @@ func (k *Keeper) revive(ctx context.Context, e *kept, r reading) (bool, error) {
 	return woke, err
 }
 
+// pending peeks under the lock that every wake takes, so that no peek can still
+// be waiting at the bot when the body begins to poll it. It asks nothing of the
+// body: a sleeper costs one request, and no process.
 func (k *Keeper) pending(ctx context.Context, e *kept) bool {
 	w := e.watch
 	if w.bot == nil {
@@ -153,6 +160,14 @@ func (k *Keeper) pending(ctx context.Context, e *kept) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, peekPatience)
 	defer cancel()
+	unlock, err := e.machine.Store.Lock(ctx)
+	if err != nil {
+		return false
+	}
+	defer unlock()
+	if s, _ := e.agent.State(); s.Phase != hermit.Hibernated || s.Status.Activity != hermit.Asleep {
+		return false
+	}
 	pending, err := w.bot.Pending(ctx)
 	if err != nil && !w.deaf && !errors.Is(err, context.Canceled) {
 		k.log().Warn("cannot peek at the bot of a sleeping agent", "agent", e.agent.Name, "error", err)

@@ -75,7 +75,7 @@ func (a *app) stopWhole(ctx context.Context, config fleet.Config, name string) e
 	m, _ := config.Member(name)
 	if p := a.paneOf(config, settings, m); p.InPane(ctx) {
 		// With no tmux installed there is no pane to end.
-		if _, err := a.stopPane(ctx, p); err != nil && !errors.Is(err, exec.ErrNotFound) {
+		if _, err := p.Body().Halt(ctx); err != nil && !errors.Is(err, exec.ErrNotFound) {
 			return err
 		}
 	}

@@ -27,13 +27,20 @@ func (a *app) sleepCommands() []*cobra.Command {
 
 func (a *app) transitionCommand(op, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: op + " NAME", Short: short, Args: cobra.ExactArgs(1)}
+	return withDryRun(cmd, func(ctx context.Context, name string, dry bool) (string, error) {
+		return a.transition(ctx, op, name, dry)
+	})
+}
+
+// withDryRun completes a command that acts on one agent and says what came of it.
+func withDryRun(cmd *cobra.Command, act func(ctx context.Context, name string, dry bool) (string, error)) *cobra.Command {
 	cmd.Flags().Bool("dry-run", false, "say what would happen (default $DRY_RUN)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dry, err := isDryRun(cmd)
 		if err != nil {
 			return err
 		}
-		text, err := a.transition(cmd.Context(), op, args[0], dry)
+		text, err := act(cmd.Context(), args[0], dry)
 		if err == nil {
 			fmt.Println(text)
 		}

@@ -61,32 +61,35 @@ func (a *app) startCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	cmd.Flags().BoolVar(&fresh, "fresh", false, "begin a new conversation")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		p, err := a.asPane(args[0])
+	return withDryRun(cmd, func(ctx context.Context, name string, dry bool) (string, error) {
+		p, err := a.asPane(name)
 		if err != nil {
-			return err
+			return "", err
 		}
-		changed, err := a.startPane(cmd.Context(), p, fresh)
-		if err != nil {
-			return err
+		changed, err := a.startPane(ctx, p, fresh, dry)
+		switch session := claudepane.Prefix + name; {
+		case !changed:
+			return name + " is already running, in the tmux session " + session + ".", err
+		case dry:
+			return "Would run " + name + " in the tmux session " + session + ".", err
+		default:
+			return name + " runs in the tmux session " + session + ". See it with `hermitctl attach " + name + "`.", err
 		}
-		if changed {
-			fmt.Printf("%s runs in the tmux session %s. See it with `hermitctl attach %[1]s`.\n", args[0], claudepane.Prefix+args[0])
-		} else {
-			fmt.Printf("%s is already running, in the tmux session %s.\n", args[0], claudepane.Prefix+args[0])
-		}
-		return nil
-	}
-	return cmd
+	})
 }
 
-func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh bool) (changed bool, err error) {
-	agent := p.Member.Agent
+func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh, dry bool) (changed bool, err error) {
+	agent, m, lend := p.Member.Agent, a.machine(p), !p.InPane(ctx)
 	if p.Member.Host != "claude" {
 		return false, fmt.Errorf("only Claude agents run in tmux, and %s is on %s: use `hermitctl up`, or `hermitctl attach %[1]s`", agent.Name, p.Member.Host)
 	}
 	if s, _ := agent.State(); fresh && s.Phase == hermit.Alive {
 		return false, fmt.Errorf("%s is running: stop it first, or send it /reset", agent.Name)
+	}
+	if m.DryRun = dry; dry && lend {
+		return true, nil
+	} else if dry {
+		return m.Wake(ctx)
 	}
 	giveBack, err := hibernate.Borrow(ctx, agent) // not while it is attached
 	if err != nil {
@@ -101,7 +104,7 @@ func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh bool) (ch
 			return false, err
 		}
 	}
-	if !p.InPane(ctx) {
+	if lend {
 		defer func() {
 			if err != nil {
 				err = errors.Join(err, p.Config.LendToPane(agent.Name, false))
@@ -112,10 +115,8 @@ func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh bool) (ch
 			return false, err
 		}
 	}
-	if changed, err = a.machine(p).Wake(ctx); err == nil && p.Member.Mode != fleet.Pane {
-		changed = changed || !p.Member.Bare // the fleet may have started it for us
-	}
-	return changed, err
+	changed, err = m.Wake(ctx)
+	return changed || lend, err // the fleet may have started it for us
 }
 
 // takeFromFleet returns once no bridge serves the agent.
@@ -148,42 +149,48 @@ func takeFromFleet(ctx context.Context, p claudepane.Agent) error {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "stop NAME",
-		Short: "End an agent that runs in tmux, and keep its conversation",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			name := args[0]
-			p, err := a.asPane(name)
-			if err != nil {
-				return err
+	cmd := &cobra.Command{Use: "stop NAME", Short: "End an agent that runs in tmux, and keep its conversation", Args: cobra.ExactArgs(1)}
+	return withDryRun(cmd, func(ctx context.Context, name string, dry bool) (string, error) {
+		p, err := a.asPane(name)
+		if err != nil {
+			return "", err
+		}
+		if !p.InPane(ctx) {
+			return name + " does not run in tmux. `hermitctl hibernate " + name + "` ends the processes of a bridged agent.", nil
+		}
+		stop := p.Body().Halt
+		if m := a.machine(p); dry {
+			m.DryRun, stop = true, m.Stop
+		}
+		changed, err := stop(ctx)
+		if err == nil && !dry {
+			err = errors.Join(p.Keep(), p.Config.LendToPane(name, false))
+			if m, _ := p.Config.Member(name); m.Mode == fleet.Bridged && awaitBridge(ctx, m.Agent) {
+				return name + " has left tmux, and the fleet has its conversation again.", err
 			}
-			if !p.InPane(cmd.Context()) {
-				fmt.Printf("%s does not run in tmux. `hermitctl hibernate %[1]s` ends the processes of a bridged agent.\n", name)
-				return nil
-			}
-			changed, err := a.stopPane(cmd.Context(), p)
-			if err != nil {
-				return err
-			}
-			served := reload(cmd.Context(), p.Config.Root)
-			if m, _ := p.Config.Member(name); served && m.Mode == fleet.Bridged {
-				fmt.Printf("%s has left tmux, and the fleet has its conversation again.\n", name)
-			} else if changed {
-				fmt.Printf("%s is stopped. `hermitctl start %[1]s` continues its conversation.\n", name)
-			} else {
-				fmt.Printf("%s is not running.\n", name)
-			}
-			return nil
-		},
-	}
+		}
+		switch {
+		case !changed:
+			return name + " is not running.", err
+		case dry:
+			return "Would stop " + name + ".", err
+		}
+		return name + " is stopped. `hermitctl start " + name + "` continues its conversation.", err
+	})
 }
 
-func (a *app) stopPane(ctx context.Context, p claudepane.Agent) (changed bool, err error) {
-	if changed, err = p.Body().Halt(ctx); err != nil {
-		return false, err
+// awaitBridge has a running fleet take an agent back, and reports whether there
+// is one. The fleet does so after its Reload returns, and after any aside task.
+func awaitBridge(ctx context.Context, agent hermit.Agent) bool {
+	if !reload(ctx, agent.Root) {
+		return false
 	}
-	return changed, errors.Join(p.Keep(), p.Config.LendToPane(p.Member.Agent.Name, false))
+	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if s, _ := agent.State(); s.Phase == hermit.Alive {
+			break
+		}
+	}
+	return true
 }
 
 func (a *app) attachCommand() *cobra.Command {

@@ -106,7 +106,10 @@ func TestAPaneAgentKeepsItsConversationWithNoFleet(t *testing.T) {
 	clone, err := tmux.Open(t.Context(), "claude-a-doppel-1", "w", hermit.Launch{Argv: []string{"cat"}, Env: w.env})
 	is.NoErr(err)
 
+	is.True(strings.HasPrefix(w.ok("start", "a", "--dry-run"), "Would run"))
+	is.Equal(w.stateOf("a").Phase, hermit.Down)
 	w.ok("start", "a")
+	is.Equal(w.ok("stop", "a", "--dry-run"), "Would stop a.\n")
 	is.True(strings.Contains(w.ok("start", "a"), "already"))
 	is.Equal(w.hibernateSoon("a").Session, "") // nothing was said, so there is nothing to resume
 	w.ok("wake", "a")
@@ -132,9 +135,11 @@ func TestAPaneAgentKeepsItsConversationWithNoFleet(t *testing.T) {
 
 	// As Claude's own clean-up would after 30 days.
 	is.NoErr(os.RemoveAll(filepath.Join(w.home, ".claude", "projects")))
-	w.ok("wake", "a")
+	terminal, err := tmux.Open(t.Context(), "user", "w", hermit.Launch{Argv: []string{"env", "-u", "TMUX", w.bin, "attach", "a"}, Env: w.env})
+	is.NoErr(err)
+	w.typeInto(tmux, terminal.ID, "and now") // attaching wakes it
 	is.Equal(w.onlyPane(tmux, "a").ID, first.ID)
-	w.typeInto(tmux, first.ID, "and now")
+	is.NoErr(tmux.Close(t.Context(), terminal.ID))
 	last := model.Requests()[len(model.Requests())-1]
 	is.True(last.Session == slept.Session && strings.Contains(last.Prompts[0], "swordfish"))
 

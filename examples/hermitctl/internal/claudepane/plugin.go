@@ -98,10 +98,10 @@ func (p plugin) token() string {
 // setToken writes no quotes, which the plugin would take for part of the token.
 func (p plugin) setToken(token string) error {
 	old, err := p.read(".env")
-	if err != nil || p.token() == token {
+	content := []byte(tokenVar + "=" + token + "\n")
+	if err != nil || slices.ContainsFunc(slices.Collect(bytes.Lines(old)), func(line []byte) bool { return bytes.Equal(line, content) }) {
 		return err
 	}
-	content := []byte(tokenVar + "=" + token + "\n")
 	for line := range bytes.Lines(old) {
 		if !bytes.HasPrefix(bytes.TrimPrefix(line, []byte("export ")), []byte(tokenVar+"=")) {
 			content = append(content, line...)
