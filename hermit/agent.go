@@ -139,6 +139,27 @@ func (a Agent) write(name string, data []byte, durable bool) error {
 	return replace(dir, name, data, durable)
 }
 
+// AppendFile adds to a log in the workspace, making it and its folders if need be.
+func (a Agent) AppendFile(name string, data []byte) error {
+	dir, err := a.Workspace(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	f, err := dir.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return errors.Join(errors.New(f.Name()+" is not a regular file"), f.Close())
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
+}
+
 func (a Agent) remove(name string) error {
 	dir, err := a.Workspace(name)
 	if err != nil {

@@ -1,5 +1,196 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
 
-func (a *app) cronCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/chat"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/local"
+	"github.com/hermitkit/hermitkit/hermit/schedule"
+)
+
+// schedulePart runs the agents' tasks, and the reaper every night.
+func (a *app) schedulePart(f *fleet.Fleet) (func(context.Context) error, error) {
+	s := &schedule.Scheduler{
+		Root: f.Root, Log: f.Log,
+		Notify: func(agent string, r hermit.Reply) error { return f.Notify(cmp.Or(agent, f.Master()), r) },
+		Agents: func() (agents []hermit.Agent) {
+			for _, m := range f.Members() {
+				agents = append(agents, m.Agent)
+			}
+			return agents
+		},
+		Jobs: []schedule.Job{{
+			Name: "reap-dead-sessions", When: schedule.When{Cron: "10 4 * * *", Zone: "Local"},
+			Run: func(ctx context.Context) (string, error) {
+				report, err := a.reap(ctx, f.Config, reapSettings{})
+				if len(report.Reap) == 0 {
+					return "", err
+				}
+				return "```\n" + report.String() + "\n```", err
+			},
+		}},
+	}
+	f.Channels["schedule"] = s
+	f.Ops["cron-reload"] = func(context.Context, local.Call) (string, error) { s.Reload(); return "", nil }
+	f.Ops["cron-run"] = func(ctx context.Context, c local.Call) (string, error) {
+		b, err := f.Bridge(c.Agent)
+		switch {
+		case err != nil:
+			return "", err
+		case len(c.Args) != 1:
+			return "", errors.New("name one task")
+		case c.Caller != nil:
+			// Its turn would wait for the task, and the task perhaps for its turn.
+			return "", errors.New("an agent cannot wait for a task: do the work in this turn, or add a task with --at")
+		}
+		result, err := s.RunNow(ctx, b.Agent, c.Args[0])
+		if result.Kind == hermit.Failure {
+			err = errors.New(result.Text)
+		}
+		return result.Text, err
+	}
+	return nil, nil
+}
+
+func (a *app) cronCommands() []*cobra.Command {
+	cmd := &cobra.Command{Use: "cron", Short: "Scheduled prompts"}
+	cmd.AddCommand(a.cronAdd(), a.cronList(), &cobra.Command{
+		Use:   "rm NAME TASK",
+		Short: "Remove a task",
+		Args:  cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			m, err := a.member(args[0])
+			if err != nil {
+				return err
+			}
+			return schedule.Remove(m.Agent, args[1])
+		},
+	}, &cobra.Command{
+		Use:   "run NAME TASK",
+		Short: "Run a task now in the running fleet, and print its result",
+		Args:  cobra.ExactArgs(2),
+		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
+			text, err := client.Call(cmd.Context(), "cron-run", args[0], args[1])
+			if text != "" {
+				chat.Print(os.Stdout, hermit.Reply{Text: text})
+			}
+			return err
+		}),
+	})
+	return []*cobra.Command{cmd}
+}
+
+func (a *app) cronAdd() *cobra.Command {
+	var task schedule.Task
+	cmd := &cobra.Command{
+		Use:   "add NAME TASK (--cron EXPR | --every INTERVAL | --at TIME) PROMPT",
+		Short: "Add a task. With - as PROMPT, read it from stdin",
+		Args:  cobra.MinimumNArgs(3),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			next, err := task.When.Next(time.Now())
+			if err != nil {
+				return wrongCall("%w", err)
+			}
+			m, err := a.member(args[0])
+			if err != nil {
+				return err
+			}
+			if task.Main && m.Mode == fleet.Pane {
+				return fmt.Errorf("%s runs in a pane, so its tasks can only run in fresh sessions: leave out --main", args[0])
+			}
+			task.Name = args[1]
+			if task.Prompt, err = textArg(args[2:]); err != nil {
+				return err
+			}
+			if err := schedule.Add(m.Agent, task); err != nil {
+				return err
+			}
+			fmt.Printf("%s first runs at %s.\n", task.Name, next.Format("2006-01-02 15:04:05 MST"))
+			// Any other failure is harmless: the fleet looks by itself within 30 s.
+			if _, err := (local.Client{Root: m.Agent.Root}).Call(cmd.Context(), "cron-reload", ""); errors.Is(err, local.ErrNoFleet) {
+				fmt.Fprintln(os.Stderr, "Tasks run only while `hermitctl up` does.")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&task.When.Cron, "cron", "", `a cron expression, such as "0 8 * * 1-5"`)
+	cmd.Flags().StringVar(&task.When.Every, "every", "", "an interval, such as 30m")
+	cmd.Flags().StringVar(&task.When.At, "at", "", `one time, such as "2027-01-31 15:00"`)
+	cmd.Flags().StringVar(&task.When.Zone, "tz", "Local", "the time zone, such as Europe/Paris")
+	cmd.Flags().BoolVar(&task.Main, "main", false, "run in the agent's conversation, not in a fresh session")
+	cmd.SetFlagErrorFunc(dashAdvice)
+	return cmd
+}
+
+func (a *app) cronList() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list [NAME]",
+		Short: "List the tasks of one agent, or of all with the fleet's jobs",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, names []string) error {
+			config, err := a.config()
+			if err != nil {
+				return err
+			}
+			entries := []schedule.Entry{}
+			if len(names) == 0 {
+				jobs, errJobs := schedule.Jobs(config.Root)
+				names, err = config.Root.Names()
+				entries, err = append(entries, jobs...), errors.Join(err, errJobs)
+			}
+			for _, name := range names {
+				m, errOne := config.Member(name)
+				if errOne == nil {
+					var tasks []schedule.Entry
+					tasks, errOne = schedule.List(m.Agent)
+					entries = append(entries, tasks...)
+				}
+				err = errors.Join(err, errOne)
+			}
+			if asJSON {
+				return errors.Join(err, printJSON(entries))
+			}
+			return errors.Join(err, printTasks(entries))
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printTasks(entries []schedule.Entry) error {
+	clock := func(t time.Time) string {
+		if t.IsZero() {
+			return "-"
+		}
+		return t.Local().Format("2006-01-02 15:04")
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "AGENT\tTASK\tSCHEDULE\tLAST\tNEXT\tNOTE")
+	for _, e := range entries {
+		note := ""
+		switch {
+		case e.Problem != "":
+			note = "not run: " + e.Problem
+		case e.Running:
+			note = "running"
+		case e.Failure != "":
+			note = "failed: " + e.Failure
+		case e.Late:
+			note = "late"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cmp.Or(e.Agent, "(fleet)"), chat.Inert(e.Name),
+			chat.Inert(cmp.Or(e.Schedule, "-")), clock(e.Last), clock(e.Next), chat.Inert(note))
+	}
+	return table.Flush()
+}

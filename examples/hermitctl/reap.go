@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -143,19 +142,5 @@ func appendReapLog(config fleet.Config, lines []byte) error {
 		return err
 	}
 	master := hermit.Agent{Root: config.Root, Name: names[max(0, slices.Index(names, settings.Master))]}
-	dir, err := os.OpenRoot(master.Dir())
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	if err := dir.MkdirAll(".claude/state", 0o755); err != nil {
-		return err
-	}
-	// Without O_NONBLOCK, a named pipe in the file's place would hang us.
-	f, err := dir.OpenFile(".claude/state/reap-dead-sessions.log", os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(lines)
-	return errors.Join(err, f.Close())
+	return master.AppendFile(".claude/state/reap-dead-sessions.log", lines)
 }

@@ -40,6 +40,7 @@ func (a *app) upCommand() *cobra.Command {
 	parts := []part{
 		a.telegramPart,
 		a.sleepPart(cmd),
+		a.schedulePart,
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("turn-timeout") && turnTimeout <= 0 {

@@ -114,7 +114,7 @@ func (s *screen) show(r hermit.Reply) {
 	}
 	terminal := isTerminal(s.out)
 	if s.progress = r.Kind == hermit.Progress && terminal; s.progress {
-		fmt.Fprintf(s.out, "%.70s", inert(strings.Join(strings.Fields(r.Text), " ")))
+		fmt.Fprintf(s.out, "%.70s", Inert(strings.Join(strings.Fields(r.Text), " ")))
 	}
 	if r.Kind == hermit.Progress {
 		return
@@ -143,12 +143,13 @@ func Print(out io.Writer, r hermit.Reply) {
 	}
 	text := strings.Join(lines, "\n")
 	if isTerminal(out) {
-		text = inert(text)
+		text = Inert(text)
 	}
 	fmt.Fprintln(out, text)
 }
 
-func inert(text string) string {
+// Inert drops the control characters with which text could drive a terminal.
+func Inert(text string) string {
 	return strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) && c != '\n' && c != '\t' {
 			return -1

@@ -1,0 +1,267 @@
+// Package schedule runs agents' prompts and a fleet's jobs by the wall clock.
+//
+// A task is a file cron/<name>.md in a workspace, or HEARTBEAT.md:
+//
+//	---
+//	cron: 0 8 * * 1-5
+//	tz: Europe/Paris
+//	---
+//	Summarise today's calendar.
+//
+// A [Scheduler] is a [hermit.Channel]: a task that is due arrives as a message,
+// and so is queued, retried and limited like any other. What was missed during
+// a suspend or downtime runs once, and nothing overlaps itself.
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	runLimit = 20 * time.Minute
+	// rescan bounds a sleep, since a timer stands still while the machine does.
+	rescan = 25 * time.Second
+	// abandonAfter is when a run that was never answered stops blocking the next.
+	abandonAfter = 24 * time.Hour
+)
+
+// A Job is fleet-wide work that is not a prompt.
+type Job struct {
+	Name string
+	When When
+	// Run is given 20 minutes. Its text, unless empty, or its error goes to the master.
+	Run func(context.Context) (string, error)
+}
+
+// A Scheduler serves one root. Hold the root's lock while it receives, as a
+// fleet does, and each job runs once for the root. Set its fields before use.
+type Scheduler struct {
+	Root hermit.Root
+	// Agents lists the agents whose tasks run. It is called every 25 seconds.
+	Agents func() []hermit.Agent
+	// Notify stores a result for an agent's home chat. For a job, agent is
+	// empty. Required.
+	Notify func(agent string, r hermit.Reply) error
+	Jobs   []Job
+	// Log is silent by default.
+	Log *slog.Logger
+
+	mu      sync.Mutex
+	store   func(hermit.Message) error // nil outside Receive
+	poke    chan struct{}
+	agents  map[string]*agentTasks
+	waiters map[string]chan hermit.Reply // by message
+}
+
+// agentTasks is what is known of one agent's tasks.
+type agentTasks struct {
+	hermit.Agent
+	files   map[string]*reading
+	history history // nil until it has a task
+}
+
+// Receive gives store each task as it falls due, in a message whose Chat has
+// the agent's name as ID and the task's as Topic. It also runs the jobs. It
+// returns when ctx is done and the jobs have ended.
+func (s *Scheduler) Receive(ctx context.Context, store func(hermit.Message) error) error {
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	if err := s.startJobs(ctx, &jobs); err != nil {
+		return err
+	}
+	poke := make(chan struct{}, 1)
+	s.mu.Lock()
+	s.store, s.poke, s.agents, s.waiters = store, poke, map[string]*agentTasks{}, map[string]chan hermit.Reply{}
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		s.store = nil
+		s.mu.Unlock()
+	}()
+	for sleepUntil(ctx, s.scan(), poke) {
+	}
+	return ctx.Err()
+}
+
+// sleepUntil waits until t, if it is not zero, for 25 seconds at most. It
+// reports whether ctx still lasts.
+func sleepUntil(ctx context.Context, t time.Time, poke <-chan struct{}) bool {
+	wait := rescan
+	if !t.IsZero() {
+		wait = min(wait, time.Until(t.Round(0)))
+	}
+	select {
+	case <-ctx.Done():
+	case <-poke:
+	case <-time.After(wait):
+	}
+	return ctx.Err() == nil
+}
+
+// Reload has the files looked at now.
+func (s *Scheduler) Reload() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wake()
+}
+
+func (s *Scheduler) wake() {
+	select {
+	case s.poke <- struct{}{}:
+	default:
+	}
+}
+
+// scan starts what is due, and returns when the next task is.
+func (s *Scheduler) scan() (soonest time.Time) {
+	var agents []hermit.Agent
+	if s.Agents != nil {
+		agents = s.Agents()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	present := make(map[string]bool, len(agents))
+	for _, a := range agents {
+		present[a.Name] = true
+		if next := s.scanAgent(s.tasksOf(a)); soonest.IsZero() || !next.IsZero() && next.Before(soonest) {
+			soonest = next
+		}
+	}
+	maps.DeleteFunc(s.agents, func(name string, _ *agentTasks) bool { return !present[name] })
+	return soonest
+}
+
+func (s *Scheduler) tasksOf(a hermit.Agent) *agentTasks {
+	t := s.agents[a.Name]
+	if t == nil {
+		t = &agentTasks{files: map[string]*reading{}}
+		s.agents[a.Name] = t
+	}
+	t.Agent = a
+	return t
+}
+
+func (s *Scheduler) historyOf(t *agentTasks) history {
+	if t.history == nil {
+		var err error
+		t.history, err = loadHistory(t.Private(historyFile))
+		s.warn(err)
+	}
+	return t.history
+}
+
+func (s *Scheduler) scanAgent(t *agentTasks) (soonest time.Time) {
+	names, _ := taskNames(t.Agent) // List reports it
+	maps.DeleteFunc(t.files, func(name string, _ *reading) bool { return !slices.Contains(names, name) })
+	dirty := false
+	for _, name := range names {
+		task, exists := read(t.Agent, name, t.files[name])
+		if t.files[name] = task; !exists || task.next == nil {
+			continue
+		}
+		r, changed := s.historyOf(t).follow(name, task.When, task.modified)
+		due := task.next(r.From)
+		if !due.IsZero() && !due.After(time.Now()) {
+			// The id is the same after a crash, so that the run is not queued twice.
+			id, failure := fmt.Sprint(name, "@", due.Unix()), r.Failure
+			if err := s.begin(t, task.Task, r, id); err == nil || errors.Is(err, errRunning) {
+				r.pass(due)
+				changed, due = true, task.next(r.From)
+			} else {
+				r.Failure, due = "it could not be queued: "+err.Error(), time.Time{}
+				changed = changed || r.Failure != failure
+			}
+		}
+		if dirty = dirty || changed; soonest.IsZero() || !due.IsZero() && due.Before(soonest) {
+			soonest = due
+		}
+	}
+	for name, r := range t.history {
+		if task := t.files[name]; (task == nil || errors.Is(task.problem, errEmpty)) && r.Running == "" {
+			delete(t.history, name)
+			dirty = true
+		}
+	}
+	if dirty {
+		s.warn(t.history.save(t.Private(historyFile)))
+	}
+	return soonest
+}
+
+// pass marks due as dealt with. Runs on time keep to their grid, and missed
+// ones become one.
+func (r *record) pass(due time.Time) {
+	if r.From = due; time.Since(due) > 500*time.Millisecond {
+		r.From = time.Now().Round(0)
+	}
+}
+
+var errRunning = errors.New("its last run has not finished")
+
+func (s *Scheduler) begin(t *agentTasks, task Task, r *record, id string) error {
+	if r.Running != "" && time.Since(r.Started) < abandonAfter {
+		return errRunning
+	}
+	err := s.store(hermit.Message{
+		ID: id, Time: time.Now(), Chat: hermit.Chat{ID: t.Name, Topic: task.Name},
+		Task: &hermit.Task{Name: task.Name, Aside: !task.Main, Timeout: runLimit},
+		Text: fmt.Sprintf("[This is the scheduled task %q. Your answer goes to the user. If there is nothing worth telling them, answer exactly %s.]\n\n%s",
+			task.Name, silence, task.Prompt),
+	})
+	if err == nil {
+		r.Running, r.Started = id, time.Now().Round(0)
+	}
+	return err
+}
+
+// RunNow runs a task out of turn, also one that has no schedule, and waits for
+// its result. That is logged and sent as usual too.
+func (s *Scheduler) RunNow(ctx context.Context, a hermit.Agent, name string) (hermit.Reply, error) {
+	if err := checkName(name); err != nil {
+		return hermit.Reply{}, err
+	}
+	task, _ := read(a, name, nil)
+	if task == nil {
+		return hermit.Reply{}, fmt.Errorf("%s has no task %q", a.Name, name)
+	}
+	if task.problem != nil && !errors.Is(task.problem, errNoSchedule) {
+		return hermit.Reply{}, fmt.Errorf("%s: %w", taskFile(name), task.problem)
+	}
+	id, result := fmt.Sprint(name, "@now-", time.Now().UnixNano()), make(chan hermit.Reply, 1)
+	s.mu.Lock()
+	err := errors.New("the scheduler is not running")
+	if s.store != nil {
+		t := s.tasksOf(a)
+		r, _ := s.historyOf(t).follow(name, task.When, task.modified)
+		if err = s.begin(t, task.Task, r, id); err == nil {
+			s.waiters[id] = result
+			s.warn(t.history.save(t.Private(historyFile)))
+		}
+	}
+	s.mu.Unlock()
+	if err != nil {
+		return hermit.Reply{}, fmt.Errorf("%s was not run: %w", name, err)
+	}
+	select {
+	case reply := <-result:
+		return reply, nil
+	case <-ctx.Done():
+		return hermit.Reply{}, ctx.Err()
+	}
+}
+
+func (s *Scheduler) warn(err error) {
+	if err != nil {
+		cmp.Or(s.Log, slog.New(slog.DiscardHandler)).Warn("schedule: " + err.Error())
+	}
+}
