@@ -18,7 +18,7 @@ import (
 
 type step = hermittest.Step
 
-const patience = 2 * time.Minute
+const patience = 90 * time.Second
 
 // A rig is the real Codex on a scripted model, with an agent in a scratch home.
 type rig struct {

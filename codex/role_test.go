@@ -1,0 +1,82 @@
+package codex_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
+)
+
+// The clauses themselves are tried by `hermitctl role probe`, and by its test.
+
+const commit = "git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m "
+
+// sh runs a script in the scratch home, and returns what it printed.
+func (r *rig) sh(script string) string {
+	r.t.Helper()
+	hermittest.Program(r.t, "git")
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = r.home, r.host.Env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		r.t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func TestAResumeHasOnlyItsOwnRole(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.sh("git init -q hermits/asst")
+	id := ""
+	for _, c := range []struct {
+		role                 hermit.Role
+		outside, inside, git bool
+		told                 string
+	}{
+		{hermit.Impl, false, true, true, "go "},
+		{hermit.Impl, false, true, true, "go "},
+		{hermit.FullAccess, true, true, true, "Your role in this session is no longer"},
+		{hermit.Restricted, false, false, false, "go "},
+		{hermit.Controller, false, true, false, "Your role in this session is controller"},
+	} {
+		id = r.play(r.open(hermit.Spec{Role: c.role, Resume: id}), step{Shell: "touch ../made made .git/made"}).Session
+		r.Equal(os.Remove(filepath.Join(r.agent.Dir(), "..", "made")) == nil, c.outside)
+		r.Equal(os.Remove(filepath.Join(r.agent.Dir(), "made")) == nil, c.inside)
+		r.Equal(os.Remove(filepath.Join(r.agent.Dir(), ".git", "made")) == nil, c.git)
+		r.True(strings.HasPrefix(r.lastRequest().Prompt, c.told))
+	}
+	r.True(strings.Contains(r.model.Requests()[0].System, "Your role in this session is impl"))
+}
+
+func TestAnImplCommitsInAWorktree(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.sh(`git init -q 'ma"in'; cd ma*; ` + commit + `first; git worktree add -q -b work '../wörk tree'`)
+	r.play(r.open(hermit.Spec{Role: hermit.Impl, Dir: filepath.Join(r.home, "wörk tree")}), step{Shell: "touch new; git add new; " + commit + "second"})
+	r.Equal(r.sh("cd ma*; git log -1 --format=%s work"), "second")
+}
+
+func TestARulesFileDoesNotLiftTheSandbox(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.NoErr(hermit.WriteFile(filepath.Join(r.home, ".codex", "rules", "default.rules"), []byte(`prefix_rule(pattern=["touch"], decision="allow")`+"\n")))
+	r.play(r.open(hermit.Spec{Role: hermit.Reviewer}), step{Shell: "touch made"})
+	r.True(strings.Contains(r.lastRequest().ToolResults[0], "touch: "))
+	r.True(!exists(r.agent.Dir(), "made"))
+}
+
+func TestACutSandboxLeavesNoLitter(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.NoErr(os.Mkdir(filepath.Join(r.agent.Dir(), ".aws"), 0o700))
+	stop := r.hang(r.open(hermit.Spec{Role: hermit.Controller}), step{Shell: "touch started; sleep 600"})
+	r.eventually("the command runs", func() bool { return exists(r.agent.Dir(), "started") })
+	stop()
+	r.Equal(r.sh("ls -A hermits/asst"), ".aws\nstarted")
+	r.True(!exists(r.home, "tmp", ".git"))
+}
