@@ -63,6 +63,20 @@ func (r roleRules) denied(guarded bool) []string {
 	return deny
 }
 
+// RoleFlags returns what holds a session to a role, for display. The rules are
+// written as flags here; a launch puts them in a settings file.
+func (h *Host) RoleFlags(role hermit.Role) []string {
+	rules := rulesFor(role)
+	flags := rules.mode
+	if len(rules.allow) > 0 {
+		flags = append(append(flags, "--allowedTools"), rules.allow...)
+	}
+	if deny := rules.denied(len(h.HookCommand) > 0); len(deny) > 0 {
+		flags = append(append(flags, "--disallowedTools"), deny...)
+	}
+	return flags
+}
+
 // Clauses says what a role rules out on this host, by which layer, and what
 // gets past it. Claude Code has no clause that the OS keeps.
 func (h *Host) Clauses(role hermit.Role) []hermit.Clause {

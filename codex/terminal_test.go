@@ -54,7 +54,7 @@ func TestTheTerminalTakesAnyPrompt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
-			r.sh("git init -q hermits; git init -q hermits/asst; mkdir hermits/asst/sub")
+			r.sh("git init -q main; cd main; " + commit + "first; git worktree add -q ../hermits/asst; mkdir ../hermits/asst/sub")
 			dir := filepath.Join(r.agent.Dir(), "sub")
 			got := r.launch(hermit.Spec{Role: hermit.Reviewer, Dir: dir}, text, 0)
 			r.True(got.Prompt == text)

@@ -1,5 +1,97 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"os"
+	"slices"
+	"strings"
 
-func (a *app) roleCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/probe"
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+func (a *app) roleCommands() []*cobra.Command {
+	var (
+		host, role, mode string
+		asJSON           bool
+	)
+	chosen := func() ([]probe.CLI, []hermit.Role, error) {
+		self, err := os.Executable()
+		if err != nil {
+			return nil, nil, err
+		}
+		both := []probe.CLI{probe.Claude(program("claude"), []string{self, "hook"}), probe.Codex(program("codex"))}
+		clis, err := narrow("--host", host, both, func(c probe.CLI) string { return c.Name })
+		if err != nil {
+			return nil, nil, err
+		}
+		roles, err := narrow("--role", role, probe.Roles(), probe.Name)
+		return clis, roles, err
+	}
+
+	list := &cobra.Command{
+		Use: "list", Short: "Show what each role promises on each CLI, with its flags and gaps", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			clis, roles, err := chosen()
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(probe.List(clis, roles))
+			}
+			return probe.PrintList(os.Stdout, probe.List(clis, roles))
+		},
+	}
+
+	try := &cobra.Command{
+		Use: "probe", Short: "Try each clause on the installed CLIs, against a scripted model and at no cost", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			clis, roles, err := chosen()
+			if err != nil {
+				return err
+			}
+			modes, err := narrow("--mode", mode, []probe.Mode{probe.Headless, probe.Terminal}, func(m probe.Mode) string { return string(m) })
+			if err != nil {
+				return err
+			}
+			report, err := probe.All(cmd.Context(), clis, modes, roles)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(report)
+			} else {
+				err = report.Print(os.Stdout)
+			}
+			if err != nil {
+				return err
+			}
+			return report.Err()
+		},
+	}
+	try.Flags().StringVar(&mode, "mode", "", "only headless or terminal")
+
+	group := &cobra.Command{Use: "role", Short: "Show what roles promise, and check that the CLIs keep it"}
+	group.PersistentFlags().StringVar(&host, "host", "", "only claude or codex")
+	group.PersistentFlags().StringVar(&role, "role", "", "only this role")
+	group.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
+	group.AddCommand(list, try)
+	return []*cobra.Command{group}
+}
+
+// narrow returns the one of all that a flag names, or all if it names none.
+func narrow[T any](flag, value string, all []T, name func(T) string) ([]T, error) {
+	if value == "" {
+		return all, nil
+	}
+	var names []string
+	for _, one := range all {
+		names = append(names, name(one))
+	}
+	i := slices.Index(names, value)
+	if i < 0 {
+		return nil, wrongCall("%s takes %s, not %q", flag, strings.Join(names, " or "), value)
+	}
+	return all[i : i+1], nil
+}

@@ -1,0 +1,72 @@
+package probe
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// A Listing is what one role promises on one CLI.
+type Listing struct {
+	Role    string          `json:"role"`
+	Promise string          `json:"promise"`
+	Host    string          `json:"host"`
+	Flags   []string        `json:"flags"`
+	Clauses []hermit.Clause `json:"clauses"`
+	// Gaps are those that belong to no one clause.
+	Gaps []string `json:"gaps"`
+}
+
+// Roles lists the roles, from the least that they allow to the most.
+func Roles() []hermit.Role {
+	return []hermit.Role{hermit.Restricted, hermit.Reviewer, hermit.Controller, hermit.Impl, hermit.FullAccess}
+}
+
+// List says what each role promises on each CLI. It runs neither.
+func List(clis []CLI, roles []hermit.Role) (all []Listing) {
+	promises := map[hermit.Role]string{
+		hermit.Restricted: "reads, and changes nothing without asking",
+		hermit.Reviewer:   "changes nothing, spawns no agent, is always a fresh session",
+		hermit.Controller: "plans and delegates; no edits, no in-process sub-agents",
+		hermit.Impl:       "edits and commits; does not publish",
+		hermit.FullAccess: "promises nothing: it can do all that the user can",
+	}
+	for _, role := range roles {
+		for _, cli := range clis {
+			h := cli.host(nil)
+			l := Listing{
+				Role: Name(role), Promise: promises[role], Host: cli.Name, Flags: h.RoleFlags(role),
+				Clauses: append([]hermit.Clause{}, h.Clauses(role)...),
+				Gaps:    []string{"it can read the user's files, bot tokens included"},
+			}
+			if cli.online(role) {
+				l.Gaps = append(l.Gaps, "it has the network, and so reaches the ports of every agent's Chrome")
+			}
+			all = append(all, l)
+		}
+	}
+	return all
+}
+
+// PrintList writes listings for a person to read.
+func PrintList(w io.Writer, all []Listing) error {
+	out := bufio.NewWriter(w)
+	for i, l := range all {
+		if i == 0 || all[i-1].Role != l.Role {
+			fmt.Fprintf(out, "%s: %s\n", l.Role, l.Promise)
+		}
+		fmt.Fprintf(out, "  %s %s\n", l.Host, strings.Join(l.Flags, " "))
+		for _, c := range l.Clauses {
+			if c.Gap != "" {
+				c.Gap = "gap: " + c.Gap
+			}
+			fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("    %-17s  %-7s  %s", c.Name, c.Layer, c.Gap), " "))
+		}
+		fmt.Fprintf(out, "    also: %s\n\n", strings.Join(l.Gaps, "; "))
+	}
+	fmt.Fprintln(out, "os: a sandbox refuses it. harness: the CLI refuses the tool call. wording: the model is only asked not to.")
+	return out.Flush()
+}
