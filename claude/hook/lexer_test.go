@@ -3,6 +3,8 @@ package hook
 import (
 	"go/scanner"
 	"go/token"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,19 +89,36 @@ func TestLexerAgreesWithGoScanner(t *testing.T) {
 	}
 }
 
+// checkProse reads src as every language.
+func checkProse(t *testing.T, src string) {
+	for name := range samples {
+		last := 1
+		for _, line := range prose(name, src) {
+			if line.Number < last || line.Number > 1+strings.Count(src, "\n") {
+				t.Fatalf("%s: line %d is out of place in %q", name, line.Number, src)
+			}
+			last = line.Number
+		}
+	}
+}
+
+// A file in the middle of being edited can be cut anywhere.
+func TestLexerTakesFragments(t *testing.T) {
+	random, names := rand.New(rand.NewPCG(3, 4)), slices.Sorted(maps.Keys(samples))
+	for range 1000 {
+		var src strings.Builder
+		for range 1 + random.IntN(4) {
+			sample := samples[names[random.IntN(len(names))]]
+			start := random.IntN(len(sample))
+			src.WriteString(sample[start:min(len(sample), start+random.IntN(40))])
+		}
+		checkProse(t, src.String())
+	}
+}
+
 func FuzzLexer(f *testing.F) {
 	for _, src := range samples {
 		f.Add(src)
 	}
-	f.Fuzz(func(t *testing.T, src string) {
-		for name := range samples {
-			last := 1
-			for _, line := range prose(name, src) {
-				if line.Number < last || line.Number > 1+strings.Count(src, "\n") {
-					t.Fatalf("%s: line %d is out of place", name, line.Number)
-				}
-				last = line.Number
-			}
-		}
-	})
+	f.Fuzz(checkProse)
 }
