@@ -138,7 +138,8 @@ func TestKeepGoing(t *testing.T) {
 	stop := func(r *rig, session string) Output {
 		return r.fire("keep-going", Input{Event: Stop, Session: session, Continued: true})
 	}
-	is.True(stop(r, "a").Block != "" && stop(r, "a").Block != "")
+	is.True(strings.Contains(stop(r, "a").Block, "1 of 2"))
+	is.True(strings.Contains(stop(r, "a").Block, "2 of 2"))
 	is.True(strings.Contains(stop(r, "a").Warning, "after 2"))
 	is.Equal(stop(r, "a"), Output{})
 	is.True(stop(r, "b").Block != "") // the count is per session
