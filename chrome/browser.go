@@ -63,7 +63,12 @@ func (b *Browser) Port() (int, error) {
 	if err = errors.Join(err, b.Ports.Check()); err != nil {
 		return 0, err
 	}
-	return cmp.Or(h.port(r, h.notice()), b.Ports.Hash(h.owner.Name)), nil
+	n := h.notice()
+	port := h.port(r, n)
+	if port == 0 && n.broken != nil { // the hashed port might be someone else's
+		return 0, fmt.Errorf("%s: %w: correct it, or start Chrome to have it written anew", h.path(noticeFile), n.broken)
+	}
+	return cmp.Or(port, b.Ports.Hash(h.owner.Name)), nil
 }
 
 // Endpoint proves that the agent's own Chrome is what answers on its port. With

@@ -78,6 +78,12 @@ func TestAFallbackPortIsKept(t *testing.T) {
 	_, err = os.Stat(f.root.Private())
 	is.True(errors.Is(err, os.ErrNotExist)) // asking made nothing
 
+	for _, broken := range []string{`{"cdp_port": "19907"}`, `{"cdp_port": 19907,}`, `{"cdp_port": 70000}`} {
+		f.write("a/browser/chrome.json", broken)
+		_, err = b.Port()
+		is.True(err != nil && strings.Contains(err.Error(), "chrome.json"))
+	}
+
 	stranger := listen(t, "127.0.0.1", port)
 	fallback := f.start(b).Port
 	is.True(fallback != port)

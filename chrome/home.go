@@ -97,6 +97,8 @@ type notice struct {
 	PID     *int   `json:"pid"`
 	Profile string `json:"user_data_dir"`
 	Bin     string `json:"chrome_bin"`
+
+	broken error // why some or all of the file could not be read
 }
 
 // running reports whether some process has the pid, which proves nothing more.
@@ -116,9 +118,11 @@ func (h home) noticeJSON() []byte {
 
 // notice returns what can be read of chrome.json. The next start mends the rest.
 func (h home) notice() (n notice) {
-	_ = json.Unmarshal(h.noticeJSON(), &n)
+	if data := h.noticeJSON(); len(data) > 0 {
+		n.broken = json.Unmarshal(data, &n)
+	}
 	if n.Port < 0 || n.Port > maxPort {
-		n.Port = 0
+		n.Port, n.broken = 0, fmt.Errorf("%d is not a port", n.Port)
 	}
 	return n
 }
