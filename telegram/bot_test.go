@@ -100,7 +100,7 @@ func (r *rig) reply(text string) hermit.Reply {
 }
 
 func (r *rig) send(reply hermit.Reply) []string {
-	r.Helper()
+	// No r.Helper: it is not safe from several goroutines.
 	sent, err := r.bot.Send(r.ctx, reply)
 	r.NoErr(err)
 	return sent.Pieces

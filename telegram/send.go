@@ -163,6 +163,7 @@ type outgoing struct {
 }
 
 func (o *outgoing) try(ctx context.Context, method string, params tg.Params, files ...tg.RequestFile) error {
+	params = maps.Clone(params) // tgbotapi may still be reading those of an upload that failed
 	maps.Copy(params, o.params)
 	return o.bot.paced(ctx, o.chat.ID, o.class, func() error {
 		return o.bot.call(ctx, method, params, &o.result, files...)

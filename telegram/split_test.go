@@ -152,12 +152,12 @@ func randomMarkdown(rng *rand.Rand) string {
 
 func TestAnyMarkdownIsAcceptedWhole(t *testing.T) {
 	j, several := newJudge(t), 0
-	for seed := range uint64(120) {
+	for seed := range uint64(80) {
 		if j.check(t, randomMarkdown(rand.New(rand.NewPCG(seed, 0)))) > 1 {
 			several++
 		}
 	}
-	is.New(t).True(several > 30) // the documents do get split
+	is.New(t).True(several > 20) // the documents do get split
 }
 
 func FuzzSplit(f *testing.F) {

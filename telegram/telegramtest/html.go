@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -143,14 +142,12 @@ func startTag(tag string) (Entity, bool) {
 	name, rest, _ := strings.Cut(tag, " ")
 	e := Entity{Tag: strings.ToLower(name)}
 	attrs := map[string]string{}
-	if rest != "" {
-		attribute := regexp.MustCompile(`([\w-]+)(?:=(?:"([^"]*)"|'([^']*)'|([\w.-]+)))?`)
-		if strings.TrimSpace(attribute.ReplaceAllString(rest, "")) != "" {
+	for rest = strings.TrimSpace(rest); rest != ""; rest = strings.TrimSpace(rest) {
+		key, value, after, ok := cutAttribute(rest)
+		if !ok {
 			return e, false
 		}
-		for _, m := range attribute.FindAllStringSubmatch(rest, -1) {
-			attrs[m[1]] = html.UnescapeString(m[2] + m[3] + m[4])
-		}
+		attrs[key], rest = html.UnescapeString(value), after
 	}
 	switch e.Tag {
 	case "a":
@@ -164,6 +161,23 @@ func startTag(tag string) (Entity, bool) {
 		return e, false
 	}
 	return e, true
+}
+
+// cutAttribute reads a name, with its value if it has one, from the start of s.
+func cutAttribute(s string) (name, value, rest string, ok bool) {
+	const nameChars = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-"
+	rest = strings.TrimLeft(s, nameChars)
+	name = s[:len(s)-len(rest)]
+	s, hasValue := strings.CutPrefix(rest, "=")
+	switch {
+	case !hasValue || name == "":
+		return name, "", rest, name != ""
+	case strings.HasPrefix(s, `"`), strings.HasPrefix(s, "'"):
+		value, rest, ok = strings.Cut(s[1:], s[:1])
+		return name, value, rest, ok
+	}
+	rest = strings.TrimLeft(s, nameChars)
+	return name, s[:len(s)-len(rest)], rest, true
 }
 
 func validLink(href string) bool {

@@ -134,7 +134,7 @@ func TestTextRules(t *testing.T) {
 			return c.call("sendMessage", "chat_id", "42", "parse_mode", "HTML", "text", text)
 		}
 		for _, bad := range []string{
-			"a<br>b", "1 < 2", "<b><i>x</b></i>", "<b>x", "x</b>", "<span>x</span>", "", "<b> </b>", "\xff",
+			"a<br>b", "1 < 2", "<b><i>x</b></i>", "<b>x", "x</b>", "<span>x</span>", `<a href="x>y</a>`, "<a href=https://x.example>y</a>", "", "<b> </b>", "\xff",
 			strings.Repeat("😀", 4097), strings.Repeat("<b></b>", 5000) + "x",
 			strings.Repeat(`<a href="https://x.example/`+strings.Repeat("q", 1000)+`">x</a>`, 10),
 		} {
