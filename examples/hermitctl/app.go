@@ -28,7 +28,7 @@ func (a *app) config() (fleet.Config, error) {
 	dir, err := filepath.Abs(dir)
 	return fleet.Config{
 		Root:        hermit.Root(dir),
-		Sections:    []string{"hibernate", "reaper", "chrome", "telegram"},
+		Sections:    []string{"hibernate", "reaper", "chrome", "telegram", "status"},
 		DefaultHost: installedHost(),
 		BareRole:    hermit.FullAccess, // as create-hermit-agent ran them
 	}, err

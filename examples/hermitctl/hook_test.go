@@ -15,7 +15,6 @@ import (
 
 	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
 
@@ -111,11 +110,7 @@ func TestHookStateFiftyAtOnce(t *testing.T) {
 func BenchmarkHookProcess(b *testing.B) {
 	w, project := hookWorld(b)
 	w.env = append(w.env, "TMUX=/s,1,0", "TMUX_PANE=%1")
-	w.write("empty.go", "package main\n\nfunc main() {}\n")
-	empty := filepath.Join(w.root, "empty")
-	if out, err := exec.Command(hermittest.Program(b, "go"), "build", "-o", empty, empty+".go").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
+	empty := w.emptyProgram()
 	file, _ := json.Marshal(filepath.Join(w.home, ".claude/projects", claude.ProjectKey(project), "a.txt"))
 	w.write("payload", `{"session_id":"s","hook_event_name":"PreToolUse","tool_name":"Read","tool_input":{"file_path":`+string(file)+`}}`)
 	run := func(b *testing.B, program string, args ...string) (time.Duration, []byte) {

@@ -41,6 +41,7 @@ func (a *app) upCommand() *cobra.Command {
 		a.telegramPart,
 		a.sleepPart(cmd),
 		a.schedulePart,
+		a.statusPart,
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("turn-timeout") && turnTimeout <= 0 {

@@ -77,3 +77,6 @@ func Backlog(a hermit.Agent) (waiting, setAside int, held string, err error) {
 	err = errors.Join(ignoreMissing(errQueue), ignoreMissing(errAside), ignoreMissing(errHeld))
 	return waiting, len(aside), string(reason), err
 }
+
+// SetAsideDir returns the folder of an agent's set-aside messages and replies.
+func SetAsideDir(a hermit.Agent) string { return a.Private(asideDir) }

@@ -68,7 +68,7 @@ func (f *Fleet) outage(agent, host string, m hermit.Message, cause error) *hermi
 	if fromBot && news || m.Chat.Channel == localChannel {
 		hold.Reason = text
 	}
-	if home, _ := f.home(agent); news && !fromBot && (home.Channel != localChannel || hold.Reason == "") {
+	if home, _ := f.Home(agent); news && !fromBot && (home.Channel != localChannel || hold.Reason == "") {
 		f.spawn(func() { _ = f.Notify(agent, hermit.Reply{Text: text}) })
 	}
 	return hold

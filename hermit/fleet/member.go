@@ -180,7 +180,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
 		AsideOnly: want.Mode == Pane,
 		Route:     f.route,
-		Home:      func() (hermit.Chat, bool) { return f.home(name) },
+		Home:      func() (hermit.Chat, bool) { return f.Home(name) },
 		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
 			return f.relocate(ctx, name, c, err)
 		},

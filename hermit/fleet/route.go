@@ -98,9 +98,9 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 		slices.ContainsFunc(f.commands(), func(c bridge.Command) bool { return "/"+c.Name == word })
 }
 
-// home returns where an agent's unprompted words go: its topic, else its
-// owner's direct chat, else an open terminal chat.
-func (f *Fleet) home(agent string) (hermit.Chat, bool) {
+// Home returns where an agent's unprompted words go, if anywhere yet: its topic,
+// else its owner's direct chat, else an open terminal chat.
+func (f *Fleet) Home(agent string) (hermit.Chat, bool) {
 	f.mu.RLock()
 	b := cmp.Or(f.bots[agent], f.bots[""])
 	allow, topic, group, topicDue := f.allowedLocked(agent), f.stored.Topics[agent], f.stored.Group, f.needsTopicLocked(agent)

@@ -31,7 +31,7 @@ func (f *Fleet) notifyOp(_ context.Context, c local.Call) (string, error) {
 	if err := f.Notify(c.Agent, hermit.Reply{Text: c.Args[0], Files: c.Args[1:]}); err != nil {
 		return "", err
 	}
-	if _, known := f.home(c.Agent); !known {
+	if _, known := f.Home(c.Agent); !known {
 		return c.Agent + " has no home chat yet, so this is kept until it has one.", nil
 	}
 	return "", nil

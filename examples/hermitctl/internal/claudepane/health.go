@@ -1,0 +1,57 @@
+package claudepane
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/claude"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+)
+
+// pluginStart is how long the plugin may take to come up.
+const pluginStart = time.Minute
+
+// Corrector returns a status.Reader's Correct for agents in panes. Their status
+// comes from hooks, and an interrupt fires none, so Claude's own word wins.
+func Corrector(host *claude.Host) func(fleet.Member, *hermit.State) string {
+	return func(m fleet.Member, state *hermit.State) string {
+		if state.Phase != hermit.Alive || m.Host != "claude" || m.Mode != fleet.Pane && !m.Bare {
+			return ""
+		}
+		if in, ok := host.Instance(state.Process.PID); ok {
+			state.Status.Activity, state.Status.WaitingFor = hermit.Idle, in.WaitingFor
+			if in.Busy || in.WaitingFor != "" {
+				state.Status.Activity = hermit.Running
+			}
+		}
+		started, err := os.Stat(filepath.Join(m.Agent.Dir(), "agent.pid"))
+		if err == nil && time.Since(started.ModTime()) > pluginStart && pluginDied(state.Process.PID) {
+			return "its Telegram plugin is not running, so it hears nothing: run `hermitctl stop " + m.Agent.Name + "` and start it again"
+		}
+		return ""
+	}
+}
+
+// pluginDied reports whether pid was started with the plugin, and has no bun
+// among its descendants.
+func pluginDied(pid int) bool {
+	out, _ := exec.Command("ps", "-A", "-ww", "-o", "pid=,ppid=,args=").Output() // without ps there is no finding
+	commands, children := map[string][]string{}, map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		if f := strings.Fields(line); len(f) > 2 {
+			commands[f[0]], children[f[1]] = f[2:], append(children[f[1]], f[0])
+		}
+	}
+	var hasBun func(pid string) bool
+	hasBun = func(pid string) bool {
+		return filepath.Base(commands[pid][0]) == "bun" || slices.ContainsFunc(children[pid], hasBun)
+	}
+	cli := strconv.Itoa(pid)
+	return strings.Contains(strings.Join(commands[cli], " "), "plugin:telegram@") && !hasBun(cli)
+}

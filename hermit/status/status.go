@@ -1,0 +1,184 @@
+// Package status reads the state of a fleet from its files, with or without a
+// fleet running, and words it for a terminal or a chat.
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/schedule"
+)
+
+const (
+	stuckAfter = 5 * time.Minute
+	checkEvery = 10 * time.Minute
+)
+
+// A State is what an agent is doing.
+type State string
+
+// The states.
+const (
+	Idle       State = "idle"
+	Running    State = "running"
+	Waiting    State = "waiting" // for a person's answer, or on hold with messages queued
+	Stuck      State = "stuck"   // in a turn with no progress for 5 minutes, or signed out
+	Hibernated State = "hibernated"
+	Down       State = "down"
+)
+
+// An Agent is one line of a Report.
+type Agent struct {
+	Name    string     `json:"name"`
+	Host    string     `json:"host"`
+	Mode    fleet.Mode `json:"mode"`
+	State   State      `json:"state"`
+	Session string     `json:"session_id"`
+	// Since is when the state began, or zero if that is not known.
+	Since time.Time `json:"since,omitzero"`
+	// Urgent marks an agent that is signed out, or has been stuck for two digests.
+	Urgent bool `json:"urgent"`
+	// Queue counts the messages that wait, and Context the conversation's tokens.
+	Queue   int          `json:"queue"`
+	Context int64        `json:"context_tokens"`
+	Today   hermit.Usage `json:"today"`
+	// Note says what it waits for, or the like.
+	Note string `json:"note,omitempty"`
+	// Trouble says what is wrong with it, such as a file that cannot be read.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// A Report is one reading of a fleet.
+type Report struct {
+	Time     time.Time        `json:"time"`
+	Agents   []Agent          `json:"agents"`
+	Tasks    []schedule.Entry `json:"tasks"`
+	Problems []string         `json:"problems"`
+}
+
+// A Reader reads the fleet of Config.Root.
+type Reader struct {
+	Config fleet.Config
+	// Archives, by host, give the size of a conversation that no bridge has
+	// counted, such as a pane's. By default that is 0.
+	Archives map[string]hermit.Archive
+	// Correct, if set, may change an agent's state from what it knows better
+	// than the files, and returns any trouble. It is called concurrently.
+	Correct func(fleet.Member, *hermit.State) (trouble string)
+	// Check, if set, adds problems and tasks of its own to a report.
+	Check func(context.Context, []fleet.Member, *Report)
+}
+
+// Read fails only if the root cannot be listed. What cannot be read of one
+// agent is that agent's Trouble.
+func (r Reader) Read(ctx context.Context) (Report, error) {
+	root := r.Config.Root
+	names, err := root.Names()
+	if err != nil {
+		return Report{}, err
+	}
+	readings := make([]reading, len(names))
+	var all errgroup.Group
+	for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
+		all.Go(func() error {
+			for i := first; i < len(names) && ctx.Err() == nil; i += step {
+				readings[i] = r.read(ctx, names[i])
+			}
+			return ctx.Err()
+		})
+	}
+	if err := all.Wait(); err != nil {
+		return Report{}, err
+	}
+
+	problems, errProblems := root.Problems()
+	jobs, errJobs := schedule.Jobs(root)
+	report := Report{
+		Time: time.Now().Truncate(time.Second), Agents: make([]Agent, len(names)),
+		Tasks: append([]schedule.Entry{}, jobs...), Problems: append([]string{}, problems...),
+	}
+	if err := errors.Join(errProblems, errJobs); err != nil {
+		report.Problems = append(report.Problems, err.Error())
+	}
+	members := make([]fleet.Member, len(names))
+	for i, one := range readings {
+		report.Agents[i], members[i] = one.line, one.member
+		report.Tasks = append(report.Tasks, one.tasks...)
+		if one.setAside > 0 {
+			report.Problems = append(report.Problems, fmt.Sprintf("%s has %d set aside: read and then delete what is in %s",
+				names[i], one.setAside, bridge.SetAsideDir(one.member.Agent)))
+		}
+	}
+	if r.Check != nil {
+		r.Check(ctx, members, &report)
+	}
+	return report, nil
+}
+
+type reading struct {
+	member   fleet.Member
+	line     Agent
+	tasks    []schedule.Entry
+	setAside int
+}
+
+func (r Reader) read(ctx context.Context, name string) reading {
+	m, errSettings := r.Config.Member(name)
+	m.Agent.Root, m.Agent.Name = r.Config.Root, name
+	state, errState := m.Agent.State()
+	var errOther error
+	if r.Correct != nil {
+		if trouble := r.Correct(m, &state); trouble != "" {
+			errOther = errors.New(trouble)
+		}
+	}
+	queue, setAside, held, errQueue := bridge.Backlog(m.Agent)
+	spent, errSpent := m.Agent.Spending()
+	tasks, errTasks := schedule.List(m.Agent)
+
+	line := Agent{Name: name, Host: m.Host, Mode: m.Mode, Session: state.Session, Queue: queue, Today: spent.Today}
+	line.judge(state, held)
+	if err := errors.Join(errOther, errSettings, errState, errQueue, errSpent, errTasks); err != nil {
+		line.Trouble = strings.ReplaceAll(err.Error(), "\n", "; ")
+	}
+	if spent.Session == state.Session && m.Mode != fleet.Pane {
+		line.Context = spent.Context
+	} else if archive := r.Archives[m.Host]; archive != nil && state.Session != "" {
+		transcript, _ := archive.Inspect(ctx, m.Agent.Dir(), state.Session) // it may have none yet
+		line.Context = transcript.Context
+	}
+	return reading{m, line, tasks, setAside}
+}
+
+func (a *Agent) judge(state hermit.State, held string) {
+	s := state.Status
+	quiet := time.Since(s.LastActive())
+	switch a.Since = s.LastActive(); {
+	case state.Phase == hermit.Down:
+		a.State = Down
+	case state.Phase == hermit.Hibernated:
+		a.State, a.Since, a.Note = Hibernated, cmp.Or(state.Paused.Since, s.PausedAt).Time(), held
+	case s.SignedOut:
+		a.State, a.Urgent, a.Note = Stuck, true, "signed out"
+	case s.Activity != hermit.Running && held != "" && a.Queue > 0:
+		a.State, a.Note = Waiting, held
+	case s.Activity != hermit.Running:
+		a.State, a.Note = Idle, cmp.Or(held, s.LastError)
+	case s.WaitingFor != "":
+		a.State, a.Note = Waiting, s.WaitingFor
+	case !a.Since.IsZero() && quiet >= stuckAfter:
+		a.State, a.Urgent = Stuck, quiet >= stuckAfter+checkEvery
+	default:
+		a.State, a.Since = Running, s.LastPrompt.Time()
+	}
+}
