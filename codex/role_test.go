@@ -74,9 +74,9 @@ func TestACutSandboxLeavesNoLitter(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.NoErr(os.Mkdir(filepath.Join(r.agent.Dir(), ".aws"), 0o700))
-	stop := r.hang(r.open(hermit.Spec{Role: hermit.Controller}), step{Shell: "touch started; sleep 600"})
-	r.eventually("the command runs", func() bool { return exists(r.agent.Dir(), "started") })
-	stop()
+	// The turn ends while its command still runs.
+	start := step{Tool: "exec", Input: []byte(`"await tools.exec_command({cmd: 'touch started; sleep 600', yield_time_ms: 250})"`)}
+	r.play(r.open(hermit.Spec{Role: hermit.Controller}), start, step{Shell: "until [ -e started ]; do sleep 0.05; done"})
 	r.Equal(r.sh("ls -A hermits/asst"), ".aws\nstarted")
 	r.True(!exists(r.home, "tmp", ".git"))
 }
