@@ -23,6 +23,8 @@ type Instance struct {
 	// person, if anything.
 	Busy       bool
 	WaitingFor string
+	// Background says that, between turns, a background shell command runs.
+	Background bool
 }
 
 // Instance looks up a pid in the CLI's registry of sessions. An entry that a
@@ -79,5 +81,5 @@ func readInstance(path string) (Instance, bool) {
 	if runtime.GOOS == "linux" && entry.ProcStart != "" && entry.ProcStart != strconv.FormatUint(p.Start, 10) {
 		return Instance{}, false
 	}
-	return Instance{p, entry.SessionID, entry.Cwd, entry.Status == "busy" || entry.Status == "waiting", entry.WaitingFor}, true
+	return Instance{p, entry.SessionID, entry.Cwd, entry.Status == "busy" || entry.Status == "waiting", entry.WaitingFor, entry.Status == "shell"}, true
 }

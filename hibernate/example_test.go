@@ -80,7 +80,7 @@ func ExampleKeeper() {
 	_ = os.Mkdir(agent.Dir(), 0o755)
 
 	keeper := &hibernate.Keeper{Idle: 48 * time.Hour}
-	go keeper.Run(ctx)
+	go func() { _ = keeper.Run(ctx) }()
 	host := keeper.Wrap(agent, &hermittest.Host{}) // or a claude.Host, or a codex.Host
 	session, _ := host.Open(ctx, hermit.Spec{Agent: &agent})
 	defer session.Close()

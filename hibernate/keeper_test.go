@@ -391,7 +391,7 @@ func TestAWithdrawnMessageLosesItsPlace(t *testing.T) {
 		busy, gone, patient := newBridged(t, k, "a"), newBridged(t, k, "b"), newBridged(t, k, "c")
 		go busy.say("work")
 		pass(time.Hour - time.Second)
-		gone.held()
+		_ = gone.held()
 		began := time.Now()
 		patient.say("hi")
 		is.New(t).True(time.Since(began) < 30*time.Second)

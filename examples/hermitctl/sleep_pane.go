@@ -91,11 +91,6 @@ func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh, dry bool
 	} else if dry {
 		return m.Wake(ctx)
 	}
-	giveBack, err := hibernate.Borrow(ctx, agent) // not while it is attached
-	if err != nil {
-		return false, err
-	}
-	defer giveBack()
 	if err := readyRoot(agent.Root); err != nil {
 		return false, err
 	}
@@ -122,7 +117,12 @@ func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh, dry bool
 // takeFromFleet returns once no bridge serves the agent.
 func takeFromFleet(ctx context.Context, p claudepane.Agent) error {
 	agent := p.Member.Agent
-	if err := p.Config.LendToPane(agent.Name, true); err != nil {
+	giveBack, err := hibernate.Borrow(ctx, agent) // not while it is attached
+	if err != nil {
+		return err
+	}
+	err = p.Config.LendToPane(agent.Name, true)
+	if giveBack(); err != nil {
 		return err
 	}
 	if !reload(ctx, agent.Root) {
@@ -246,10 +246,7 @@ func (a *app) attachBridged(ctx context.Context, p claudepane.Agent) error {
 	if _, err := a.transition(ctx, "wake", m.Agent.Name, false); err != nil {
 		return err
 	}
-	err = attach.Run(ctx, host, hermit.Spec{
-		Agent: &m.Agent, Role: m.Role, Model: m.Model,
-		Env: append([]string{"HERMIT_ROOT=" + string(m.Agent.Root), "HERMIT_AGENT=" + m.Agent.Name}, p.Env...),
-	})
+	err = attach.Run(ctx, host, p.Spec())
 	if errors.Is(err, hermit.ErrSessionLost) {
 		return fmt.Errorf("%w: send it a message to begin a new one", err)
 	}

@@ -108,7 +108,10 @@ func TestAPaneAgentKeepsItsConversationWithNoFleet(t *testing.T) {
 
 	is.True(strings.HasPrefix(w.ok("start", "a", "--dry-run"), "Would run"))
 	is.Equal(w.stateOf("a").Phase, hermit.Down)
+	raced := w.command("start", "a")
+	is.NoErr(raced.Start())
 	w.ok("start", "a")
+	is.NoErr(raced.Wait())
 	is.Equal(w.ok("stop", "a", "--dry-run"), "Would stop a.\n")
 	is.True(strings.Contains(w.ok("start", "a"), "already"))
 	is.Equal(w.hibernateSoon("a").Session, "") // nothing was said, so there is nothing to resume
@@ -121,11 +124,6 @@ func TestAPaneAgentKeepsItsConversationWithNoFleet(t *testing.T) {
 	w.refuses("in a turn", "hibernate", "a")
 	w.write("a/go", "")
 	w.untilScreen(tmux, first.ID, "noted")
-
-	w.typeInto(tmux, first.ID, "in the background", step{Tool: "Bash",
-		Input: json.RawMessage(`{"command":"while [ ! -e end ]; do sleep 0.1; done","run_in_background":true}`)})
-	w.eventually("only the task keeps it awake", func() bool { return strings.Contains(w.run("hibernate", "a", "--dry-run").stderr, "background task") })
-	w.write("a/end", "")
 
 	slept := w.hibernateSoon("a")
 	is.True(!cli.Alive() && !job.Alive())
@@ -281,6 +279,14 @@ func TestAnOldKitFleetIsManagedAsItStands(t *testing.T) {
 	first := w.onlyPane(tmux, "asst")
 	w.typeInto(tmux, first.ID, "the password is swordfish")
 	before := model.Requests()[0]
+
+	// It has no hooks, so only Claude itself can say that it is busy.
+	w.typeInto(tmux, first.ID, "in the background", step{Tool: "Bash",
+		Input: json.RawMessage(`{"command":"while [ ! -e end ]; do sleep 0.1; done","run_in_background":true}`)})
+	w.eventually("only the task keeps it awake", func() bool {
+		return strings.Contains(w.run("hibernate", "asst", "--dry-run").stderr, "background task")
+	})
+	w.write("asst/end", "")
 
 	// Its agent.pid is stale, and names a process that is none of ours.
 	bystander := exec.Command("sleep", "600")

@@ -66,15 +66,22 @@ func (a Agent) InPane(ctx context.Context) bool {
 	return len(panes) > 0 || a.localSettings().StateDir != ""
 }
 
+// Spec describes a terminal of the agent's, as the fleet would a session.
+func (a Agent) Spec() hermit.Spec {
+	m := a.Member
+	return hermit.Spec{
+		Agent: &m.Agent, Role: m.Role, Model: m.Model,
+		Env: append([]string{"HERMIT_ROOT=" + string(m.Agent.Root), "HERMIT_AGENT=" + m.Agent.Name}, a.Env...),
+	}
+}
+
 func (a Agent) launch(ctx context.Context, target hermit.Paused) (hermit.Launch, error) {
 	m, host := a.Member, a.Host
 	if m.Host != "claude" {
 		return hermit.Launch{}, fmt.Errorf("only Claude agents run in a pane, and %s is on %s: take mode out of %s", m.Agent.Name, m.Host, a.Config.Path(m.Agent.Name))
 	}
-	spec := hermit.Spec{
-		Agent: &m.Agent, Resume: target.Session, Role: m.Role, Model: m.Model,
-		Env: slices.Concat([]string{"HERMIT_ROOT=" + string(m.Agent.Root), "HERMIT_AGENT=" + m.Agent.Name}, a.Env),
-	}
+	spec := a.Spec()
+	spec.Resume = target.Session
 	// Set even with no bot, or an installed plugin would take the user's own.
 	spec.Env = append(spec.Env, "TELEGRAM_STATE_DIR="+string(a.plugin()))
 	if hasBot, err := a.preparePlugin(); err != nil {
@@ -112,10 +119,13 @@ func (a Agent) instances(ctx context.Context) ([]hibernate.Instance, error) {
 			// Unless it is Claude's clean-up that took it, from under the live process.
 			found.Blank = !a.Host.Kept(a.Member.Agent, in.Session)
 		}
-		if in.WaitingFor != "" {
+		switch {
+		case in.WaitingFor != "":
 			found.Busy = "it waits for an answer (" + in.WaitingFor + ")"
-		} else if in.Busy {
+		case in.Busy:
 			found.Busy = "it is in a turn"
+		case in.Background:
+			found.Busy = "it has a background task"
 		}
 		own = append(own, found)
 	}
