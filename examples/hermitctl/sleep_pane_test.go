@@ -177,15 +177,18 @@ func TestSwitchingModesKeepsTheConversation(t *testing.T) {
 	w.setMode("a", "pane")
 	fleet = w.up()
 	cli := w.untilPhase("a", hermit.Alive).Process
-	w.typeInto(tmux, w.onlyPane(tmux, "a").ID, "said to the pane")
+	w.submit(tmux, w.onlyPane(tmux, "a").ID, "said to the pane", untilGo, step{Shell: "echo >finished"})
+	w.eventually("it works", func() bool { return w.read("a/working") != "" })
 	fleet.stop()
 	is.True(cli.Alive()) // a pane outlives the fleet
 
 	w.setMode("a", "bridge")
 	w.up()
 	chat.Say(recallAll)
+	is.True(!bot.Polling())
+	w.write("a/go", "")
 	recalled := w.expect(chat, "I recall:").Text
-	is.True(!cli.Alive())
+	is.True(!cli.Alive() && w.read("a/finished") != "") // its turn ended first
 	for _, said := range []string{"to the bridge", "to the lent pane", "to the pane"} {
 		is.True(strings.Contains(recalled, said))
 	}
