@@ -43,8 +43,9 @@ func (k *Keeper) Watch(ctx context.Context, a hermit.Agent, body Body, bot hermi
 	k.drop(e)
 }
 
-// look visits the watched agents, or unless all only the new ones, each in a
-// goroutine so that a slow one delays no other.
+// look considers the watched agents, or unless all only the new ones, and visits
+// those that need it, each in a goroutine so that a slow one delays no other.
+// One that is awake gets none, or a check at the same tick would find its gate shut.
 func (k *Keeper) look(ctx context.Context, visits *sync.WaitGroup, all bool) {
 	unlock := k.lock()
 	watched := slices.Collect(maps.Keys(k.watched))
@@ -53,7 +54,7 @@ func (k *Keeper) look(ctx context.Context, visits *sync.WaitGroup, all bool) {
 		if !e.tryEnter() {
 			continue
 		}
-		if e.watch.looked && !all {
+		if e.watch.looked && !all || !k.needsVisit(e) {
 			e.leave()
 			continue
 		}
@@ -67,29 +68,29 @@ func (k *Keeper) look(ctx context.Context, visits *sync.WaitGroup, all bool) {
 	}
 }
 
+func (k *Keeper) needsVisit(e *kept) bool {
+	w, s := e.watch, k.note(e)
+	switch {
+	case w.ctx.Err() != nil:
+		return false
+	case s.Phase == hermit.Alive && s.Paused == nil:
+		k.over(e, false) // it may have been started by hand
+		return !w.looked
+	case w.looked && s.Phase == hermit.Down && (isHalted(e.agent) || wallNow().Before(w.restart)):
+		return false
+	}
+	defer k.lock()()
+	return !wallNow().Before(e.retry)
+}
+
 func (k *Keeper) visit(ctx context.Context, e *kept) {
 	w := e.watch
-	s := k.note(e)
-	unlock := k.lock()
-	backingOff := wallNow().Before(e.retry)
-	unlock()
-	settled := s.Phase == hermit.Alive && s.Paused == nil
-	switch {
-	case ctx.Err() != nil:
-		return
-	case settled:
-		k.over(e, false) // it may have been started by hand
-	case backingOff, w.looked && s.Phase == hermit.Down && (isHalted(e.agent) || wallNow().Before(w.restart)):
-		return
-	}
-	// Anything else is for recover, and a later visit peeks.
+	s, _ := e.agent.State()
 	called := false
-	if s.Phase == hermit.Hibernated && s.Status.Activity == hermit.Asleep {
+	if rests(s) { // anything else is for recover, and a later visit peeks
 		if called = k.pending(ctx, e); !called && w.looked {
 			return
 		}
-	} else if settled && w.looked {
-		return
 	}
 	w.looked = true
 	defer k.note(e)
@@ -117,6 +118,11 @@ func (k *Keeper) visit(ctx context.Context, e *kept) {
 		k.log().Info("woke", "agent", e.agent.Name)
 		k.over(e, s.Phase == hermit.Hibernated)
 	}
+}
+
+// rests reports whether the files show a hibernation that ran to its end.
+func rests(s hermit.State) bool {
+	return s.Phase == hermit.Hibernated && s.Status.Activity == hermit.Asleep
 }
 
 func (k *Keeper) over(e *kept, activity bool) {
@@ -165,7 +171,7 @@ func (k *Keeper) pending(ctx context.Context, e *kept) bool {
 		return false
 	}
 	defer unlock()
-	if s, _ := e.agent.State(); s.Phase != hermit.Hibernated || s.Status.Activity != hermit.Asleep {
+	if s, _ := e.agent.State(); !rests(s) {
 		return false
 	}
 	pending, err := w.bot.Pending(ctx)
