@@ -108,8 +108,9 @@ func (o *outgoing) excuse(ctx context.Context, name string, cause error) error {
 	return o.sendText(ctx, "sendMessage", plainPage(fmt.Sprintf("Could not send %s: %v.", name, cause)))
 }
 
-// Fetch implements hermit.Fetcher. Telegram lets a bot download 20 MB. After an
-// error, w may hold part of the file.
+// Fetch implements hermit.Fetcher. Telegram lets a bot download 20 MB. A
+// server run with --local has no such limit, and its files are read from its
+// folder. After an error, w may hold part of the file.
 func (b *Bot) Fetch(ctx context.Context, a hermit.Attachment, w io.Writer) error {
 	var f file
 	err := b.paced(ctx, "", classFree, func() error { return b.call(ctx, "getFile", tg.Params{"file_id": a.Ref}, &f) })
@@ -120,8 +121,8 @@ func (b *Bot) Fetch(ctx context.Context, a hermit.Attachment, w io.Writer) error
 		return err
 	case f.Path == "":
 		return fmt.Errorf("telegram: the file is not available: %w", hermit.ErrUndeliverable)
-	case strings.HasPrefix(f.Path, "/"):
-		return fmt.Errorf("telegram: a Bot API server run with --local serves no files; run it without: %w", hermit.ErrUndeliverable)
+	case strings.HasPrefix(f.Path, "/") || filepath.IsAbs(f.Path):
+		return b.copyLocal(f.Path, w)
 	}
 	// tgbotapi's own link is always to api.telegram.org.
 	link := b.baseURL() + "/file/bot" + b.Token + "/" + (&url.URL{Path: f.Path}).EscapedPath()
@@ -144,4 +145,28 @@ func (b *Bot) Fetch(ctx context.Context, a hermit.Attachment, w io.Writer) error
 		}
 		return err
 	})
+}
+
+// copyLocal reads a file that a server run with --local has put on its disk, in
+// a folder named after the token. So no other file is read at a server's word,
+// and no error may show the path.
+func (b *Bot) copyLocal(path string, w io.Writer) error {
+	path = filepath.Clean(path)
+	shown := b.redact(path)
+	if shown == path {
+		return fmt.Errorf("telegram: the server names %s, which is not in this bot's folder: %w", path, hermit.ErrUndeliverable)
+	}
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("telegram: %s: %w; the folder of a server run with --local must be readable here, at the same path: %w",
+			shown, errors.Unwrap(err), hermit.ErrUndeliverable)
+	}
+	if err == nil {
+		defer f.Close()
+		_, err = io.Copy(w, f)
+	}
+	if err != nil {
+		return errors.New("telegram: " + b.redact(err.Error()))
+	}
+	return nil
 }

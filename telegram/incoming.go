@@ -196,6 +196,8 @@ func (x extras) describe() string {
 		return note("giveaway", unreadable)
 	case x.Rich != nil:
 		return note("rich message", unreadable)
+	case x.unknown:
+		return note("a message of an unknown kind", unreadable)
 	}
 	return ""
 }

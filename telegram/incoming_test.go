@@ -6,11 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/matryer/is"
+
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/telegram"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
 
@@ -178,11 +184,15 @@ func TestOtherKindsBecomeText(t *testing.T) {
 			{"poll", `{"question":"When?","options":[{"text":"Now"},{"text":"Later"}]}`, "[poll: When?; Now; Later]"},
 			{"dice", `{"emoji":"🎲","value":4}`, "[dice: 🎲; 4]"},
 			{"story", `{}`, "[story: its content cannot be read here]"},
+			{"hologram", `{}`, "[a message of an unknown kind: its content cannot be read here]"},
+			{"sticker", `"a shape of the future"`, "[sticker]"},
 		} {
 			post(c[0], c[1])
 			r.Equal(r.one().Text, c[2])
 		}
-		post("pinned_message", `{}`)
+		for _, service := range []string{"pinned_message", "new_chat_members", "forum_topic_edited", "general_forum_topic_hidden"} {
+			post(service, `{}`)
+		}
 		r.direct.Edit(post("location", `{}`), "") // a live location moves
 		r.Equal(len(r.take(time.Second)), 1)
 	})
@@ -226,6 +236,29 @@ func TestFilesIn(t *testing.T) {
 		r.direct.Send(telegramtest.Post{File: &telegramtest.File{Size: 20<<20 + 1}})
 		r.True(errors.Is(r.bot.Fetch(r.ctx, r.one().Files[0], io.Discard), hermit.ErrTooLarge))
 	})
+}
+
+func TestFilesOfALocalServer(t *testing.T) {
+	const secret = "made-up-secret"
+	is, dir := is.New(t), t.TempDir()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"ok":true,"result":{"file_path":%q}}`, dir+"/"+r.FormValue("file_id"))
+	}))
+	defer server.Close()
+	bot := &telegram.Bot{Token: "1:" + secret, APIURL: server.URL}
+	folder := "1~" + secret // its name where a colon is not allowed
+	is.NoErr(hermit.WriteFile(filepath.Join(dir, folder, "documents", "a.txt"), []byte("sent")))
+	is.NoErr(hermit.WriteFile(filepath.Join(dir, "other.txt"), []byte("not the bot's")))
+
+	var got strings.Builder
+	is.NoErr(bot.Fetch(t.Context(), hermit.Attachment{Ref: folder + "/documents/a.txt"}, &got))
+	for ref, want := range map[string]string{
+		folder + "/documents/gone.txt": "--local", folder + "/documents": "documents", folder + "/../other.txt": "not in this bot's folder",
+	} {
+		err := bot.Fetch(t.Context(), hermit.Attachment{Ref: ref}, &got)
+		is.True(err != nil && strings.Contains(err.Error(), want) && !strings.Contains(err.Error(), secret))
+	}
+	is.Equal(got.String(), "sent")
 }
 
 func TestTapIsAnsweredOnceStored(t *testing.T) {

@@ -1,7 +1,6 @@
 package telegram
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -31,8 +30,7 @@ func FuzzUpdate(f *testing.F) {
 	f.Add(`{"edited_message":{"caption":"/a@b c","photo":[{}],"reply_to_message":{"sticker":{}}}}`)
 	f.Add(`{"callback_query":{"data":"d","message":{}}}`)
 	f.Fuzz(func(t *testing.T, data string) {
-		var u update
-		_ = json.Unmarshal([]byte(data), &u)
+		u, _ := parseUpdate([]byte(data))
 		m, ok := u.toMessage(Identity{ID: 1, Username: "b"})
 		if ok && (m.ID == "" || m.Chat.ID == "" || m.Text+m.Button+m.MovedTo == "" && m.Files == nil) {
 			t.Fatalf("%s became %+v", data, m)

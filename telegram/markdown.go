@@ -10,9 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
 	extast "github.com/yuin/goldmark/extension/ast"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
@@ -37,9 +35,8 @@ const maxLink = 2000
 // HTML included, stays as text.
 func render(markdown string) []span {
 	source := []byte(clean(markdown))
-	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()
 	r := renderer{source: source}
-	r.blocks(parser.Parse(text.NewReader(source)), style{}, "", "\n\n")
+	r.blocks(newParser().Parse(text.NewReader(source)), style{}, "", "\n\n")
 	if !slices.ContainsFunc(r.spans, func(s span) bool { return strings.ContainsFunc(s.text, visible) }) {
 		r.spans = nil
 		r.write(string(source), style{}) // all markup, such as a lone "#"
@@ -210,17 +207,17 @@ func linkable(target string) bool {
 func (r *renderer) table(table *extast.Table) string {
 	const maxPadding = 40 // one long cell must not widen every row
 	var rows [][]string
-	widths := make([]int, len(table.Alignments)+1)
+	widths := make([]int, len(table.Alignments))
 	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
 		var cells []string
 		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
 			inner := renderer{source: r.source}
 			inner.inlines(cell, style{pre: true}, "")
-			cells = append(cells, join(inner.spans))
+			cells = append(cells, strings.ReplaceAll(join(inner.spans), `\|`, "|")) // in code too
 		}
-		if excess := r.excessCells(row); excess != "" {
-			cells = append(cells, excess)
-		}
+		// A row has more cells than the header when one holds a shell pipe.
+		cells = append(cells, make([]string, max(0, len(table.Alignments)-len(cells)))...)
+		widths = append(widths, make([]int, max(0, len(cells)-len(widths)))...)
 		for i, cell := range cells {
 			widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), maxPadding))
 		}
@@ -242,17 +239,6 @@ func (r *renderer) table(table *extast.Table) string {
 		lines = append(lines, strings.TrimRight(strings.Join(cells, " | "), " "))
 	}
 	return strings.Join(lines, "\n")
-}
-
-// excessCells returns what the parser dropped from a row with more cells than
-// the header, as when a cell holds a shell pipe.
-func (r *renderer) excessCells(row ast.Node) string {
-	last := row.LastChild()
-	if last == nil || last.Lines().Len() == 0 {
-		return ""
-	}
-	rest, _, _ := bytes.Cut(r.source[last.Lines().At(0).Stop:], []byte("\n"))
-	return string(bytes.Trim(rest, "| \t"))
 }
 
 // unescape resolves backslashes and character references in one pass, as only

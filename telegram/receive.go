@@ -129,9 +129,8 @@ func (r *receiver) poll(ctx context.Context) (updates []update, err error) {
 		return nil, err
 	}
 	for _, data := range raw {
-		// A field of an unforeseen type costs that field, and blocks nothing.
-		var u update
-		if err := json.Unmarshal(data, &u); err != nil {
+		u, err := parseUpdate(data)
+		if err != nil {
 			r.bot.warn("telegram: part of an update is unreadable", err)
 		}
 		if u.ID <= 0 {

@@ -15,6 +15,9 @@ import (
 	"github.com/matryer/is"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	goldrenderer "github.com/yuin/goldmark/renderer"
+	"github.com/yuin/goldmark/util"
 
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
@@ -36,6 +39,10 @@ var formats = [][2]string{
 	{"&copy; \\&amp; \\* snake_case_name 2*3", "© &amp;amp; * snake_case_name 2*3"},
 	{"text\n\n[1]: https://x.example/", "text\n\n[1]: https://x.example/"},
 	{"| n | name |\n|--:|--|\n| 10 | **a** |\n| 2 | ls | wc |", "<pre> n | name\n-- | ----\n10 | a\n 2 | ls   | wc</pre>"},
+	{"so:\na | b\n:-:|-\n`x \\| y` |\n", "so:\n\n<pre>a     | b\n----- | -\nx | y |</pre>"},
+	{"a | b | c\n-|-", "a | b | c\n-|-"},
+	{"5~10 or 20~30, a ~~~b~~~", "5~10 or 20~30, a ~~~b~~~"},
+	{"- [ ] a [x] b\n- [x](https://x.example)\n- [X]\n- [y] c", "• ☐ a [x] b\n• <a href=\"https://x.example\">x</a>\n• ☑ \n• [y] c"},
 	{"\x1b[31mred\x1b[0m\x00 \xff", "red \uFFFD"},
 	{"#", "#"},
 }
@@ -113,11 +120,14 @@ func (j *judge) check(t testing.TB, markdown string) (pages int) {
 
 var anyTag = regexp.MustCompile(`<[^>]*>`)
 
-// inBrowser returns the visible characters of goldmark's own HTML, which shares
-// nothing with our renderer but the parser.
+// inBrowser returns the visible characters of goldmark's own HTML, with its own
+// tables. Tildes and check boxes are read our way, which is stricter.
 func inBrowser(markdown string) string {
 	var out strings.Builder
-	md := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList))
+	md := goldmark.New(goldmark.WithExtensions(extension.Table))
+	md.Parser().AddOptions(parser.WithInlineParsers(util.Prioritized(checkBoxes{}, 0), util.Prioritized(tildes{}, 1000)))
+	md.Renderer().AddOptions(goldrenderer.WithNodeRenderers(
+		util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 0), util.Prioritized(extension.NewTaskCheckBoxHTMLRenderer(), 0)))
 	if err := md.Convert([]byte(clean(markdown)), &out); err != nil {
 		panic(err)
 	}

@@ -1,6 +1,10 @@
 package telegram
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
 
 // What we read of the Bot API. tgbotapi's own types predate topics and quotes.
 
@@ -14,6 +18,30 @@ type update struct {
 		Message *message `json:"message"`
 		Data    string   `json:"data"`
 	} `json:"callback_query"`
+}
+
+// parseUpdate reads what it can: a field of an unforeseen type costs that field.
+func parseUpdate(data []byte) (u update, err error) {
+	err = json.Unmarshal(data, &u)
+	if m := u.Message; m != nil && m.content() == "" && m.attachments() == nil {
+		var raw struct{ Message map[string]json.RawMessage }
+		_ = json.Unmarshal(data, &raw)
+		m.unknown = len(raw.Message) > 0
+		for field := range raw.Message {
+			m.unknown = m.unknown && !isService(field)
+		}
+	}
+	return u, err
+}
+
+// isService reports whether a field of a message tells of something that has
+// happened in the chat. Most such fields, and no others, are in the past tense.
+func isService(field string) bool {
+	return strings.HasSuffix(field, "ed") || strings.HasPrefix(field, "general_forum_topic_") || slices.Contains([]string{
+		"new_chat_members", "new_chat_member", "left_chat_member", "chat_owner_left", "new_chat_title", "new_chat_photo",
+		"delete_chat_photo", "pinned_message", "chat_background_set", "checklist_tasks_done", "connected_website",
+		"gift", "unique_gift", "gift_upgrade_sent", "successful_payment", "refunded_payment", "suggested_post_paid",
+	}, field)
 }
 
 // A peer is a user or a chat.
@@ -104,6 +132,8 @@ type extras struct {
 	PaidMedia json.RawMessage `json:"paid_media"`
 	Giveaway  json.RawMessage `json:"giveaway"`
 	Rich      json.RawMessage `json:"rich_message"`
+
+	unknown bool // a kind that is none of the above, nor a service message
 }
 
 type item struct {
