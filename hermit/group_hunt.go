@@ -68,7 +68,7 @@ func (h *hunt) end(signal os.Signal, grace time.Duration) error {
 	return err
 }
 
-// ask sends the polite signal, and returns who is left at the deadline. A
+// ask sends the polite signal, and returns who was left at its last look. A
 // process born meanwhile may be doing another's cleaning up, so it is asked
 // only when all who were asked before have gone.
 func (h *hunt) ask(left []proc, signal os.Signal, deadline time.Time) (_ []proc, err error) {
@@ -81,7 +81,9 @@ func (h *hunt) ask(left []proc, signal os.Signal, deadline time.Time) (_ []proc,
 			}
 		}
 		asked = h.await(asked, earlier(deadline, time.Now().Add(lookEvery)))
-		left, err = h.find()
+		if time.Now().Before(deadline) { // else freeze is about to look
+			left, err = h.find()
+		}
 	}
 	return left, err
 }
@@ -258,7 +260,7 @@ func (l *look) marked(p proc) bool {
 
 func (l *look) environ(p proc) []string {
 	env, read := l.envs[p.pid]
-	if !read {
+	if !read && !p.zombie {
 		env = environ(p)
 		l.envs[p.pid] = env
 	}

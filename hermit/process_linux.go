@@ -27,26 +27,33 @@ var bootID = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(id))
 })
 
-func procPath(pid int, file string) string { return "/proc/" + strconv.Itoa(pid) + "/" + file }
+// readPart reads a file of /proc/PID into buf, or a larger one if need be. A
+// scan does so twice for each process, and os.ReadFile takes three times the
+// system calls.
+func readPart(pid int, file string, buf []byte) ([]byte, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	for {
+		n, err := unix.Pread(fd, buf, 0)
+		if err != nil || n < len(buf) {
+			return buf[:max(n, 0)], err
+		}
+		buf = make([]byte, 4*len(buf))
+	}
+}
 
 func readProc(pid int) (proc, bool) {
 	p, _, ok := readStat(pid)
 	return p, ok
 }
 
-// readStat uses bare system calls: a scan makes one call of it per process.
 func readStat(pid int) (p proc, loading, ok bool) {
-	fd, err := unix.Open(procPath(pid, "stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return proc{}, false, false
-	}
-	defer unix.Close(fd)
 	var buf [1024]byte
-	n, err := unix.Read(fd, buf[:])
-	if err != nil {
-		return proc{}, false, false
-	}
-	return parseStat(buf[:n])
+	stat, _ := readPart(pid, "stat", buf[:])
+	return parseStat(stat)
 }
 
 // parseStat reads /proc/PID/stat. loading says that the process is in the
@@ -103,12 +110,13 @@ func listProcs() (map[int]proc, error) {
 
 // environ returns the environment that p was given, or nil if it is hidden.
 func environ(p proc) []string {
-	data, err := os.ReadFile(procPath(p.pid, "environ"))
+	var buf [16 << 10]byte
+	data, err := readPart(p.pid, "environ", buf[:])
 	for try, loading := 0, true; err == nil && len(data) == 0 && loading && try < 200; try++ {
 		if _, loading, _ = readStat(p.pid); loading {
 			time.Sleep(time.Millisecond)
 		}
-		data, err = os.ReadFile(procPath(p.pid, "environ"))
+		data, err = readPart(p.pid, "environ", buf[:])
 	}
 	return strings.Split(string(data), "\x00")
 }
@@ -116,7 +124,7 @@ func environ(p proc) []string {
 // multiplexes reports whether p is a tmux or zellij server.
 func multiplexes(p proc) bool {
 	if p.name == "zellij" {
-		args, _ := os.ReadFile(procPath(p.pid, "cmdline"))
+		args, _ := readPart(p.pid, "cmdline", make([]byte, 1024))
 		return slices.Contains(strings.Split(string(args), "\x00"), "--server")
 	}
 	return p.name == "tmux: server"

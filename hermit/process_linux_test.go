@@ -2,6 +2,8 @@ package hermit
 
 import (
 	"fmt"
+	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/matryer/is"
@@ -20,4 +22,13 @@ func FuzzParseStat(f *testing.F) {
 		is.True(ok && !loading)
 		is.Equal(p, proc{pid: 41, parent: 7, session: 39, start: 123456, name: name})
 	})
+}
+
+func TestEnvironOfAnySize(t *testing.T) {
+	is := is.New(t)
+	cmd := exec.Command("sleep", "600")
+	cmd.Env = []string{"LONG=" + strings.Repeat("x", 100_000), "LAST=here"}
+	is.NoErr(cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	is.Equal(lookup(environ(proc{pid: cmd.Process.Pid}), "LAST"), "here")
 }
