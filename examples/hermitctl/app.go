@@ -7,13 +7,20 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 
+	"github.com/hermitkit/hermitkit/codex"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
 // app holds what every command shares.
-type app struct{ rootFlag string }
+type app struct {
+	rootFlag string
+
+	codexOnce sync.Once
+	codexHost codex.Host
+}
 
 // config finds the fleet's root, without making it.
 func (a *app) config() (fleet.Config, error) {

@@ -54,7 +54,11 @@ func (a *app) claude(root hermit.Root) *claude.Host {
 	return &claude.Host{Bin: program("claude"), HookCommand: []string{selfPath(root), "hook"}}
 }
 
-func (a *app) codex() *codex.Host { return &codex.Host{Bin: program("codex")} }
+// codex returns the one Codex host, which keeps an index of the rollouts.
+func (a *app) codex() *codex.Host {
+	a.codexOnce.Do(func() { a.codexHost.Bin = program("codex") })
+	return &a.codexHost
+}
 
 // hosts returns the CLIs by the names that settings give them.
 func (a *app) hosts(root hermit.Root) map[string]cli {
