@@ -13,7 +13,8 @@ import (
 // failure returns the error for a result that has is_error.
 func failure(e *event, t *turn) error {
 	text := clip(cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Reason, e.Subtype), 1000)
-	_, until, capped := strings.Cut(text, "regain access on ") // a key's spending limit
+	// The API says so of a key's spending limit, in a 400.
+	_, until, capped := strings.Cut(text, "regain access on ")
 	switch {
 	case strings.Contains(text, "No conversation found"):
 		return fmt.Errorf("%w: %s", hermit.ErrSessionLost, text)
@@ -21,6 +22,9 @@ func failure(e *event, t *turn) error {
 		return signedOut(text)
 	case e.Reason == "prompt_too_long" || strings.HasPrefix(text, "Prompt is too long"):
 		return fmt.Errorf("%w: %s", hermit.ErrContextFull, text)
+	case t.class == "rate_limit" && t.reset.IsZero() && !capped:
+		// As a LimitError, a busy minute would hold every queue until someone came.
+		return fmt.Errorf("the model's service is limiting the rate of requests, so try again shortly: %s", text)
 	case t.class == "rate_limit" || t.class == "billing_error" || capped:
 		const layout = "2006-01-02 at 15:04 UTC"
 		if t.reset.IsZero() && len(until) >= len(layout) {

@@ -61,8 +61,12 @@ func (s *session) Turn(ctx context.Context, prompt hermit.Prompt) (hermit.Result
 }
 
 func (s *session) turn(ctx context.Context, prompt hermit.Prompt) (hermit.Result, error) {
-	if ctx.Err() != nil {
-		return hermit.Result{}, interrupted(ctx)
+	if ctx.Err() != nil { // a stop that comes just before the turn still ends the background tasks
+		err := interrupted(ctx)
+		if s.proc != nil { // only a Turn writes it
+			err = errors.Join(err, s.proc.stop(err))
+		}
+		return hermit.Result{}, err
 	}
 	id := newID()
 	line, err := encodePrompt(id, prompt)

@@ -102,6 +102,9 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	var limit *hermit.LimitError
 	r.is.True(errors.As(fail(step{Status: 429}), &limit))
 	r.is.True((time.Until(limit.Reset) - time.Hour).Abs() < 5*time.Minute)
+	const spent = "You have reached your specified API usage limits. You will regain access on 2031-04-01 at 00:00 UTC."
+	r.is.True(errors.As(fail(step{Status: 400, Text: spent}), &limit))
+	r.is.True(limit.Reset.Equal(time.Date(2031, 4, 1, 0, 0, 0, 0, time.UTC)))
 	r.is.True(errors.Is(fail(step{Status: 413}), hermit.ErrContextFull))
 
 	r.server.Close()
@@ -157,6 +160,14 @@ func TestDeathBetweenTurnsIsResumed(t *testing.T) {
 	r.is.True(strings.HasPrefix(r.last().Prompts[0], "SCRIPT"))
 	r.is.True(!task.Alive())
 	r.is.Equal(r.seen(hermit.EventTasks)[1].Tasks, 0)
+
+	// A turn that is cancelled before it begins ends the process too.
+	live, err = r.host.Instances()
+	r.is.NoErr(err)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = s.Turn(ctx, hermit.Prompt{Text: "never sent"})
+	r.is.True(errors.Is(err, context.Canceled) && !live[0].Process.Alive())
 }
 
 func TestImagesAndCompaction(t *testing.T) {

@@ -88,7 +88,8 @@ func writeFailure(w http.ResponseWriter, step hermittest.Step) {
 	case http.StatusTooManyRequests:
 		kind = "rate_limit_error"
 		reset := time.Now().Add(time.Hour).UTC()
-		// The CLI reads the headers for a subscription, and for a key passes on only the text.
+		// The CLI reads the headers for a subscription, and for a key passes on only
+		// the text. So this has the words of a spending limit too, really a 400.
 		text += ". You will regain access on " + reset.Format("2006-01-02 at 15:04 UTC.")
 		w.Header().Set("Retry-After", "3600")
 		w.Header().Set("Anthropic-Ratelimit-Unified-Status", "rejected")
