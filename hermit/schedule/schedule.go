@@ -33,6 +33,8 @@ const (
 	rescan = 25 * time.Second
 	// abandonAfter is when a run that was never answered stops blocking the next.
 	abandonAfter = 24 * time.Hour
+	// rememberOnce is how long the run of a one-time task outlasts its file.
+	rememberOnce = 366 * 24 * time.Hour
 )
 
 // A Job is fleet-wide work that is not a prompt.
@@ -187,7 +189,10 @@ func (s *Scheduler) scanAgent(t *agentTasks) (soonest time.Time) {
 		}
 	}
 	for name, r := range t.history {
-		if task := t.files[name]; (task == nil || errors.Is(task.problem, errEmpty)) && r.Running == "" {
+		// A single time is due however long ago it was, so a file that an editor
+		// or git took away for a moment would run again without its record.
+		done := r.When.At != "" && time.Since(r.Started) < rememberOnce
+		if task := t.files[name]; (task == nil || errors.Is(task.problem, errEmpty)) && r.Running == "" && !done {
 			delete(t.history, name)
 			dirty = true
 		}

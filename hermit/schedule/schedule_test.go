@@ -160,6 +160,35 @@ func TestATaskWithoutAScheduleIsListedAndRunsOnlyOnRequest(t *testing.T) {
 	})
 }
 
+func TestATaskRunsOnceItCanBeRead(t *testing.T) {
+	if os.Geteuid() <= 0 {
+		t.Skip("a file's mode does not stop this user")
+	}
+	bubble(t, func(r *rig) {
+		r.write("cron/t.md", "---\nevery: 1h\n---\n"+say("ran"))
+		path := filepath.Join(r.agent.Dir(), "cron/t.md")
+		r.NoErr(os.Chmod(path, 0))
+		r.run(90*time.Minute, func() { r.NoErr(os.Chmod(path, 0o600)) })
+		r.Equal(len(r.told), 1)
+	})
+}
+
+// An editor or git takes a file away for a moment.
+func TestAOneTimeTaskThatWasBrieflyGoneDoesNotRunAgain(t *testing.T) {
+	bubble(t, func(r *rig) {
+		task := "---\nat: 2000-01-01 00:10\ntz: UTC\n---\n" + say("paid")
+		r.write("cron/pay.md", task)
+		r.run(time.Hour, func() {
+			time.Sleep(20 * time.Minute)
+			r.NoErr(schedule.Remove(r.agent, "pay"))
+			time.Sleep(time.Minute)
+			r.write("cron/pay.md", task)
+		})
+		r.Equal(len(r.told), 1)
+		r.True(!r.entry("pay").Running)
+	})
+}
+
 func TestAJobRunsDailyAndReportsToTheMaster(t *testing.T) {
 	bubble(t, func(r *rig) {
 		var ran []string

@@ -105,7 +105,7 @@ func (t *Task) fields(session *string) []field {
 // than YAML, in which an unquoted "*/5 * * * *" would be an error.
 func parse(name string, data []byte) (Task, error) {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	text := strings.TrimSpace(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	text := strings.TrimSpace(strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n"))
 	t := Task{Name: name, Prompt: text}
 	lines := strings.Split(text, "\n")
 	if strings.TrimSpace(lines[0]) != "---" {
@@ -157,7 +157,9 @@ func blank(prompt string) bool {
 		prompt = before + after
 	}
 	for line := range strings.Lines(prompt) {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && strings.Trim(line, "-*+[] ") != "" {
+		words := strings.Fields(line)
+		heading := len(words) > 0 && strings.Trim(words[0], "#") == "" // "#ops: any alerts?" is none
+		if !heading && strings.Trim(strings.Join(words, ""), "-*+[]") != "" {
 			return false
 		}
 	}
@@ -198,6 +200,8 @@ type reading struct {
 	problem  error
 	modified time.Time
 	size     int64
+	// unread is set after a failure that can pass with the file unchanged.
+	unread bool
 }
 
 // read reads a task. An empty heartbeat counts as one that does not exist.
@@ -208,10 +212,11 @@ func read(a hermit.Agent, name string, old *reading) (r *reading, exists bool) {
 		return nil, false
 	}
 	r = old
-	if r == nil || !r.modified.Equal(info.ModTime()) || r.size != info.Size() {
+	if r == nil || r.unread || !r.modified.Equal(info.ModTime()) || r.size != info.Size() {
 		r = &reading{Task: Task{Name: name}, modified: info.ModTime(), size: info.Size()}
 		var data []byte
-		if data, r.problem = a.ReadFile(taskFile(name)); r.problem == nil {
+		data, r.problem = a.ReadFile(taskFile(name))
+		if r.unread = r.problem != nil; !r.unread {
 			r.Task, r.problem = parse(name, data)
 		}
 		switch {

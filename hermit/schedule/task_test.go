@@ -13,7 +13,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	clean := string(want.Bytes())
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for _, file := range []string{
-		clean, wide, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		clean, wide, strings.ReplaceAll(clean, "\n", "\r"), "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"\n--- \n# why\nCron : */5 * * * *  # often\n\ntz: 'UTC'\nsession: “main”\n---\t\n\nLook: é\n---\nagain",
 	} {
 		got, err := parse("t", []byte(file))
@@ -28,6 +28,16 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	} {
 		if _, err := parse("t", []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", file, err)
+		}
+	}
+}
+
+func TestWhatLeavesAHeartbeatEmpty(t *testing.T) {
+	for prompt, want := range map[string]bool{
+		"## Checks\n-\t[ ]\n#\n<!-- mail -->": true, "#ops: any alerts?": false, "#1 check the disk": false, "- mail": false,
+	} {
+		if blank(prompt) != want {
+			t.Errorf("blank(%q) is not %v", prompt, want)
 		}
 	}
 }
