@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
@@ -30,7 +31,7 @@ func keepState(_ context.Context, in *Input) (Output, error) {
 		return Output{}, err
 	}
 	now := time.Now()
-	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now))
+	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now), countTokens(in, dir))
 }
 
 func agentAt(dir string) hermit.Agent {
@@ -163,13 +164,25 @@ func waitingFor(in *Input) string {
 	return "permission prompt"
 }
 
+// headless reports a run of claude -p.
+func headless(in *Input) bool { return strings.HasPrefix(in.Getenv("CLAUDE_CODE_ENTRYPOINT"), "sdk") }
+
+// countTokens adds what a fleet's agent used in the CLI's own interface to its
+// day, and only between turns. Rows that are written late count the next time.
+func countTokens(in *Input, dir string) error {
+	between := in.Event == Stop || in.Event == StopFailure || in.Event == SessionEnd || in.Notification == "idle_prompt"
+	if !between || in.Transcript == "" || headless(in) || !exists(agentAt(dir).Private()) {
+		return nil
+	}
+	return claude.Tally(agentAt(dir), in.Transcript)
+}
+
 func updatePane(in *Input, dir string, now time.Time) error {
 	e := pane.Here(in.Getenv)
-	// A headless run inherits the pane of whoever started it.
-	headless := strings.HasPrefix(in.Getenv("CLAUDE_CODE_ENTRYPOINT"), "sdk")
 	// The reminder after a minute's rest would reset the pane's idle time.
 	reminder := in.Event == Notification && in.Notification == "idle_prompt"
-	if e.Pane == "" || headless || reminder || in.Subagent != "" && in.Tool == "" {
+	// A headless run inherits the pane of whoever started it.
+	if e.Pane == "" || headless(in) || reminder || in.Subagent != "" && in.Tool == "" {
 		return nil
 	}
 	events, err := pane.UserEvents(in.Getenv)

@@ -135,3 +135,32 @@ func TestChromeSharedByClones(t *testing.T) {
 	is.NoErr(a.stopChrome(t.Context(), clone))
 	is.Equal(w.chromePID("asst"), 0)
 }
+
+func TestStatusNamesAnUnknownHostAndAPortCollision(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), chromeWorld(t, 22802, "agent-a", "agent-b")
+	w.useCodex()
+	w.write("agent-a.toml", "host = 'codex'")
+	w.write("agent-b.toml", "host = 'Codex'")
+	is.True(strings.Contains(w.status().Agents[1].Trouble, `unknown host "Codex"`))
+	w.write("agent-b.toml", "host = 'codex'")
+	w.up()
+	w.ok("chrome", "start", "agent-a")
+	is.Equal(len(w.status().Problems), 0)
+	w.write("agent-b/browser/chrome.json", `{"cdp_port": 22802, "pid": null}`)
+	is.True(strings.Contains(w.ok("status"), "\n🟥 chrome-cdp · collision · port 22802: agent-a ↔ agent-b\n"))
+}
+
+func TestHibernatingABridgedAgentStopsItsChrome(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), chromeWorld(t, 22803, "asst")
+	w.useCodex()
+	w.write("asst.toml", "host = 'codex'\nrole = 'full-access'")
+	w.up()
+	w.ok("send", "asst", script(step{Shell: "hermitctl chrome start asst"}, step{Text: "started"}))
+	browser, err := hermit.FindProcess(w.chromePID("asst"))
+	is.NoErr(err)
+	is.Equal(w.hibernateSoon("asst").Phase, hermit.Hibernated)
+	is.True(!browser.Alive())
+	is.Equal(w.ok("chrome", "status", "asst"), "stopped (port 22803)\n")
+}

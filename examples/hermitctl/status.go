@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,14 +18,20 @@ import (
 )
 
 func (a *app) statusReader(config fleet.Config) status.Reader {
+	hosts, correct := a.hosts(config.Root), claudepane.Corrector(a.claude(config.Root))
 	r := status.Reader{
 		Config: config, Archives: map[string]hermit.Archive{},
-		Correct: claudepane.Corrector(a.claude(config.Root)),
+		Correct: func(m fleet.Member, state *hermit.State) string {
+			if m.Host != "" && hosts[m.Host] == nil {
+				return fmt.Sprintf("%s: unknown host %q: use claude or codex", config.Path(m.Agent.Name), m.Host)
+			}
+			return correct(m, state)
+		},
 		Check: func(_ context.Context, members []fleet.Member, report *status.Report) {
 			report.Problems = append(report.Problems, a.chromeProblems(members)...)
 		},
 	}
-	for name, host := range a.hosts(config.Root) {
+	for name, host := range hosts {
 		r.Archives[name] = host
 	}
 	return r
@@ -37,6 +44,7 @@ func (a *app) statusCommands() []*cobra.Command {
 		Short: "Show the agents, problems and scheduled tasks, with or without a running fleet",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			debug.SetGCPercent(400) // a large fleet makes much garbage, and keeps little
 			config, err := a.config()
 			for reader := a.statusReader(config); err == nil; {
 				var report status.Report

@@ -61,7 +61,7 @@ func TestStatusOfAPaneAgent(t *testing.T) {
 	w.scriptClaude(`bash -c 'echo $$ >bun.pid; exec -a bun sleep 600' &`)
 	tmux := w.privateTmux()
 	w.ok("start", "a")
-	w.typeInto(tmux, w.onlyPane(tmux, "a").ID, "hello")
+	w.typeInto(tmux, w.onlyPane(tmux, "a").ID, "hello", step{Shell: "true", Usage: hermit.Usage{Input: 70_000, Output: 7}})
 	a, hourAgo := hermit.Agent{Root: hermit.Root(w.root), Name: "a"}, time.Now().Add(-time.Hour)
 	is.NoErr(os.Chtimes(filepath.Join(a.Dir(), "agent.pid"), hourAgo, hourAgo))
 	w.eventually("the turn is over", func() bool { return w.status().Agents[0].State == status.Idle && w.stateOf("a").Status.LastStop > 0 })
@@ -75,6 +75,10 @@ func TestStatusOfAPaneAgent(t *testing.T) {
 
 	is.NoErr(w.processIn("a/bun.pid").Kill(nil, 0))
 	is.True(strings.Contains(w.status().Agents[0].Trouble, "plugin is not running"))
+
+	w.hibernateSoon("a")
+	today := w.status().Agents[0].Today
+	is.True(today.Input >= 70_000 && today.Input < 140_000) // its own turn, once
 }
 
 // emptyProgram builds the baseline of what any Go program costs to run.

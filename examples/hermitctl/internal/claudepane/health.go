@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hermitkit/hermitkit/claude"
@@ -20,6 +21,7 @@ const pluginStart = time.Minute
 // Corrector returns a status.Reader's Correct for agents in panes. Their status
 // comes from hooks, and an interrupt fires none, so Claude's own word wins.
 func Corrector(host *claude.Host) func(fleet.Member, *hermit.State) string {
+	var table processTable
 	return func(m fleet.Member, state *hermit.State) string {
 		if state.Phase != hermit.Alive || m.Host != "claude" || m.Mode != fleet.Pane && !m.Bare {
 			return ""
@@ -31,27 +33,38 @@ func Corrector(host *claude.Host) func(fleet.Member, *hermit.State) string {
 			}
 		}
 		started, err := os.Stat(filepath.Join(m.Agent.Dir(), "agent.pid"))
-		if err == nil && time.Since(started.ModTime()) > pluginStart && pluginDied(state.Process.PID) {
+		if err == nil && time.Since(started.ModTime()) > pluginStart && table.pluginDied(state.Process.PID) {
 			return "its Telegram plugin is not running, so it hears nothing: run `hermitctl stop " + m.Agent.Name + "` and start it again"
 		}
 		return ""
 	}
 }
 
+// A processTable is what ps last printed, by pid. One run serves a whole report.
+type processTable struct {
+	mu                 sync.Mutex
+	taken              time.Time
+	commands, children map[string][]string
+}
+
 // pluginDied reports whether pid was started with the plugin, and has no bun
 // among its descendants.
-func pluginDied(pid int) bool {
-	out, _ := exec.Command("ps", "-A", "-ww", "-o", "pid=,ppid=,args=").Output() // without ps there is no finding
-	commands, children := map[string][]string{}, map[string][]string{}
-	for line := range strings.Lines(string(out)) {
-		if f := strings.Fields(line); len(f) > 2 {
-			commands[f[0]], children[f[1]] = f[2:], append(children[f[1]], f[0])
+func (t *processTable) pluginDied(pid int) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Since(t.taken) > time.Second {
+		out, _ := exec.Command("ps", "-A", "-ww", "-o", "pid=,ppid=,args=").Output() // without ps there is no finding
+		t.taken, t.commands, t.children = time.Now(), map[string][]string{}, map[string][]string{}
+		for line := range strings.Lines(string(out)) {
+			if f := strings.Fields(line); len(f) > 2 {
+				t.commands[f[0]], t.children[f[1]] = f[2:], append(t.children[f[1]], f[0])
+			}
 		}
 	}
-	var hasBun func(pid string) bool
-	hasBun = func(pid string) bool {
-		return filepath.Base(commands[pid][0]) == "bun" || slices.ContainsFunc(children[pid], hasBun)
-	}
 	cli := strconv.Itoa(pid)
-	return strings.Contains(strings.Join(commands[cli], " "), "plugin:telegram@") && !hasBun(cli)
+	return strings.Contains(strings.Join(t.commands[cli], " "), "plugin:telegram@") && !t.hasBun(cli)
+}
+
+func (t *processTable) hasBun(pid string) bool {
+	return filepath.Base(t.commands[pid][0]) == "bun" || slices.ContainsFunc(t.children[pid], t.hasBun)
 }
