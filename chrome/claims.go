@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,9 @@ type claim struct {
 func claims(agents []hermit.Agent) map[string]*claim {
 	all := map[string]*claim{}
 	for _, a := range agents {
+		if missing(filepath.Join(a.Dir(), browserDir)) && missing(a.Private("chrome")) {
+			continue // most agents have never had one, and this is the cheapest way to know
+		}
 		owner := Owner(a)
 		c := all[owner]
 		if c == nil {
@@ -51,6 +55,11 @@ func claims(agents []hermit.Agent) map[string]*claim {
 		}
 	}
 	return all
+}
+
+func missing(path string) bool {
+	_, err := os.Lstat(path)
+	return err != nil
 }
 
 // taken lists the ports of the other live browsers in h's root, and if asked

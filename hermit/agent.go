@@ -119,8 +119,12 @@ func readIn(dir *os.Root, name string) ([]byte, os.FileInfo, error) {
 	case info.Size() > maxReadBytes:
 		return nil, nil, fmt.Errorf("%s is over %d MiB: %w", f.Name(), maxReadBytes>>20, ErrTooLarge)
 	}
-	data, err := io.ReadAll(io.LimitReader(f, maxReadBytes))
-	return data, info, err
+	data := make([]byte, info.Size())
+	n, err := io.ReadFull(f, data)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil // it was cut short just now
+	}
+	return data[:n], info, err
 }
 
 // WriteFile replaces a file of the workspace atomically and durably, making

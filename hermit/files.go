@@ -11,6 +11,8 @@ import (
 	"runtime"
 
 	"github.com/gofrs/flock"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // WriteFile replaces a file atomically and durably, making its folders if need
@@ -57,7 +59,7 @@ func replace(dir *os.Root, name string, data []byte, durable bool) error {
 
 // readJSON returns the zero value for a file that does not exist.
 func readJSON[T any](path string) (v T, err error) {
-	data, err := os.ReadFile(path)
+	data, err := internal.ReadFile(path)
 	if err != nil {
 		return v, ignoreMissing(err)
 	}

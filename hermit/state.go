@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // The state files of a workspace, as create-hermit-agent lays them out.
@@ -105,7 +107,7 @@ type State struct {
 // files that could not be read; the State is then the best reading of the rest.
 func (a Agent) State() (State, error) {
 	s := State{Phase: Down}
-	own, errOwn := os.ReadFile(a.Private("session"))
+	own, errOwn := internal.ReadFile(a.Private("session"))
 	s.Session, s.Known = word(own), errOwn == nil
 	dir, err := os.OpenRoot(a.Dir())
 	if err != nil {

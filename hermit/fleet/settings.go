@@ -14,6 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // Settings is the content of hermit.toml.
@@ -195,7 +196,7 @@ func (unknownAgent) Unwrap() error { return fs.ErrNotExist }
 // leaves v as it is, and an unknown key in the table is an error.
 func Section[T any](path, table string, v *T) error {
 	var tables map[string]toml.Primitive
-	meta, err := toml.DecodeFile(path, &tables)
+	meta, err := decodeFile(path, &tables)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -209,11 +210,35 @@ func Section[T any](path, table string, v *T) error {
 }
 
 func decode[T any](path string, v *T, sections []string) error {
-	meta, err := toml.DecodeFile(path, v)
+	meta, err := decodeFile(path, v)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return unknownKeys(path, meta, func(first string) bool { return !slices.Contains(sections, first) })
+}
+
+func decodeFile[T any](path string, v *T) (toml.MetaData, error) {
+	data, err := internal.ReadFile(path)
+	if err != nil {
+		return toml.MetaData{}, err
+	}
+	return toml.Decode(withoutComments(string(data)), v)
+}
+
+// withoutComments empties the lines that are comments. They are most of a new
+// agent's file, and the parser spends as long on them as on settings.
+func withoutComments(text string) string {
+	if strings.Contains(text, `"""`) || strings.Contains(text, "'''") {
+		return text // where a line may be part of a string
+	}
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		// After a bare CR there may be a setting, which must not vanish unremarked.
+		if strings.HasPrefix(line, "#") && !strings.Contains(strings.TrimSuffix(line, "\r"), "\r") {
+			lines[i] = ""
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func unknownKeys(path string, meta toml.MetaData, ours func(first string) bool) error {
@@ -233,6 +258,9 @@ func (u *UserID) UnmarshalText(text []byte) error {
 	id := strings.TrimSpace(string(text))
 	if id == "" || id[0] == '-' || id[0] == '@' {
 		return fmt.Errorf("%q is not a user id: give a person's id, not a group's or a @username", id)
+	}
+	if strings.ContainsAny(id, ",; ") {
+		return fmt.Errorf(`%q is not one user id: list several like ["12", "34"]`, id)
 	}
 	*u = UserID(id)
 	return nil

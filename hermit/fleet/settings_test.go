@@ -26,15 +26,19 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 	r.True(strings.Contains(fleet.Section(config.Path("a"), "mine", &struct{ Other int }{}).Error(), "mine.size"))
 
 	for content, want := range map[string]string{
-		"role = 'root'":      `unknown role "root"`,
-		"mode = 'tmux'":      `unknown mode "tmux"`,
-		"allow = [-100123]":  "not a group's",
-		"allow = ['@me']":    "@username",
-		"allow = 12":         "allow",
-		"turn_timeout = 30":  `"30m"`,
-		"parent = '../../x'": "parent",
-		"[theirs]\nx = 1":    `unknown key "theirs"`,
-		"\nmodel = big":      "line 2",
+		"role = 'root'":       `unknown role "root"`,
+		"mode = 'tmux'":       `unknown mode "tmux"`,
+		"allow = [-100123]":   "not a group's",
+		"allow = ['@me']":     "@username",
+		"allow = ['12, 34']":  "list several",
+		"# a\n# b\nrole = x":  "line 3",
+		"# a\rrole = 'impl'":  "0x0d",
+		"role = '''\n#x\n'''": `"#x\n"`,
+		"allow = 12":          "allow",
+		"turn_timeout = 30":   `"30m"`,
+		"parent = '../../x'":  "parent",
+		"[theirs]\nx = 1":     `unknown key "theirs"`,
+		"\nmodel = big":       "line 2",
 	} {
 		r.set("a", content)
 		m, err := config.Member("a")

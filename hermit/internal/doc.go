@@ -1,0 +1,2 @@
+// Package internal holds what the packages under hermit share and do not promise.
+package internal
