@@ -84,6 +84,8 @@ type Fleet struct {
 	// loading makes one reload run at a time, and guards the files read.
 	loading sync.Mutex
 	files   map[string]*memberFile
+	// routed is closed once the last reload has made its agents' bots.
+	routed chan struct{}
 
 	mu       sync.RWMutex
 	ctx      context.Context // Run's; nil when not running

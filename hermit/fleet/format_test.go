@@ -88,6 +88,7 @@ func TestARootOfFormat1OpensWhole(t *testing.T) {
 	unsent, err := shared.Answer(r.ctx, "unsent")
 	r.NoErr(err)
 	r.Equal(unsent.Text, "with a picture")
+	r.Equal(unsent.Chat, hermit.Chat{Channel: "bot", ID: "1"})
 	r.Equal(string(unsent.Contents[0]), "pixels")
 	shared.Deliver(hermit.Message{ID: "done", From: hermit.Sender{ID: "1"}, Text: "again"})
 	_, err = shared.Answer(r.ctx, shared.Say("1", "/status")) // from the owner who had paired
@@ -97,7 +98,7 @@ func TestARootOfFormat1OpensWhole(t *testing.T) {
 	_, err = own.Answer(r.ctx, "queued")
 	r.NoErr(err)
 	_, err = shared.Answer(r.ctx, shared.Deliver(hermit.Message{
-		Chat: hermit.Chat{ID: "-100", Topic: "asst-1"}, Group: true, From: hermit.Sender{ID: "1"}, Text: "in its topic",
+		Chat: hermit.Chat{ID: "-100", Topic: "7"}, Group: true, From: hermit.Sender{ID: "1"}, Text: "in its topic",
 	}))
 	r.NoErr(err)
 

@@ -202,13 +202,18 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		release()
 		close(m.done)
 	}
-	if !f.spawn(func() { defer finish(); f.runMember(ctx, m, want) }) {
+	if routed := f.routed; !f.spawn(func() { defer finish(); f.runMember(ctx, m, want, routed) }) {
 		finish()
 	}
 	return nil
 }
 
-func (f *Fleet) runMember(ctx context.Context, m *member, want Member) {
+func (f *Fleet) runMember(ctx context.Context, m *member, want Member, routed <-chan struct{}) {
+	select { // or a stored reply would take its bot to be gone, and go to the home chat
+	case <-routed:
+	case <-ctx.Done():
+		return
+	}
 	var beside sync.WaitGroup
 	if f.Beside != nil {
 		beside.Go(func() { f.Beside(ctx, want) })

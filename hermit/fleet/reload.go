@@ -37,6 +37,8 @@ func (f *Fleet) Reload() error {
 func (f *Fleet) reload(thorough bool) {
 	f.loading.Lock()
 	defer f.loading.Unlock()
+	f.routed = make(chan struct{})
+	defer close(f.routed)
 	names, err := f.Root.Names()
 	if f.report("root", err); err != nil {
 		return
