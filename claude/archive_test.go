@@ -185,11 +185,11 @@ func TestKeepForATerminal(t *testing.T) {
 // BenchmarkInspect reads a transcript of 100 MB; the baseline is one of 1 MB.
 func BenchmarkInspect(b *testing.B) {
 	is := is.New(b)
-	host, dir := &claude.Host{ConfigDir: b.TempDir()}, b.TempDir()
+	host, dir := &claude.Host{Home: b.TempDir()}, b.TempDir()
 	turn := promptRow + `{"type":"attachment","text":"` + strings.Repeat("x", 10_000) + "\"}\n" + answerRow
 	for i, size := range []int{1e6, 100e6} {
 		rows := fmt.Sprintf("{\"cwd\":%q}\n", dir) + strings.Repeat(turn, size/len(turn))
-		is.NoErr(hermit.WriteFile(filepath.Join(host.ConfigDir, "projects", claude.ProjectKey(dir), id(i)+".jsonl"), []byte(rows)))
+		is.NoErr(hermit.WriteFile(filepath.Join(host.Home, "projects", claude.ProjectKey(dir), id(i)+".jsonl"), []byte(rows)))
 	}
 	var spent [2]time.Duration
 	for b.Loop() {

@@ -25,9 +25,9 @@ const hostName = "claude"
 type Host struct {
 	// Bin is the program. The default is "claude" on PATH.
 	Bin string
-	// ConfigDir is where the CLI keeps its login and conversations. The default
-	// is the CLI's own: CLAUDE_CONFIG_DIR, else ~/.claude.
-	ConfigDir string
+	// Home is where the CLI keeps its login, settings and conversations. The
+	// default is CLAUDE_CONFIG_DIR of the environment, else ~/.claude.
+	Home string
 	// Env is the environment to start from. The default is the process's.
 	Env []string
 	// Args are more flags for every launch, such as --channels and its value. A
@@ -211,13 +211,13 @@ func (h *Host) storeFor(env []string) (store, error) {
 	}
 	usual, named := filepath.Join(home, ".claude"), getenv(env, "CLAUDE_CONFIG_DIR")
 	s := store{dir: usual, config: filepath.Join(home, ".claude.json"), fixedKey: getenv(env, "CLAUDE_CODE_PROJECT_DIR_NAME")}
-	if named == "" && (h.ConfigDir == "" || h.ConfigDir == usual) {
+	if named == "" && (h.Home == "" || h.Home == usual) {
 		if home == "" {
 			return s, errors.New("cannot tell where Claude Code keeps its files: set HOME or CLAUDE_CONFIG_DIR")
 		}
 		return s, nil
 	}
-	dir, err := filepath.Abs(cmp.Or(h.ConfigDir, named))
+	dir, err := filepath.Abs(cmp.Or(h.Home, named))
 	s.dir, s.config, s.moved = dir, filepath.Join(dir, ".claude.json"), true
 	return s, err
 }

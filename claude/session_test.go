@@ -199,12 +199,12 @@ func TestChangedConfigDirIsNoFreshStart(t *testing.T) {
 	id := r.say(s, "hello").Session
 	r.is.NoErr(s.Close())
 
-	r.host.ConfigDir = filepath.Join(r.home, "other")
+	r.host.Home = filepath.Join(r.home, "other")
 	_, err := r.host.Open(t.Context(), r.resuming(id))
 	r.is.True(err != nil && !errors.Is(err, hermit.ErrSessionLost))
 	r.is.True(strings.Contains(err.Error(), "CLAUDE_CONFIG_DIR"))
 
-	r.is.NoErr(os.Rename(filepath.Join(r.home, ".claude"), r.host.ConfigDir)) // moved along, it resumes
+	r.is.NoErr(os.Rename(filepath.Join(r.home, ".claude"), r.host.Home)) // moved along, it resumes
 	r.say(r.open(r.resuming(id)), "again")
 	r.is.Equal(r.last().Prompts, []string{"hello", "again"})
 }
