@@ -33,7 +33,7 @@ func claims(agents []hermit.Agent) map[string]*claim {
 		if missing(filepath.Join(a.Dir(), browserDir)) && missing(a.Private("chrome")) {
 			continue // most agents have never had one, and this is the cheapest way to know
 		}
-		owner := Owner(a)
+		owner := ProfileOwner(a)
 		c := all[owner]
 		if c == nil {
 			h := findHome(hermit.Agent{Root: a.Root, Name: owner})

@@ -122,7 +122,7 @@ func TestAClonesBrowserIsItsParents(t *testing.T) {
 	f.bin = f.announcer()
 	parent, clone := f.browser("a"), f.clone("a-doppel-1", "a") // the link dangles as yet
 	clone.Agent.Sandboxed = true
-	is.Equal(chrome.Owner(clone.Agent), "a")
+	is.Equal(chrome.ProfileOwner(clone.Agent), "a")
 	endpoint := f.start(clone)
 	is.Equal(endpoint.Port, f.ports.Hash("a"))
 	is.Equal(*f.notice("a").PID, endpoint.PID)
@@ -151,7 +151,7 @@ func TestASandboxedWorkspaceHasNoAuthority(t *testing.T) {
 	for _, link := range []string{"browser/user-data", "browser"} {
 		is.NoErr(os.RemoveAll(filepath.Join(b.Agent.Dir(), link)))
 		is.NoErr(os.Symlink(filepath.Join(string(f.root), "victim", link), filepath.Join(b.Agent.Dir(), link)))
-		is.Equal(chrome.Owner(b.Agent), "a")
+		is.Equal(chrome.ProfileOwner(b.Agent), "a")
 		_, err = b.Start(t.Context())
 		is.True(err != nil)
 		is.NoErr(b.Stop(t.Context()))
@@ -171,7 +171,7 @@ func TestATrustedAgentKeepsItsProgramAndMayLinkOutside(t *testing.T) {
 	is.True(strings.Contains(f.read("a/browser/args"), "big disk/user-data"))
 	clone := f.clone("twin", "a")
 	f.setAlive("twin")
-	is.Equal(chrome.Owner(clone.Agent), "a")
+	is.Equal(chrome.ProfileOwner(clone.Agent), "a")
 	is.Equal(chrome.Collisions([]hermit.Agent{clone.Agent, b.Agent}), nil)
 }
 

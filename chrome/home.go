@@ -31,9 +31,9 @@ type home struct {
 	outside string
 }
 
-// Owner names the agent whose browser a uses: a itself, or the one that its
+// ProfileOwner names the agent whose browser a uses: a itself, or the one that its
 // browser/ is a link to. A sandboxed agent can share only its parent's.
-func Owner(a hermit.Agent) string { return findHome(a).owner.Name }
+func ProfileOwner(a hermit.Agent) string { return findHome(a).owner.Name }
 
 func findHome(a hermit.Agent) home {
 	const longestChain = 8 // of clones of clones

@@ -139,7 +139,7 @@ func (a *app) browser(name string) (*chrome.Browser, error) {
 
 // browserOwner returns the agent whose browser m uses.
 func browserOwner(config fleet.Config, m fleet.Member) hermit.Agent {
-	name := chrome.Owner(m.Agent)
+	name := chrome.ProfileOwner(m.Agent)
 	if name == m.Agent.Name {
 		return m.Agent
 	}
@@ -159,7 +159,7 @@ func (a *app) stopChrome(ctx context.Context, m fleet.Member) error {
 		return err
 	}
 	config.Root = m.Agent.Root
-	owner, shared := browserOwner(config, m), chrome.Owner(m.Agent)
+	owner, shared := browserOwner(config, m), chrome.ProfileOwner(m.Agent)
 	b := &chrome.Browser{Agent: owner}
 	if _, err := b.Endpoint(ctx); errors.Is(err, chrome.ErrNotRunning) {
 		return b.Stop(ctx) // only clears up, and spares reading the whole fleet
@@ -170,7 +170,7 @@ func (a *app) stopChrome(ctx context.Context, m fleet.Member) error {
 	}
 	for _, name := range names {
 		other, _ := config.Member(name) // with broken settings, Agent is still set
-		if name == m.Agent.Name || chrome.Owner(other.Agent) != shared {
+		if name == m.Agent.Name || chrome.ProfileOwner(other.Agent) != shared {
 			continue
 		}
 		if state, _ := other.Agent.State(); state.Phase == hermit.Alive && state.Paused == nil {
