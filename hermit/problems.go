@@ -10,9 +10,9 @@ import (
 	"github.com/hashicorp/go-multierror"
 )
 
-// Report records a standing problem under a key, for Problems to list in this
+// SetProblem records a standing problem under a key, for Problems to list in this
 // process or another. An empty text says that the problem is over.
-func (r Root) Report(key, text string) error {
+func (r Root) SetProblem(key, text string) error {
 	scope, _, _ := strings.Cut(key, "/")
 	path := r.Private("problems", shortHash(scope)+"-"+shortHash(key)+".txt")
 	if text == "" {
@@ -21,9 +21,9 @@ func (r Root) Report(key, text string) error {
 	return writePath(path, []byte(text), false)
 }
 
-// Resolve ends every problem whose key is scope, or starts with scope and a slash.
-// A scope has no slash itself.
-func (r Root) Resolve(scope string) error {
+// ClearProblems ends every problem whose key is scope, or starts with scope and a
+// slash. A scope has no slash itself.
+func (r Root) ClearProblems(scope string) error {
 	entries, err := os.ReadDir(r.Private("problems"))
 	all := multierror.Append(nil, ignoreMissing(err))
 	for _, e := range entries {
@@ -39,7 +39,7 @@ func shortHash(s string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Problems lists what stands reported, sorted.
+// Problems lists the texts of the standing problems, sorted.
 func (r Root) Problems() ([]string, error) {
 	entries, err := os.ReadDir(r.Private("problems"))
 	all := multierror.Append(nil, ignoreMissing(err))

@@ -67,7 +67,7 @@ func TestProblemsStandUntilTheyAreOver(t *testing.T) {
 	is := is.New(t)
 	root := rootWith(t, nil)
 	for _, p := range [][2]string{{"never", ""}, {"../odd/key", "b"}, {"k", "old"}, {"k", "a"}, {"over", "c"}, {"over", ""}} {
-		is.NoErr(root.Report(p[0], p[1]))
+		is.NoErr(root.SetProblem(p[0], p[1]))
 	}
 	problems, err := root.Problems()
 	is.NoErr(err)

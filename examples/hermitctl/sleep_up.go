@@ -75,7 +75,7 @@ func (a *app) sleepPart(cmd *cobra.Command) part {
 		s := &sleepers{app: a, fleet: f, settings: settings, keeper: k, leaving: map[string]bool{}}
 		s.wire()
 		s.reclaimAll(cmd.Context())
-		return s.run, f.Root.Resolve("hibernate") // the problems of an earlier run
+		return s.run, f.Root.ClearProblems("hibernate") // the problems of an earlier run
 	}
 }
 
@@ -117,7 +117,7 @@ func (s *sleepers) wire() {
 		}
 		p := s.pane(m)
 		k.Watch(ctx, m.Agent, p.Body(), paneBot{s.app, p})
-		_ = f.Root.Report("hibernate/wake/"+m.Agent.Name, "")
+		_ = f.Root.SetProblem("hibernate/wake/"+m.Agent.Name, "")
 		s.reclaim(context.WithoutCancel(ctx), m.Agent.Name)
 	}
 	f.Ops["hibernate"], f.Ops["wake"], f.Ops["suspend"] = s.transition, s.transition, s.suspend
@@ -142,7 +142,7 @@ func (s *sleepers) exempt(agent hermit.Agent) bool {
 	if err := fleet.Section(s.fleet.Path(agent.Name), "hibernate", &own); err != nil {
 		problem = fmt.Sprintf("%s is kept awake: %v", agent.Name, err)
 	}
-	_ = s.fleet.Root.Report("hibernate/exempt/"+agent.Name, problem)
+	_ = s.fleet.Root.SetProblem("hibernate/exempt/"+agent.Name, problem)
 	return own.Exempt || problem != ""
 }
 
@@ -152,7 +152,7 @@ func (s *sleepers) problem(agent hermit.Agent, err error) {
 		text = fmt.Sprintf("%s could not be woken, and it will be tried again: %v", agent.Name, err)
 		_ = s.fleet.Notify(agent.Name, hermit.Reply{Text: text}) // the Keeper has logged it
 	}
-	_ = s.fleet.Root.Report("hibernate/wake/"+agent.Name, text)
+	_ = s.fleet.Root.SetProblem("hibernate/wake/"+agent.Name, text)
 }
 
 // transition takes one argument, "true" for a dry run.

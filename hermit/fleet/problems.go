@@ -28,7 +28,7 @@ func (f *Fleet) report(key string, problem error) (isNew bool) {
 	if text != "" {
 		f.log().Error(text)
 	}
-	if err := f.Root.Report(problemScope+"/"+key, text); err != nil {
+	if err := f.Root.SetProblem(problemScope+"/"+key, text); err != nil {
 		f.log().Error("cannot record a problem", "error", err)
 	}
 	return text != ""
@@ -49,7 +49,7 @@ func (f *Fleet) alarm(key string, problem error) {
 }
 
 func (f *Fleet) forgetProblems() {
-	if err := f.Root.Resolve(problemScope); err != nil {
+	if err := f.Root.ClearProblems(problemScope); err != nil {
 		f.log().Error("cannot clear old problems", "error", err)
 	}
 }

@@ -114,7 +114,7 @@ func TestCountsProblemsAndTasks(t *testing.T) {
 	r.NoErr((&bridge.Bridge{Agent: a}).Store(hermit.Message{ID: "1", Text: "hi"}))
 	r.NoErr(hermit.WriteFile(bridge.SetAsideDir(a)+"/old.json", nil))
 	r.NoErr(schedule.Add(a, schedule.Task{Name: "brief", When: schedule.When{Every: "1h"}, Prompt: "hi"}))
-	r.NoErr(r.Config.Root.Report("bot", "another program polls the bot"))
+	r.NoErr(r.Config.Root.SetProblem("bot", "another program polls the bot"))
 	r.Check = func(_ context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, "checked "+members[0].Agent.Name)
 	}
