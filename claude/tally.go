@@ -66,7 +66,7 @@ func Tally(a hermit.Agent, transcript string) error {
 	if err := hermit.WriteFile(path, data); err != nil {
 		return err
 	}
-	return errors.Join(all, a.Spend(hermit.Result{Usage: used}, true))
+	return errors.Join(all, a.Spend(hermit.Result{Usage: used}))
 }
 
 // advance adds the whole rows after the bookmark, within reach of the end, to used.

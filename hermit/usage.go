@@ -46,8 +46,9 @@ func (a Agent) usage() (usageFile, error) {
 	return f, err
 }
 
-// Spend counts a turn. One in an aside session counts only towards the day.
-func (a Agent) Spend(r Result, aside bool) error {
+// Spend counts a turn. A Result with no Session counts only towards the day,
+// which is how to count a turn of an aside session.
+func (a Agent) Spend(r Result) error {
 	unlock, err := lock(a.Private("usage.lock"), true)
 	if err != nil {
 		return err
@@ -55,7 +56,7 @@ func (a Agent) Spend(r Result, aside bool) error {
 	defer unlock()
 	f, _ := a.usage() // a broken count starts again
 	f.Today = f.Today.Add(r.Usage)
-	if !aside && r.Session != "" {
+	if r.Session != "" {
 		if r.Session != f.Session {
 			f.Spending = Spending{Today: f.Today, Session: r.Session}
 		}

@@ -86,7 +86,7 @@ func ExampleKeeper() {
 	defer session.Close()
 
 	before, _ := session.Turn(ctx, hermit.Prompt{Text: "hello"})
-	fmt.Println(keeper.Hibernate(ctx, "asst", false)) // as Run would, two days on
+	fmt.Println(keeper.Hibernate(ctx, "asst")) // as Run would, two days on
 	after, _ := session.Turn(ctx, hermit.Prompt{Text: "are you there?"})
 	state, _ := agent.State()
 	fmt.Println(state.Phase, after.Session == before.Session)

@@ -196,28 +196,36 @@ func (k *Keeper) Until(ctx context.Context, name string) {
 }
 
 // Hibernate is Machine.Hibernate for one of the Keeper's agents, exempt or not.
-func (k *Keeper) Hibernate(ctx context.Context, name string, dryRun bool) (changed bool, err error) {
-	return k.ask(ctx, name, func(e *kept) (bool, error) {
-		m := e.machine
-		m.DryRun = dryRun
-		return m.Hibernate(ctx)
-	})
+func (k *Keeper) Hibernate(ctx context.Context, name string) (changed bool, err error) {
+	return k.ask(ctx, name, func(e *kept) (bool, error) { return e.machine.Hibernate(ctx) })
+}
+
+// WouldHibernate reports what Hibernate would do now, and does nothing.
+func (k *Keeper) WouldHibernate(ctx context.Context, name string) (change bool, err error) {
+	return k.ask(ctx, name, func(e *kept) (bool, error) { return e.dry().Hibernate(ctx) })
+}
+
+// WouldWake reports what Wake would do given a slot, and does nothing.
+func (k *Keeper) WouldWake(ctx context.Context, name string) (change bool, err error) {
+	return k.ask(ctx, name, func(e *kept) (bool, error) { return e.dry().Wake(ctx) })
+}
+
+func (e *kept) dry() *Machine {
+	m := e.machine
+	m.DryRun = true
+	return &m
 }
 
 // Wake is Machine.Wake for one of the Keeper's agents. It makes room for the
 // agent, and fails with a hermit.HoldError if every slot is busy.
-func (k *Keeper) Wake(ctx context.Context, name string, dryRun bool) (changed bool, err error) {
+func (k *Keeper) Wake(ctx context.Context, name string) (changed bool, err error) {
 	return k.ask(ctx, name, func(e *kept) (bool, error) {
-		m := e.machine
-		if m.DryRun = dryRun; dryRun {
-			return m.Wake(ctx)
-		}
 		if s := k.note(e); s.Phase != hermit.Alive {
 			if hold := k.admit(ctx, e, false); hold != nil {
 				return false, hold
 			}
 		}
-		changed, err := m.Wake(ctx)
+		changed, err := e.machine.Wake(ctx)
 		if err == nil {
 			k.woken(e, true)
 		}

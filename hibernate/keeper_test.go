@@ -214,7 +214,7 @@ func TestABusyAgentNeverSleeps(t *testing.T) {
 		b := newBridged(t, k, "asst")
 		refused := func() {
 			t.Helper()
-			_, err := k.Hibernate(t.Context(), "asst", false)
+			_, err := k.Hibernate(t.Context(), "asst")
 			is.True(errors.Is(err, hibernate.ErrBusy))
 			is.True(!b.asleep() && b.processes() > 0)
 		}
@@ -276,7 +276,7 @@ func TestAResetWhileAsleepStartsAfresh(t *testing.T) {
 	k := &hibernate.Keeper{}
 	b := newBridged(t, k, "asst")
 	b.say("hi")
-	_, err := k.Hibernate(t.Context(), "asst", false)
+	_, err := k.Hibernate(t.Context(), "asst")
 	is.NoErr(err)
 	is.NoErr(b.agent.SetSession(""))
 	is.True(b.asleep())
@@ -294,7 +294,7 @@ func TestAMessageAtAnyPointOfFallingAsleepIsAnsweredOnce(t *testing.T) {
 	for range messages {
 		var both sync.WaitGroup
 		both.Go(func() {
-			if _, err := k.Hibernate(t.Context(), "asst", false); err != nil && !errors.Is(err, hibernate.ErrBusy) {
+			if _, err := k.Hibernate(t.Context(), "asst"); err != nil && !errors.Is(err, hibernate.ErrBusy) {
 				t.Error(err)
 			}
 		})
@@ -315,7 +315,7 @@ func TestAFailedWakeKeepsTheTargetAndBacksOff(t *testing.T) {
 		k := &hibernate.Keeper{}
 		b := newBridged(t, k, "asst")
 		sleep := func() {
-			_, err := k.Hibernate(t.Context(), "asst", false)
+			_, err := k.Hibernate(t.Context(), "asst")
 			is.NoErr(err)
 		}
 		sleep()
@@ -356,7 +356,7 @@ func TestMaxAwakePutsTheLongestIdleToSleep(t *testing.T) {
 		is.True(c.asleep() && c.processes() == 0)
 		is.True(!master.asleep() && !a.asleep() && !b.asleep())
 
-		changed, err := k.Wake(t.Context(), "c", false)
+		changed, err := k.Wake(t.Context(), "c")
 		is.True(changed && err == nil && b.asleep())
 	})
 }
@@ -374,7 +374,7 @@ func TestMessagesWaitForASlotInOrder(t *testing.T) {
 			go func() { b.say("work"); done <- b.agent.Name }()
 			pass(time.Second)
 		}
-		_, err := k.Wake(t.Context(), "c", false)
+		_, err := k.Wake(t.Context(), "c")
 		is.True(errors.As(err, new(*hermit.HoldError)))
 		order := ""
 		for range all {
@@ -474,7 +474,7 @@ func TestSleepersAndTheForgottenCostNothing(t *testing.T) {
 		k := &hibernate.Keeper{Exempt: func(hermit.Agent) bool { considered.Add(1); return false }}
 		for i := range 20 {
 			b := newBridged(t, k, fmt.Sprint("a", i))
-			_, err := k.Hibernate(t.Context(), b.agent.Name, false)
+			_, err := k.Hibernate(t.Context(), b.agent.Name)
 			is.NoErr(err)
 		}
 		removed := newBridged(t, k, "removed")
@@ -486,7 +486,7 @@ func TestSleepersAndTheForgottenCostNothing(t *testing.T) {
 		pass(72 * time.Hour)
 		is.Equal(considered.Load(), int32(0))
 		is.True(!removed.asleep())
-		_, err := k.Wake(t.Context(), "removed", false)
+		_, err := k.Wake(t.Context(), "removed")
 		is.True(err != nil)
 	})
 }

@@ -107,7 +107,7 @@ func TestAWatchedAgentThatCannotWakeIsReportedOnce(t *testing.T) {
 			told = append(told, err)
 		}})
 		w := watch(t, k, "asst")
-		_, err := k.Hibernate(t.Context(), "asst", false)
+		_, err := k.Hibernate(t.Context(), "asst")
 		is.NoErr(err)
 		w.fails.Store(true)
 		w.message.Store(true)

@@ -102,7 +102,7 @@ func (a *app) startPane(ctx context.Context, p claudepane.Agent, fresh, dry bool
 	if lend {
 		defer func() {
 			if err != nil {
-				err = errors.Join(err, p.Config.LendToPane(agent.Name, false))
+				err = errors.Join(err, p.Config.TakeFromPane(agent.Name))
 				reload(context.WithoutCancel(ctx), agent.Root)
 			}
 		}()
@@ -121,7 +121,7 @@ func takeFromFleet(ctx context.Context, p claudepane.Agent) error {
 	if err != nil {
 		return err
 	}
-	err = p.Config.LendToPane(agent.Name, true)
+	err = p.Config.LendToPane(agent.Name)
 	if giveBack(); err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (a *app) stopCommand() *cobra.Command {
 		}
 		changed, err := stop(ctx)
 		if err == nil && !dry {
-			err = errors.Join(p.Keep(), p.Config.LendToPane(name, false))
+			err = errors.Join(p.Keep(), p.Config.TakeFromPane(name))
 			if m, _ := p.Config.Member(name); m.Mode == fleet.Bridged && awaitBridge(ctx, m.Agent) {
 				return name + " has left tmux, and the fleet has its conversation again.", err
 			}

@@ -165,10 +165,15 @@ func (s *sleepers) transition(ctx context.Context, c local.Call) (string, error)
 		return "", err
 	}
 	do, dry := s.keeper.Hibernate, slices.Contains(c.Args, "true")
-	if c.Op == "wake" {
+	switch wake := c.Op == "wake"; {
+	case wake && dry:
+		do = s.keeper.WouldWake
+	case wake:
 		do = s.keeper.Wake
+	case dry:
+		do = s.keeper.WouldHibernate
 	}
-	changed, err := do(ctx, c.Agent, dry)
+	changed, err := do(ctx, c.Agent)
 	return describeTransition(c.Op, b.Agent, changed, dry, err)
 }
 

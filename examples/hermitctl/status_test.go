@@ -102,7 +102,7 @@ func (w *world) manyAsleep(n int) {
 		w.write(name+"/.claude/state/session-status.json", `{"session_id":"`+session+`","state":"paused","last_stop_ts":1700000000}`)
 		w.write(name+"/.claude/state/paused.json", `{"session_id":"`+session+`","hibernated_at":1700000000}`)
 		w.write(".hermit/agents/"+name+"/session", session+"\n")
-		is.New(w.t).NoErr(hermit.Agent{Root: hermit.Root(w.root), Name: name}.Spend(hermit.Result{Session: session, Context: 1000}, false))
+		is.New(w.t).NoErr(hermit.Agent{Root: hermit.Root(w.root), Name: name}.Spend(hermit.Result{Session: session, Context: 1000}))
 	}
 }
 

@@ -213,7 +213,10 @@ func (b *Bridge) account(res hermit.Result, aside bool) string {
 	if before.Session != res.Session {
 		before.Context = 0
 	}
-	b.warn("count the usage", b.Agent.Spend(res, aside))
+	if aside {
+		res.Session = ""
+	}
+	b.warn("count the usage", b.Agent.Spend(res))
 	for _, mark := range []int64{950e3, 800e3, 600e3, 400e3, 200e3, 100e3} {
 		if !aside && before.Context < mark && res.Context >= mark {
 			return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. /compact summarises it; /reset starts afresh.", mark/1000)

@@ -156,14 +156,15 @@ func (c Config) Member(name string) (Member, error) {
 
 const lentFile = "lent-to-pane"
 
-// LendToPane makes an agent's Mode Pane whatever its settings say, or ends
-// that. A running fleet follows at its next Reload.
-func (c Config) LendToPane(name string, lent bool) error {
-	path := hermit.Agent{Root: c.Root, Name: name}.Private(lentFile)
-	if lent {
-		return hermit.WriteFile(path, nil)
-	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+// LendToPane makes an agent's Mode Pane, whatever its settings say, until
+// TakeFromPane. A running fleet follows at its next Reload.
+func (c Config) LendToPane(agent string) error {
+	return hermit.WriteFile(hermit.Agent{Root: c.Root, Name: agent}.Private(lentFile), nil)
+}
+
+// TakeFromPane undoes LendToPane. An agent that is not lent is no error.
+func (c Config) TakeFromPane(agent string) error {
+	if err := os.Remove(hermit.Agent{Root: c.Root, Name: agent}.Private(lentFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

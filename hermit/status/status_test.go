@@ -110,7 +110,7 @@ func TestStates(t *testing.T) {
 func TestCountsProblemsAndTasks(t *testing.T) {
 	r := newRoot(t)
 	a := r.alive("a", hermit.Status{Session: "s", Activity: hermit.Idle})
-	r.NoErr(a.Spend(hermit.Result{Session: "s", Context: 50_000, Usage: hermit.Usage{Input: 900, Output: 100, Cost: 0.25}}, false))
+	r.NoErr(a.Spend(hermit.Result{Session: "s", Context: 50_000, Usage: hermit.Usage{Input: 900, Output: 100, Cost: 0.25}}))
 	r.NoErr((&bridge.Bridge{Agent: a}).Store(hermit.Message{ID: "1", Text: "hi"}))
 	r.NoErr(hermit.WriteFile(bridge.SetAsideDir(a)+"/old.json", nil))
 	r.NoErr(schedule.Add(a, schedule.Task{Name: "brief", When: schedule.When{Every: "1h"}, Prompt: "hi"}))
