@@ -28,7 +28,7 @@ var errClosed = errors.New("the session is closed")
 // An Aside session leaves a sleeping agent asleep and takes no slot. A Scheduled
 // prompt wakes it, and does not count as activity.
 //
-// The caller answers for a while it is awake. The Keeper keeps it until Until
+// The caller answers for a while it is awake. The Keeper keeps it until ForgetAfter
 // says otherwise, or until another agent of that name takes its place.
 func (k *Keeper) Wrap(a hermit.Agent, inner hermit.Host) hermit.Host {
 	h := &host{k: k, inner: inner}

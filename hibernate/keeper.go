@@ -185,8 +185,9 @@ func (k *Keeper) find(name string) (*kept, error) {
 	return nil, fmt.Errorf("no agent %q is being served", name)
 }
 
-// Until has the Keeper forget an agent that was given to Wrap, once ctx is done.
-func (k *Keeper) Until(ctx context.Context, name string) {
+// ForgetAfter has the Keeper forget an agent that was given to Wrap, once ctx is
+// done. It returns at once.
+func (k *Keeper) ForgetAfter(ctx context.Context, name string) {
 	if e, err := k.find(name); err == nil {
 		context.AfterFunc(ctx, func() {
 			defer k.lock()()

@@ -479,7 +479,7 @@ func TestSleepersAndTheForgottenCostNothing(t *testing.T) {
 		}
 		removed := newBridged(t, k, "removed")
 		served, stop := context.WithCancel(t.Context())
-		k.Until(served, "removed")
+		k.ForgetAfter(served, "removed")
 		stop()
 		synctest.Wait()
 		run(t, k)

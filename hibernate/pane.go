@@ -42,8 +42,8 @@ type Pane struct {
 	Instances func(context.Context) ([]Instance, error)
 	// Read says what a screen shows while the CLI starts.
 	Read func(screen string) Screen
-	// Patience is how long the CLI has to become ready. The default is a minute.
-	Patience time.Duration
+	// StartTimeout is how long the CLI has to become ready. The default is a minute.
+	StartTimeout time.Duration
 }
 
 // A Screen is what a starting CLI shows. The zero value is: nothing yet.
@@ -232,7 +232,7 @@ func (p *Pane) ready(ctx context.Context, at pane.Pane, process hermit.Process, 
 	var (
 		shown           Screen
 		since, pressed  time.Time
-		patience, began = cmp.Or(p.Patience, time.Minute), time.Now()
+		patience, began = cmp.Or(p.StartTimeout, time.Minute), time.Now()
 	)
 	for {
 		alive := process.Alive() // before the screen, which then holds its last words

@@ -112,7 +112,7 @@ func (s *sleepers) wire() {
 			other.Go(func() { beside(ctx, m) })
 		}
 		if m.Mode != fleet.Pane {
-			k.Until(ctx, m.Agent.Name)
+			k.ForgetAfter(ctx, m.Agent.Name)
 			return
 		}
 		p := s.pane(m)
