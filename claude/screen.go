@@ -3,32 +3,14 @@ package claude
 import (
 	"slices"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/pane"
 )
-
-// A ScreenState is what the CLI's own interface shows.
-type ScreenState string
-
-// The states of a screen.
-const (
-	ScreenBlank    ScreenState = "blank"    // no interface: it is starting, or has quit
-	ScreenIdle     ScreenState = "idle"     // it waits for a prompt
-	ScreenBusy     ScreenState = "busy"     // a turn runs
-	ScreenQuestion ScreenState = "question" // a turn waits for an answer or a permission
-	ScreenResume   ScreenState = "resume"   // it offers to resume from a summary
-	ScreenDialog   ScreenState = "dialog"   // any other dialog; no key is safe to press
-)
-
-// A Screen is a reading of a terminal in which the CLI runs.
-type Screen struct {
-	State ScreenState
-	// Keys pick the summary on a ScreenResume. They are "Up", "Down" and
-	// "Enter", as tmux names them.
-	Keys []string
-}
 
 // ReadScreen reads the text of a terminal, without its escape sequences. Only
-// the part under the conversation counts, since that may quote any dialog.
-func ReadScreen(text string) Screen {
+// the part under the conversation counts, since that may quote any dialog. The
+// Keys of a ScreenResume pick the summary.
+func ReadScreen(text string) pane.Screen {
 	// parts are the stretches between horizontal rules.
 	parts := [][]string{nil}
 	for line := range strings.Lines(text) {
@@ -49,19 +31,19 @@ func ReadScreen(text string) Screen {
 	switch {
 	case len(above) > 0 && isCursor(above[0]) && !has("esc to cancel") && !has("enter to confirm"): // the input box
 		if has("esc to interrupt") {
-			return Screen{State: ScreenBusy}
+			return pane.Screen{State: pane.ScreenBusy}
 		}
-		return Screen{State: ScreenIdle}
+		return pane.Screen{State: pane.ScreenIdle}
 	case has("enter to select") && !has("resume full session"), has("do you want to") && choosing && !has("enter to confirm"):
-		return Screen{State: ScreenQuestion}
+		return pane.Screen{State: pane.ScreenQuestion}
 	}
 	if keys := summaryKeys(last); keys != nil {
-		return Screen{ScreenResume, keys}
+		return pane.Screen{State: pane.ScreenResume, Keys: keys}
 	}
 	if has("enter to confirm") || has("esc to cancel") || has("enter to continue") || slices.ContainsFunc(last, isNumberedChoice) {
-		return Screen{State: ScreenDialog}
+		return pane.Screen{State: pane.ScreenDialog}
 	}
-	return Screen{State: ScreenBlank}
+	return pane.Screen{State: pane.ScreenBlank}
 }
 
 func isCursor(line string) bool {
@@ -72,7 +54,7 @@ func isNumberedChoice(line string) bool { return strings.HasPrefix(line, "❯ 1.
 
 // summaryKeys returns the keys that move the cursor to the summary and pick it,
 // or nil if lines show no such choice.
-func summaryKeys(lines []string) []string {
+func summaryKeys(lines []string) []pane.Key {
 	cursor, summary, n := -1, -1, 0
 	for _, line := range lines {
 		label := strings.TrimLeft(line, "❯> \u00a00123456789.")
@@ -92,7 +74,7 @@ func summaryKeys(lines []string) []string {
 		return nil
 	}
 	return slices.Concat(
-		slices.Repeat([]string{"Up"}, max(0, cursor-summary)),
-		slices.Repeat([]string{"Down"}, max(0, summary-cursor)),
-		[]string{"Enter"})
+		slices.Repeat([]pane.Key{pane.Up}, max(0, cursor-summary)),
+		slices.Repeat([]pane.Key{pane.Down}, max(0, summary-cursor)),
+		[]pane.Key{pane.Enter})
 }

@@ -16,10 +16,11 @@ import (
 	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/hermit/pane"
 )
 
-// A pane is a Launch on a tmux server of its own.
-type pane struct {
+// A terminal is a Launch on a tmux server of its own.
+type terminal struct {
 	*rig
 	socket string
 	cli    hermit.Process
@@ -32,12 +33,12 @@ func (r *rig) launch(spec hermit.Spec, text string) hermit.Launch {
 	return l
 }
 
-func (r *rig) pane(l hermit.Launch) *pane {
+func (r *rig) pane(l hermit.Launch) *terminal {
 	r.t.Helper()
 	hermittest.Program(r.t, "tmux")
 	dir, err := os.MkdirTemp(r.home, "")
 	r.is.NoErr(err)
-	p := &pane{rig: r, socket: filepath.Join(dir, "tmux")}
+	p := &terminal{rig: r, socket: filepath.Join(dir, "tmux")}
 	cmd := exec.Command("tmux", append([]string{"-S", p.socket, "-f", "/dev/null", "new", "-dP", "-F#{pane_pid}", "-x120", "-y40"}, l.Argv...)...)
 	cmd.Dir, cmd.Env = l.Dir, l.Env
 	out, err := cmd.Output()
@@ -49,22 +50,22 @@ func (r *rig) pane(l hermit.Launch) *pane {
 	return p
 }
 
-func (p *pane) tmux(args ...string) string {
+func (p *terminal) tmux(args ...string) string {
 	out, _ := exec.Command("tmux", append([]string{"-u", "-S", p.socket}, args...)...).Output()
 	return string(out)
 }
 
-func (p *pane) end() {
+func (p *terminal) end() {
 	_ = p.cli.Kill(nil, 0)
 	p.tmux("kill-server")
 }
 
-func (p *pane) awaitScreen(want claude.ScreenState) {
+func (p *terminal) awaitScreen(want pane.ScreenState) {
 	p.t.Helper()
 	p.await("a screen that is "+string(want), func() bool {
 		text := p.tmux("capture-pane", "-p")
 		state := claude.ReadScreen(text).State
-		if state == claude.ScreenDialog || !p.cli.Alive() {
+		if state == pane.ScreenDialog || !p.cli.Alive() {
 			p.t.Fatalf("a dialog shows, or the CLI has quit:\n%s", text)
 		}
 		return state == want
@@ -72,10 +73,10 @@ func (p *pane) awaitScreen(want claude.ScreenState) {
 }
 
 // awaitRequests waits until the model has had n requests in all.
-func (p *pane) awaitRequests(n int) {
+func (p *terminal) awaitRequests(n int) {
 	p.t.Helper()
 	p.await("a request", func() bool {
-		if text := p.tmux("capture-pane", "-p"); claude.ReadScreen(text).State == claude.ScreenDialog || !p.cli.Alive() {
+		if text := p.tmux("capture-pane", "-p"); claude.ReadScreen(text).State == pane.ScreenDialog || !p.cli.Alive() {
 			p.t.Fatalf("a dialog shows, or the CLI has quit:\n%s", text)
 		}
 		return len(p.server.Requests()) >= n
@@ -96,7 +97,7 @@ func TestTerminalGetsPastEveryDialog(t *testing.T) {
 	question := tool("AskUserQuestion", `{"questions":[{"question":"Tea?","header":"Tea","multiSelect":false,"options":[{"label":"Yes","description":"y"},{"label":"No","description":"n"}]}]}`)
 	l := r.launch(r.spec(), hermittest.Script(step{Shell: "echo $MINE"}, tool("Read", `{"file_path":"CLAUDE.md"}`), question, step{Hang: true}))
 	p := r.pane(l)
-	p.awaitScreen(claude.ScreenQuestion)
+	p.awaitScreen(pane.ScreenQuestion)
 	r.is.True(strings.Contains(r.last().Body, "the parent's soul"))
 	r.is.Equal(r.last().ToolResults[0], "my setting")
 	for _, hook := range []string{"state", "path-guard", "block-ask", "image-guard"} {
@@ -110,13 +111,13 @@ func TestTerminalGetsPastEveryDialog(t *testing.T) {
 		p.tmux("send-keys", "Enter")
 		return len(r.server.Requests()) == 4
 	})
-	p.awaitScreen(claude.ScreenBusy)
+	p.awaitScreen(pane.ScreenBusy)
 	p.end()
 
 	again, err := r.host.Relaunch(t.Context(), r.resuming(l.Session), "claude --dangerously-skip-permissions --model sonnet")
 	r.is.NoErr(err)
 	p = r.pane(again)
-	p.awaitScreen(claude.ScreenIdle)
+	p.awaitScreen(pane.ScreenIdle)
 	r.await("the same session", func() bool {
 		in, _ := r.host.Instance(p.cli.PID)
 		return in.Session == l.Session
@@ -292,12 +293,12 @@ func TestReadScreen(t *testing.T) {
 		text, err := os.ReadFile(file)
 		r.is.NoErr(err)
 		want, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(file), ".txt"), "-")
-		r.is.Equal(claude.ReadScreen(string(text)).State, claude.ScreenState(want))
+		r.is.Equal(claude.ReadScreen(string(text)).State, pane.ScreenState(want))
 		if want != "blank" { // the conversation above may say anything
 			quoted := "────────\n" + fmt.Sprintf(modal, "❯", " ", " ") + "esc to interrupt\n"
-			r.is.Equal(claude.ReadScreen(quoted+string(text)).State, claude.ScreenState(want))
+			r.is.Equal(claude.ReadScreen(quoted+string(text)).State, pane.ScreenState(want))
 		}
 	}
-	r.is.Equal(claude.ReadScreen(fmt.Sprintf(modal, "❯", " ", " ")), claude.Screen{State: claude.ScreenResume, Keys: []string{"Enter"}})
-	r.is.Equal(claude.ReadScreen(fmt.Sprintf(modal, " ", " ", "❯")).Keys, []string{"Up", "Up", "Enter"})
+	r.is.Equal(claude.ReadScreen(fmt.Sprintf(modal, "❯", " ", " ")), pane.Screen{State: pane.ScreenResume, Keys: []pane.Key{"Enter"}})
+	r.is.Equal(claude.ReadScreen(fmt.Sprintf(modal, " ", " ", "❯")).Keys, []pane.Key{"Up", "Up", "Enter"})
 }

@@ -40,18 +40,11 @@ type Pane struct {
 	Launch func(context.Context, hermit.Paused) (hermit.Launch, error)
 	// Instances returns the CLI's own account of its processes in the workspace.
 	Instances func(context.Context) ([]Instance, error)
-	// Read says what a screen shows while the CLI starts.
-	Read func(screen string) Screen
+	// ReadScreen says what a screen shows while the CLI starts, as
+	// claude.ReadScreen does.
+	ReadScreen func(text string) pane.Screen
 	// StartTimeout is how long the CLI has to become ready. The default is a minute.
 	StartTimeout time.Duration
-}
-
-// A Screen is what a starting CLI shows. The zero value is: nothing yet.
-type Screen struct {
-	Ready bool
-	// Dialog says that it waits for a key. Keys are the answer, if it is known.
-	Dialog bool
-	Keys   []pane.Key
 }
 
 // launched is what we last started.
@@ -222,6 +215,12 @@ func (p *Pane) spawn(ctx context.Context, panes []pane.Pane, l hermit.Launch) (a
 	return at, opened, err
 }
 
+func started(s pane.Screen) bool {
+	return s.State == pane.ScreenIdle || s.State == pane.ScreenBusy || s.State == pane.ScreenQuestion
+}
+
+func asks(s pane.Screen) bool { return s.State == pane.ScreenResume || s.State == pane.ScreenDialog }
+
 // ready waits until the CLI in a pane takes prompts.
 func (p *Pane) ready(ctx context.Context, at pane.Pane, process hermit.Process, session string) (Instance, error) {
 	const (
@@ -230,7 +229,7 @@ func (p *Pane) ready(ctx context.Context, at pane.Pane, process hermit.Process, 
 		repress = 3 * time.Second
 	)
 	var (
-		shown           Screen
+		shown           pane.Screen
 		since, pressed  time.Time
 		patience, began = cmp.Or(p.StartTimeout, time.Minute), time.Now()
 	)
@@ -240,17 +239,17 @@ func (p *Pane) ready(ctx context.Context, at pane.Pane, process hermit.Process, 
 		if err != nil {
 			return Instance{}, err
 		}
-		now := p.Read(text)
-		if now.Ready != shown.Ready || now.Dialog != shown.Dialog || len(now.Keys) != len(shown.Keys) {
+		now := p.ReadScreen(text)
+		if started(now) != started(shown) || asks(now) != asks(shown) || len(now.Keys) != len(shown.Keys) {
 			shown, since = now, time.Now()
 		}
 		failure := ""
 		switch {
 		case !alive:
 			failure = "ended as it started"
-		case now.Ready && time.Since(since) >= steady:
+		case started(now) && time.Since(since) >= steady:
 			return p.settle(ctx, process, session)
-		case now.Dialog && len(now.Keys) == 0 && time.Since(since) >= unknown:
+		case asks(now) && len(now.Keys) == 0 && time.Since(since) >= unknown:
 			failure = "stopped at a dialog with no safe answer: run it in the workspace once, and answer"
 		case time.Since(began) >= patience:
 			failure = "was not ready after " + patience.String()

@@ -42,7 +42,7 @@ type Agent struct {
 func (a Agent) Body() *hibernate.Pane {
 	return &hibernate.Pane{
 		Agent: a.Member.Agent, Role: a.Member.Role, Tmux: a.Tmux, Session: Prefix + a.Member.Agent.Name,
-		Launch: a.launch, Instances: a.instances, Read: read,
+		Launch: a.launch, Instances: a.instances, ReadScreen: claude.ReadScreen,
 	}
 }
 
@@ -139,19 +139,4 @@ func (a Agent) Keep() error {
 		return nil
 	}
 	return a.Host.Keep(a.Member.Agent, s.Session)
-}
-
-func read(text string) hibernate.Screen {
-	screen := claude.ReadScreen(text)
-	switch screen.State {
-	case claude.ScreenIdle, claude.ScreenBusy, claude.ScreenQuestion:
-		return hibernate.Screen{Ready: true}
-	case claude.ScreenResume, claude.ScreenDialog:
-		shown := hibernate.Screen{Dialog: true}
-		for _, key := range screen.Keys {
-			shown.Keys = append(shown.Keys, pane.Key(key))
-		}
-		return shown
-	}
-	return hibernate.Screen{}
 }
