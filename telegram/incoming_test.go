@@ -149,7 +149,7 @@ func TestMigration(t *testing.T) {
 func TestQuotesForwardsAndLinks(t *testing.T) {
 	withRig(t, func(r *rig) {
 		first := r.direct.Say("one two three")
-		photo := r.direct.Send(telegramtest.Post{File: &telegramtest.File{Kind: telegramtest.Photo}})
+		photo := r.direct.Send(telegramtest.Post{File: &telegramtest.File{Kind: hermit.Photo}})
 		r.receive(r.bot)
 		r.take(time.Second)
 
@@ -211,7 +211,7 @@ func TestPasteIsMarked(t *testing.T) {
 func TestFilesIn(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.receive(r.bot)
-		kinds := []telegramtest.FileKind{telegramtest.Photo, telegramtest.Document, telegramtest.Voice, telegramtest.Audio, telegramtest.Video}
+		kinds := []hermit.FileKind{hermit.Photo, hermit.Document, hermit.Voice, hermit.Audio, hermit.Video}
 		var files []telegramtest.File
 		for _, kind := range kinds {
 			files = append(files, telegramtest.File{Kind: kind, Name: "../name", Data: []byte(kind)})

@@ -108,11 +108,18 @@ plugins = false
 	return env, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(config), 0o600)
 }
 
+// Program returns the path of the real codex. It skips the test, with the
+// reason, if that is not installed.
+func Program(t testing.TB) string {
+	t.Helper()
+	return hermittest.Program(t, "codex")
+}
+
 // Start gives a test a server, a scratch home, and the whole environment in
-// which the real codex uses the two. It skips the test if that is not installed.
+// which the real codex uses the two. It skips as Program does.
 func Start(t testing.TB) (s *Server, home string, env []string) {
 	t.Helper()
-	hermittest.Program(t, "codex")
+	Program(t)
 	home, env = hermittest.Scratch(t)
 	s = NewServer()
 	t.Cleanup(s.Close)

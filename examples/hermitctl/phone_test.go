@@ -74,8 +74,8 @@ func TestFilesComeIn(t *testing.T) {
 	large := blankPNG(t, 3000, 200)
 	for _, chat := range []*telegramtest.Chat{a, b} {
 		chat.Album("look "+script(step{Text: "seen"}),
-			telegramtest.File{Kind: telegramtest.Photo, Data: large},
-			telegramtest.File{Kind: telegramtest.Photo, Data: blankPNG(t, 20, 20)})
+			telegramtest.File{Kind: hermit.Photo, Data: large},
+			telegramtest.File{Kind: hermit.Photo, Data: blankPNG(t, 20, 20)})
 	}
 	w.expect(a, "seen")
 	w.expect(b, "seen")
@@ -89,7 +89,7 @@ func TestFilesComeIn(t *testing.T) {
 	w.expect(a, "evil.txt")
 	_, err := os.Stat(filepath.Join(w.home, "evil.txt"))
 	is.True(os.IsNotExist(err))
-	a.Send(telegramtest.Post{Text: recall("voice"), File: &telegramtest.File{Kind: telegramtest.Voice, Data: []byte("good morning")}})
+	a.Send(telegramtest.Post{Text: recall("voice"), File: &telegramtest.File{Kind: hermit.Voice, Data: []byte("good morning")}})
 	w.expect(a, "spoken: good morning")
 	a.Send(telegramtest.Post{File: &telegramtest.File{Name: "huge.zip", Size: 30 << 20}})
 	w.expect(a, "huge.zip")

@@ -97,7 +97,7 @@ func TestRealHostsTakeAnAlbumAndAnOutage(t *testing.T) {
 		p.sees("signed in again")
 
 		p.Album(hermittest.Script(step{Text: "two pictures"}),
-			telegramtest.File{Kind: telegramtest.Photo, Data: pngOf(2400, 300)}, telegramtest.File{Kind: telegramtest.Photo, Data: pngOf(40, 40)})
+			telegramtest.File{Kind: hermit.Photo, Data: pngOf(2400, 300)}, telegramtest.File{Kind: hermit.Photo, Data: pngOf(40, 40)})
 		p.sees("two pictures")
 		p.is.Equal(images(), 2)
 		p.Say("/usage")

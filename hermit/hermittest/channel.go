@@ -97,8 +97,8 @@ func (c *Channel) Deliveries() []Delivery {
 	return slices.Clone(c.sent)
 }
 
-// Await returns the first delivery that match accepts, waiting for it if need be.
-func (c *Channel) Await(ctx context.Context, match func(Delivery) bool) (Delivery, error) {
+// Wait returns the first delivery that match accepts, waiting for it if need be.
+func (c *Channel) Wait(ctx context.Context, match func(Delivery) bool) (Delivery, error) {
 	for {
 		c.mu.Lock()
 		sent, changed := slices.Clone(c.sent), c.watch()
@@ -116,7 +116,7 @@ func (c *Channel) Await(ctx context.Context, match func(Delivery) bool) (Deliver
 
 // Answer waits for the Answer or Failure to the message with that ID.
 func (c *Channel) Answer(ctx context.Context, id string) (Delivery, error) {
-	return c.Await(ctx, func(d Delivery) bool {
+	return c.Wait(ctx, func(d Delivery) bool {
 		return d.To == id && (d.Kind == hermit.Answer || d.Kind == hermit.Failure)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // A Chat is a direct chat, a group or one topic, as one person sees it.
@@ -87,7 +89,7 @@ func (c *Chat) send(p Post, album string) Message {
 	m := &Message{From: c.user, Topic: c.topic, Text: p.Text, ReplyTo: p.ReplyTo, post: p, album: album, anonymous: c.anonymous}
 	if p.File != nil {
 		f := *p.File
-		f.Kind = cmp.Or(f.Kind, Document)
+		f.Kind = cmp.Or(f.Kind, hermit.Document)
 		m.File = &f
 	}
 	r := c.room.current()

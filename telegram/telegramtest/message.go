@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf16"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // A User is a person, or with IsBot another bot.
@@ -46,22 +48,10 @@ type Button struct {
 	Data  string `json:"callback_data"`
 }
 
-// FileKind says how a File is sent. It is the name of the message's field.
-type FileKind string
-
-// The kinds of File.
-const (
-	Photo    FileKind = "photo"
-	Document FileKind = "document"
-	Voice    FileKind = "voice"
-	Audio    FileKind = "audio"
-	Video    FileKind = "video"
-)
-
 // A File is what a person or a bot attached.
 type File struct {
-	// Kind defaults to Document.
-	Kind       FileKind
+	// Kind defaults to hermit.Document.
+	Kind       hermit.FileKind
 	Name, MIME string
 	Data       []byte
 	// Size stands in for a file too large to hold. Default: that of Data.
@@ -161,11 +151,11 @@ func (r *room) wireAlone(m *Message) object {
 
 func (f *File) wire() any {
 	o := object{"file_id": f.id, "file_unique_id": f.id, "file_size": f.size()}
-	if f.Kind == Photo {
+	if f.Kind == hermit.Photo {
 		o["width"], o["height"] = 1280, 960
 		return []object{{"file_id": "thumbnail", "file_unique_id": "thumbnail", "file_size": 1, "width": 90, "height": 68}, o}
 	}
-	if f.Name != "" && f.Kind != Voice {
+	if f.Name != "" && f.Kind != hermit.Voice {
 		o["file_name"] = f.Name
 	}
 	if f.MIME != "" {

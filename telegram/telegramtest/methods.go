@@ -15,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	_ "golang.org/x/image/webp"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 const tapLife = 150 * time.Second
@@ -39,9 +41,9 @@ func (b *Bot) dispatch(r request) (any, *refusal) {
 	case "sendmessage":
 		return b.sendMessage(r, "")
 	case "sendphoto":
-		return b.sendMessage(r, Photo)
+		return b.sendMessage(r, hermit.Photo)
 	case "senddocument":
-		return b.sendMessage(r, Document)
+		return b.sendMessage(r, hermit.Document)
 	case "sendchataction":
 		return b.sendChatAction(r)
 	case "editmessagetext":
@@ -89,7 +91,7 @@ func (b *Bot) room(r request) (*room, *refusal) {
 	return room, nil
 }
 
-func (b *Bot) sendMessage(r request, kind FileKind) (any, *refusal) {
+func (b *Bot) sendMessage(r request, kind hermit.FileKind) (any, *refusal) {
 	room, no := b.room(r)
 	if no != nil {
 		return nil, no
@@ -118,7 +120,7 @@ func (m *Message) setText(r request) (no *refusal) {
 	return no
 }
 
-func (m *Message) setFile(r request, kind FileKind) (no *refusal) {
+func (m *Message) setFile(r request, kind hermit.FileKind) (no *refusal) {
 	f := r.uploads[string(kind)]
 	switch {
 	case f == nil:
@@ -127,7 +129,7 @@ func (m *Message) setFile(r request, kind FileKind) (no *refusal) {
 		return badRequest("file must be non-empty")
 	case len(f.Data) > 50<<20:
 		return &refusal{code: 413, text: "Request Entity Too Large"}
-	case kind == Photo:
+	case kind == hermit.Photo:
 		c, _, err := image.DecodeConfig(bytes.NewReader(f.Data))
 		switch {
 		case len(f.Data) > 10<<20:
