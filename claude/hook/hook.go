@@ -9,8 +9,8 @@ import (
 	"io"
 )
 
-// MaxPayload is the most bytes that a hook reads. More is broken input.
-const MaxPayload = 64 << 20
+// maxPayload is the most bytes that a hook reads. More is broken input.
+const maxPayload = 64 << 20
 
 // Output is a hook's answer. The zero value decides nothing.
 type Output struct {
@@ -44,7 +44,7 @@ type Hook struct {
 	Env []string
 }
 
-// Run reads one payload and writes the answer, if there is one. The error is
+// Run reads one payload, of at most 64 MiB, and writes the answer, if there is one. The error is
 // for a log: the right answer to it has been written, and the exit status
 // should still be 0.
 func (h Hook) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
@@ -65,13 +65,13 @@ func (h Hook) answer(ctx context.Context, stdin io.Reader, in *Input) (out Outpu
 			err = fmt.Errorf("panic: %v", p)
 		}
 	}()
-	data, err := io.ReadAll(io.LimitReader(stdin, MaxPayload+1))
+	data, err := io.ReadAll(io.LimitReader(stdin, maxPayload+1))
 	if err != nil {
 		return out, fmt.Errorf("read the payload: %w", err)
 	}
-	if len(data) > MaxPayload {
+	if len(data) > maxPayload {
 		_, _ = io.Copy(io.Discard, stdin) // spare the writer a broken pipe
-		return out, fmt.Errorf("the payload is over %d MiB", MaxPayload>>20)
+		return out, fmt.Errorf("the payload is over %d MiB", maxPayload>>20)
 	}
 	if err := json.Unmarshal(data, in); err != nil {
 		return out, fmt.Errorf("the payload on standard input is not a hook's JSON: %w", err)

@@ -127,7 +127,7 @@ func TestFailureIsOpenUnlessAskedOtherwise(t *testing.T) {
 		"empty":      {"", block},
 		"torn":       {`{"tool_name":`, block},
 		"wrong type": {`{"tool_name":7}`, block},
-		"too large":  {`{}` + strings.Repeat(" ", MaxPayload), block},
+		"too large":  {`{}` + strings.Repeat(" ", maxPayload), block},
 		"error":      {`{}`, func(context.Context, *Input) (Output, error) { return Output{Allow: true}, io.EOF }},
 		"panic":      {`{}`, func(context.Context, *Input) (Output, error) { panic("oops") }},
 	} {
