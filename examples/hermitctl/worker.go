@@ -1,5 +1,286 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"text/tabwriter"
+	"time"
 
-func (a *app) workerCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/pane"
+	"github.com/hermitkit/hermitkit/hermit/worker"
+)
+
+// workerTurnTimeout ends a Codex turn that hangs. The goal then resumes it.
+const workerTurnTimeout = 2 * time.Hour
+
+func (a *app) workerCommands() []*cobra.Command {
+	group := &cobra.Command{Use: "worker", Short: "Give an agent one job, in a git worktree and a tmux window or zellij tab"}
+	pursue := &cobra.Command{
+		Use: "pursue SLUG", Short: "Resume a Codex worker until its goal ends", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			crew, err := a.crew(false)
+			if err != nil {
+				return err
+			}
+			return crew.Pursue(cmd.Context(), args[0])
+		},
+	}
+	group.AddCommand(a.workerSpawn(), a.workerList(), a.workerClose(), pursue)
+	return []*cobra.Command{group}
+}
+
+// crew returns the root's workers. To spawn one, the root is made and this
+// program kept where hooks will find it.
+func (a *app) crew(toSpawn bool) (*worker.Crew, error) {
+	config, err := a.config()
+	if err == nil && toSpawn {
+		err = config.Root.Init()
+	}
+	if err != nil {
+		return nil, err
+	}
+	self, err := a.lastingProgram(toSpawn)
+	if err != nil {
+		return nil, err
+	}
+	claude, codex := a.claude(config.Root), a.codex()
+	claude.HookCommand, codex.Timeout = []string{self, "hook"}, workerTurnTimeout
+	hooked := *claude
+	hooked.Hooks = []string{"keep-going"}
+	events, _ := pane.UserEvents(os.Getenv) // with no home there is no map
+	return &worker.Crew{
+		Records: config.Root.Private("workers"), Events: events, Multiplexer: multiplexerNamed,
+		Hosts: map[string]worker.Host{
+			"claude": {CLI: claude, Hooked: &hooked},
+			"codex":  {CLI: codex, Pursuer: []string{self, "--root", string(config.Root), "worker", "pursue"}},
+		},
+	}, nil
+}
+
+// multiplexerNamed reads "zellij", "tmux" or "tmux:SOCKET", so that a worker is
+// found again from any terminal.
+func multiplexerNamed(name string) pane.Multiplexer {
+	kind, socket, _ := strings.Cut(name, ":")
+	if kind == "zellij" {
+		return &pane.Zellij{}
+	}
+	return &pane.Tmux{Socket: socket, Env: append(os.Environ(), "TMUX=")}
+}
+
+// place fills in where the window goes: by default the multiplexer that we are
+// in, else the one that is installed.
+func place(spec *worker.Spec) error {
+	socket, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
+	tabs := os.Getenv("ZELLIJ_SESSION_NAME")
+	if spec.Multiplexer == "" {
+		_, noTmux := exec.LookPath("tmux")
+		_, noZellij := exec.LookPath("zellij")
+		if spec.Multiplexer = "tmux"; socket == "" && noZellij == nil && (tabs != "" || noTmux != nil) {
+			spec.Multiplexer = "zellij"
+		}
+	}
+	switch {
+	case spec.Multiplexer == "zellij":
+		spec.PaneSession = cmp.Or(spec.PaneSession, tabs)
+	case spec.Multiplexer != "tmux":
+		return fmt.Errorf("unknown --mux %q: use tmux or zellij", spec.Multiplexer)
+	case socket != "":
+		spec.Multiplexer += ":" + socket
+	}
+	return nil
+}
+
+// readPrompt reads PROMPT, @FILE or @-. A byte order mark is the file's
+// encoding, not its text.
+func readPrompt(arg string) (string, error) {
+	name, named := strings.CutPrefix(arg, "@")
+	if !named || strings.HasPrefix(name, "@") {
+		return name, nil
+	}
+	in := os.Stdin
+	if name != "-" {
+		var err error
+		if in, err = os.Open(name); err != nil {
+			return "", fmt.Errorf("%w (for a prompt that starts with @, write @@)", err)
+		}
+		defer in.Close()
+	}
+	text, err := io.ReadAll(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	return string(text), err
+}
+
+func (a *app) workerSpawn() *cobra.Command {
+	spec, role := worker.Spec{Output: os.Stderr}, ""
+	asJSON := false
+	cmd := &cobra.Command{
+		Use:   "spawn NAME REPO PROMPT|@FILE|@-",
+		Short: "Start a worker, and wait until it has the prompt",
+		Long: `Start Claude Code or Codex in the worktree <repo>.wt/<slug>, on the branch wt/<slug>.
+Unless --role says otherwise it has full access: it runs commands as you, with no sandbox and without asking.`,
+		Args: cobra.ExactArgs(3),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			spec.Name, spec.Repo, spec.Host = args[0], args[1], cmp.Or(spec.Host, installedHost())
+			if role != "restricted" {
+				spec.Role = hermit.Role(role)
+			}
+			if err := cmp.Or(spec.Role.Check(), place(&spec), checkWorkerCall(spec)); err != nil {
+				return wrongCall("%w", err)
+			}
+			if err := checkPrograms(); err != nil {
+				return err
+			}
+			if spec.Host == "" {
+				return errors.New("neither Claude Code nor Codex is installed. " + installAdvice)
+			}
+			if spec.KeepGoing {
+				if spec.Max, err = worker.GoalMax(os.Getenv("KEEP_GOING_MAX")); err != nil {
+					return err
+				}
+			}
+			if spec.Prompt, err = readPrompt(args[2]); err != nil {
+				return err
+			}
+			crew, err := a.crew(true)
+			if err != nil {
+				return err
+			}
+			w, err := crew.Spawn(cmd.Context(), spec)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(w)
+			}
+			printSpawned(w)
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&spec.KeepGoing, "keep-going", false, "continue until the agent writes "+worker.DoneFile+", at most $KEEP_GOING_MAX (40) times")
+	flags.BoolVar(&spec.Here, "here", false, "work in REPO itself, with no worktree or branch")
+	flags.StringVar(&spec.Base, "base", "", "the `ref` at which the branch starts (default HEAD)")
+	flags.StringVar(&spec.Setup, "setup", "", "a shell `command` to run in the worktree first")
+	flags.StringVar(&spec.Host, "host", "", "claude or codex (default claude, if it is installed)")
+	flags.StringVar(&role, "role", string(hermit.FullAccess), "full-access, impl, controller, reviewer or restricted")
+	flags.StringVar(&spec.Model, "model", "", "the model (default the CLI's own)")
+	flags.StringVar(&spec.Multiplexer, "mux", "", "tmux or zellij (default the one that you are in, else tmux)")
+	flags.StringVar(&spec.PaneSession, "session", "", "the multiplexer's session (default workers; inside zellij, the current one)")
+	flags.DurationVar(&spec.Timeout, "timeout", 2*time.Minute, "how long the CLI has to take the prompt")
+	flags.BoolVar(&asJSON, "json", false, "print the worker as JSON")
+	cmd.MarkFlagsMutuallyExclusive("here", "base")
+	return cmd
+}
+
+func checkWorkerCall(spec worker.Spec) error {
+	switch {
+	case worker.Slug(spec.Name) == "":
+		return fmt.Errorf("%q cannot name a worker: use letters or digits", spec.Name)
+	case spec.Host != "" && spec.Host != "claude" && spec.Host != "codex":
+		return fmt.Errorf("unknown --host %q: use claude or codex", spec.Host)
+	case spec.Timeout <= 0:
+		return errors.New("--timeout must be more than 0")
+	}
+	return nil
+}
+
+func printSpawned(w worker.Worker) {
+	where, look := w.Dir, "`tmux attach -t ="+w.PaneSession+"`, window"
+	if w.Branch != "" {
+		where += ", on " + w.Branch
+	}
+	if w.Multiplexer == "zellij" {
+		look = "`zellij attach " + w.PaneSession + "`, tab"
+	} else if w.Multiplexer != "tmux" {
+		look = "`tmux switch-client -t =" + w.PaneSession + "`, window"
+	}
+	fmt.Printf("%s has its prompt, and works in %s.\nLook in with %s %[1]s.\n", w.Slug, where, look)
+	if w.Role == hermit.FullAccess {
+		fmt.Println("It has full access: it runs commands as you, with no sandbox and without asking. To change that, spawn with --role.")
+	}
+}
+
+func (a *app) workerList() *cobra.Command {
+	asJSON := false
+	cmd := &cobra.Command{
+		Use: "list", Short: "Show each worker's pane, last event, goal and pull request", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			crew, err := a.crew(false)
+			if err != nil {
+				return err
+			}
+			all, err := crew.List(cmd.Context())
+			if err != nil {
+				fmt.Fprintln(os.Stderr, "Left out:", err)
+			}
+			if asJSON {
+				return printJSON(all)
+			}
+			return printWorkers(all)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printWorkers(all []worker.Status) error {
+	if len(all) == 0 {
+		fmt.Println("No workers.")
+		return nil
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "PANE\tSLUG\tHOST\tLAST EVENT\tIDLE\tGOAL\tPR")
+	for _, s := range all {
+		event, goal, pull := strings.TrimSpace(s.Event+" "+s.Tool), string(s.Goal), ""
+		if s.Pane != "" && !s.Alive {
+			event = "exited"
+		}
+		if s.Continuations > 0 {
+			goal += fmt.Sprintf(" (%d)", s.Continuations)
+		}
+		if s.Pull != nil {
+			pull = fmt.Sprintf("#%d %s", s.Pull.Number, strings.ToLower(s.Pull.State))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%ds\t%s\t%s\n", cmp.Or(s.Pane, "-"), s.Slug, s.Host, cmp.Or(event, "-"), s.Idle, cmp.Or(goal, "-"), pull)
+	}
+	return table.Flush()
+}
+
+func (a *app) workerClose() *cobra.Command {
+	force := false
+	cmd := &cobra.Command{
+		Use: "close NAME...", Short: "End workers, and remove their windows, worktrees and branches", Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			crew, err := a.crew(false)
+			if err != nil {
+				return err
+			}
+			var failures []error
+			for _, name := range names {
+				var unsaved *worker.UnsavedError
+				switch err := crew.Close(cmd.Context(), name, force); {
+				case err == nil:
+					fmt.Printf("Closed %s.\n", worker.Slug(name))
+				case errors.As(err, &unsaved):
+					failures = append(failures, fmt.Errorf("%s stays, since %w\nCommit and merge that, or drop it with --force", worker.Slug(name), err))
+				case errors.Is(err, worker.ErrNoWorker):
+					failures = append(failures, fmt.Errorf("%w; see `hermitctl worker list`", err))
+				default:
+					failures = append(failures, err)
+				}
+			}
+			return errors.Join(failures...)
+		},
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "drop uncommitted changes and unmerged commits")
+	return cmd
+}

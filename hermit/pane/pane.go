@@ -1,7 +1,7 @@
 // Package pane runs a command in a terminal multiplexer, where it outlives the
 // program that started it and a person can look in.
 //
-// A command's arguments and environment are data: no shell parses them, and the
+// A command's arguments and environment are data: no shell expands them, and the
 // environment never shows in a process list.
 package pane
 

@@ -188,11 +188,15 @@ func onePane(out string) (Pane, error) {
 func (t *Tmux) Screen(ctx context.Context, id string) (string, error) {
 	capture := "capture-pane -p -J -t " + id
 	out, err := t.on(ctx, id, []string{"if-shell", "-F", "-t", id, "#{pane_dead}", capture + " -S -5", capture})
+	return trimScreen(out), err
+}
+
+func trimScreen(text string) string {
 	var screen strings.Builder
-	for line := range strings.Lines(out) {
+	for line := range strings.Lines(text) {
 		screen.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
-	return strings.Trim(screen.String(), "\n"), err
+	return strings.Trim(screen.String(), "\n")
 }
 
 // Press implements Multiplexer.
@@ -208,8 +212,8 @@ func (t *Tmux) Press(ctx context.Context, id string, keys ...Key) error {
 // Paste implements Multiplexer. Text that holds the sequence which ends a paste
 // is refused, since the rest of it would be typed as keys.
 func (t *Tmux) Paste(ctx context.Context, id, text string) error {
-	if strings.Contains(text, "\x1b[201~") {
-		return errors.New("the text holds the escape sequence that ends a paste: remove it")
+	if err := checkPaste(text); err != nil {
+		return err
 	}
 	// Pasting into a dead pane brings down the server of some releases.
 	dead, err := t.on(ctx, id, []string{"display-message", "-p", "-t", id, "#{pane_dead}"})
@@ -222,6 +226,13 @@ func (t *Tmux) Paste(ctx context.Context, id, text string) error {
 	buffer := "hermit-" + rand.Text()
 	_, err = t.run(ctx, text, "load-buffer", "-b", buffer, "-", ";", "paste-buffer", "-p", "-d", "-b", buffer, "-t", id)
 	return err
+}
+
+func checkPaste(text string) error {
+	if strings.Contains(text, "\x1b[201~") {
+		return errors.New("the text holds the escape sequence that ends a paste: remove it")
+	}
+	return nil
 }
 
 // Close implements Multiplexer. The session ends with its last pane.

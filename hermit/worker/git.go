@@ -1,0 +1,196 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const branchPrefix = "wt/"
+
+// command runs in dir, even if we were started by a hook of another repository.
+func (c *Crew) command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	cmd.Env = slices.DeleteFunc(hermit.ChildEnv(c.Env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}, name)
+	})
+	return cmd
+}
+
+func (c *Crew) git(ctx context.Context, dir string, args ...string) (string, error) {
+	// A status must not take the lock that the worker's own commit needs.
+	cmd := c.command(ctx, dir, "git", append([]string{"--no-optional-locks"}, args...)...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return "", fmt.Errorf("git %s in %s: %w: %s", args[0], dir, err, strings.TrimSpace(stderr.String()))
+	}
+	return strings.TrimSuffix(string(out), "\n"), nil
+}
+
+// commit returns the commit that ref names, or "".
+func (c *Crew) commit(ctx context.Context, dir, ref string) string {
+	id, _ := c.git(ctx, dir, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	return id
+}
+
+// worktrees lists a repository's folders, the main one first.
+func (c *Crew) worktrees(ctx context.Context, dir string) (dirs []string, err error) {
+	out, err := c.git(ctx, dir, "worktree", "list", "--porcelain")
+	for line := range strings.SplitSeq(out, "\n") {
+		if path, ok := strings.CutPrefix(line, "worktree "); ok {
+			dirs = append(dirs, filepath.FromSlash(path))
+		}
+	}
+	return dirs, err
+}
+
+// planWorktree moves r from a repository's folder to a new, empty one, and names
+// a branch that does not exist yet. What is there after that is ours to remove.
+func (c *Crew) planWorktree(ctx context.Context, r *record, base string) error {
+	from := r.Dir
+	all, err := c.worktrees(ctx, from)
+	if err != nil || len(all) == 0 {
+		return fmt.Errorf("a worktree needs a git repository; name one, or work in the folder itself (--here): %w", err)
+	}
+	// A worker that spawns from its own worktree gets a sibling. A submodule's
+	// entry names its git folder, so the main folder is asked for directly.
+	r.Repo = all[0]
+	if top, err := c.git(ctx, from, "rev-parse", "--show-toplevel"); err == nil && !slices.Contains(all[1:], filepath.FromSlash(top)) {
+		r.Repo = filepath.FromSlash(top)
+	}
+	base = cmp.Or(base, "HEAD")
+	if r.Base = c.commit(ctx, from, base); r.Base == "" {
+		return fmt.Errorf("%q is no commit in %s: make one, or name another base", base, from)
+	}
+	r.Target, _ = c.git(ctx, from, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
+	parent := r.Repo + ".wt"
+	if real, err := filepath.EvalSymlinks(parent); err == nil {
+		parent = real
+	}
+	r.Dir, r.Branch = filepath.Join(parent, r.Slug), branchPrefix+r.Slug
+	if _, err := os.Lstat(r.Dir); err == nil || slices.Contains(all, r.Dir) {
+		return fmt.Errorf("%s exists, or is still a worktree to git: remove it, or choose another name", r.Dir)
+	}
+	if c.commit(ctx, from, "refs/heads/"+r.Branch) != "" {
+		return fmt.Errorf("the branch %s exists: delete it, or choose another name", r.Branch)
+	}
+	// Only one can make the folder, should another crew be after the same name.
+	return errors.Join(os.MkdirAll(parent, 0o777), os.Mkdir(r.Dir, 0o777))
+}
+
+func (c *Crew) removeWorktree(ctx context.Context, r record) error {
+	all, err := c.worktrees(ctx, r.Repo)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(all, r.Dir) {
+		if _, err := c.git(ctx, r.Repo, "worktree", "remove", "--force", r.Dir); err != nil {
+			return err
+		}
+	}
+	if c.commit(ctx, r.Repo, "refs/heads/"+r.Branch) != "" {
+		_, err = c.git(ctx, r.Repo, "branch", "--delete", "--force", r.Branch)
+	}
+	for _, dir := range []string{r.Dir, r.Repo + ".wt"} {
+		if info, bad := os.Lstat(dir); bad == nil && info.IsDir() {
+			_ = os.Remove(dir) // only if it is empty
+		}
+	}
+	return err
+}
+
+// An UnsavedError says what closing a worker would lose.
+type UnsavedError struct {
+	// Changes are lines of `git status --short`, and Commits of `git log --oneline`.
+	Changes, Commits []string
+}
+
+func (e *UnsavedError) Error() string {
+	const shown = 10
+	var parts []string
+	for i, lines := range [][]string{e.Changes, e.Commits} {
+		if len(lines) == 0 {
+			continue
+		}
+		part := []string{"uncommitted changes", "unmerged commits"}[i] + ":\n  " + strings.Join(lines[:min(len(lines), shown)], "\n  ")
+		if len(lines) > shown {
+			part += fmt.Sprintf("\n  and %d more", len(lines)-shown)
+		}
+		parts = append(parts, part)
+	}
+	return "it has " + plain(strings.Join(parts, "\nand "))
+}
+
+// checkSaved returns an *UnsavedError if removing r's worktree would lose work.
+func (c *Crew) checkSaved(ctx context.Context, r record) error {
+	if r.Branch == "" {
+		return nil
+	}
+	var unsaved UnsavedError
+	tips := []string{c.commit(ctx, r.Repo, "refs/heads/"+r.Branch)}
+	if _, err := os.Stat(r.Dir); !errors.Is(err, fs.ErrNotExist) {
+		out, err := c.git(ctx, r.Dir, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none",
+			"--", ".", ":!"+DoneFile, ":!"+StopFile)
+		if err != nil {
+			return err
+		}
+		unsaved.Changes = lines(out)
+		tips = append(tips, c.commit(ctx, r.Dir, "HEAD")) // it may have left its branch
+	}
+	for _, tip := range slices.Compact(tips) {
+		if tip == "" {
+			continue
+		}
+		// A worker's branch keeps nothing, pushed or not: it is there to be deleted.
+		out, err := c.git(ctx, r.Repo, "log", "--format=%h %s", "--no-show-signature", tip, "--not", r.Base,
+			"--exclude="+branchPrefix+"*", "--branches", "--exclude=*/"+branchPrefix+"*", "--remotes", "--")
+		if err != nil {
+			return err
+		}
+		if out == "" || c.absorbed(ctx, r, tip) {
+			continue
+		}
+		for _, commit := range lines(out) {
+			if !slices.Contains(unsaved.Commits, commit) {
+				unsaved.Commits = append(unsaved.Commits, commit)
+			}
+		}
+	}
+	if len(unsaved.Changes)+len(unsaved.Commits) > 0 {
+		return &unsaved
+	}
+	return ctx.Err() // a look-up that was cut short finds nothing
+}
+
+// absorbed reports whether merging tip would change nothing where it is meant to
+// go, as after a squash or a rebase. A git older than 2.38 cannot tell.
+func (c *Crew) absorbed(ctx context.Context, r record, tip string) bool {
+	target := strings.TrimPrefix(cmp.Or(r.Target, "HEAD"), "refs/heads/")
+	for _, ref := range []string{target, target + "@{upstream}"} {
+		if into := c.commit(ctx, r.Repo, ref); into != "" {
+			merged, err := c.git(ctx, r.Repo, "merge-tree", "--write-tree", into, tip)
+			if tree, _ := c.git(ctx, r.Repo, "rev-parse", into+"^{tree}"); err == nil && merged == tree {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func lines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+}

@@ -1,0 +1,203 @@
+// Package worker gives a coding agent one job, in a git worktree of its own and
+// a terminal that a person can look into.
+//
+// A [Crew] spawns, lists and closes workers. It is a folder of records: no
+// process serves it, and any number may use it at once. A [Goal] keeps a session
+// working until it says that it is done, and needs no Crew.
+package worker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/gofrs/flock"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/pane"
+)
+
+const maxSlug = 60 // bytes
+
+// The files in a worker's folder.
+const (
+	recordFile  = "worker.json"
+	promptFile  = "prompt"
+	sessionFile = "session" // written by Pursue
+	pullFile    = "pull.json"
+)
+
+// ErrNoWorker means that no worker has the name.
+var ErrNoWorker = errors.New("no such worker")
+
+// A Crew is a set of workers.
+type Crew struct {
+	// Records is the folder that holds what is known of them. It is required,
+	// and belongs where no sandboxed worker can write.
+	Records string
+	// Hosts holds the CLIs, by the names that a Spec gives them.
+	Hosts map[string]Host
+	// Multiplexer returns what a Spec's Multiplexer names. The default is a
+	// pane.Zellij for "zellij", and otherwise a pane.Tmux.
+	Multiplexer func(name string) pane.Multiplexer
+	// Events is the map of each pane's last event. Without one, all that List
+	// knows is when a transcript last grew.
+	Events pane.Events
+	// Env is the environment of git, gh, Spec.Setup, Host.Pursuer and the default
+	// multiplexers. The default is the process's.
+	Env []string
+	// GH is GitHub's CLI. The default is gh on PATH, if it is there.
+	GH string
+}
+
+// A CLI is what a worker needs of Claude Code or Codex.
+type CLI interface {
+	hermit.Host
+	hermit.Terminal
+	hermit.Archive
+}
+
+// A Host is a CLI, and its way to keep going: Hooked, or else Pursuer. With
+// neither, Spec.KeepGoing is refused.
+type Host struct {
+	CLI CLI
+	// Hooked launches the CLI with a hook that, at the end of each turn, asks
+	// the Goal that GoalEnv names: a claude.Host with keep-going in its Hooks.
+	Hooked hermit.Terminal
+	// Pursuer is a command that calls [Crew.Pursue] for the slug appended to it.
+	Pursuer []string
+}
+
+// A Worker is the record of one agent.
+type Worker struct {
+	Slug  string      `json:"slug"`
+	Host  string      `json:"host"`
+	Role  hermit.Role `json:"role"`
+	Model string      `json:"model,omitempty"`
+	// Dir is where it works. Repo, Branch and Base, the commit that it began
+	// from, are empty for a worker that has no worktree of its own.
+	Dir    string `json:"dir"`
+	Repo   string `json:"repo,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	Base   string `json:"base,omitempty"`
+	// Pane is the ID of its terminal, in PaneSession of Multiplexer.
+	Multiplexer string `json:"multiplexer"`
+	PaneSession string `json:"pane_session"`
+	Pane        string `json:"pane"`
+	// Session is the conversation that was given the prompt.
+	Session string    `json:"session_id"`
+	Started time.Time `json:"started"`
+}
+
+type record struct {
+	Worker
+	// Target is the full name of the branch that Base was taken from, if any.
+	Target  string         `json:"target,omitempty"`
+	GoalID  string         `json:"goal_id,omitempty"`
+	GoalMax int            `json:"goal_max,omitempty"`
+	Process hermit.Process `json:"process"`
+}
+
+func (r record) goal() Goal { return Goal{Dir: r.Dir, ID: r.GoalID, Max: r.GoalMax} }
+
+func (r record) spec() hermit.Spec { return hermit.Spec{Dir: r.Dir, Role: r.Role, Model: r.Model} }
+
+// Slug returns the form of a name that is used for the worktree, the branch and
+// the window: "Fix login!" gives "fix-login". It is "" if nothing is left.
+func Slug(name string) string {
+	slug := strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
+		return r != '_' && !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit)
+	}), "-")
+	return strings.TrimRight(strings.ToValidUTF8(slug[:min(len(slug), maxSlug)], ""), "-")
+}
+
+// path is under the worker's folder. The crew's own files start with a dot,
+// which no slug does.
+func (c *Crew) path(slug string, name ...string) string {
+	return filepath.Join(append([]string{c.Records, slug}, name...)...)
+}
+
+func (c *Crew) read(slug string) (r record, err error) {
+	path := c.path(slug, recordFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, fmt.Errorf("%w: %s", ErrNoWorker, slug)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if err == nil && (r.Slug != slug || r.Dir == "") {
+		err = errors.New("it does not describe this worker")
+	}
+	if err != nil {
+		return record{}, fmt.Errorf("%s is broken, and only a forced close will remove it: %w", path, err)
+	}
+	return r, nil
+}
+
+func (c *Crew) save(r record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return hermit.WriteFile(c.path(r.Slug, recordFile), data)
+}
+
+func (c *Crew) lock(name string) (*flock.Flock, error) {
+	if c.Records == "" {
+		return nil, errors.New("worker: Crew.Records is not set")
+	}
+	return flock.New(c.path(".locks", name)), os.MkdirAll(c.path(".locks"), 0o700)
+}
+
+// hold gives the caller alone the right to spawn or close the named worker.
+func (c *Crew) hold(name string) (slug string, held io.Closer, err error) {
+	if slug = Slug(name); slug == "" {
+		return "", nil, fmt.Errorf("%q cannot name a worker: use letters or digits", name)
+	}
+	lock, err := c.lock(slug)
+	if err != nil {
+		return "", nil, err
+	}
+	got, err := lock.TryLock()
+	if err == nil && !got {
+		err = fmt.Errorf("the worker %s is being spawned or closed: %w", slug, hermit.ErrLocked)
+	}
+	return slug, lock, err
+}
+
+// alone runs do in no other process at the same time. Git fails on meeting a
+// worktree that another git has half made.
+func (c *Crew) alone(do func() error) error {
+	lock, err := c.lock(".crew")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	return do()
+}
+
+// group holds all that a worker and its setup have started.
+func (c *Crew) group(slug string) *hermit.Group {
+	return &hermit.Group{Records: c.path(".groups"), Owner: hermit.Owner{Agent: slug}, Detached: true}
+}
+
+func (c *Crew) multiplexer(name string) pane.Multiplexer {
+	switch {
+	case c.Multiplexer != nil:
+		return c.Multiplexer(name)
+	case name == "zellij":
+		return &pane.Zellij{Env: c.Env}
+	}
+	return &pane.Tmux{Env: c.Env}
+}
