@@ -154,6 +154,9 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 			if err != nil {
 				return err
 			}
+			if config, err := a.config(); err == nil && a.rootFlag != "" {
+				spec.Env = []string{"HERMIT_ROOT=" + string(config.Root)} // for the worker's own hermitctl
+			}
 			w, err := crew.Spawn(cmd.Context(), spec)
 			if err != nil {
 				return err

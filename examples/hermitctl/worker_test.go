@@ -11,6 +11,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 	"github.com/hermitkit/hermitkit/hermit/worker"
@@ -131,10 +132,14 @@ func TestWorkerInZellij(t *testing.T) {
 		is.Equal(out.stderr, "")
 		is.True(strings.Contains(out.stdout, "zellij attach workers") && !strings.Contains(out.stdout, "full access"))
 		is.Equal(w.untilGoal(worker.GoalExhausted).Continuations, 3)
-		const tabs = "zellij -s workers action query-tab-names"
-		is.True(strings.HasSuffix(w.workerShell(tabs), "\njob"))
+		zellij := &pane.Zellij{Env: w.env}
+		panes, err := zellij.Panes(t.Context(), "workers")
+		is.True(err == nil && len(panes) == 1 && panes[0].Window == "job")
+		process, err := hermit.FindProcess(panes[0].PID)
+		is.NoErr(err)
 		w.ok("worker", "close", "job")
-		w.eventually("the tab closes", func() bool { return !strings.Contains(w.workerShell(tabs), "job") })
+		panes, err = zellij.Panes(t.Context(), "workers")
+		is.True(err == nil && len(panes) == 0 && !process.Alive())
 
 		w.write("broken", "#!/bin/sh\necho cannot start; exit 1\n")
 		w.env = append(w.env, strings.ToUpper(host)+"_BIN="+filepath.Join(w.root, "broken"))

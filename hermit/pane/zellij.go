@@ -30,6 +30,8 @@ const (
 // one is attached to. It would report success and do nothing.
 var ErrDetached = errors.New("zellij can read and type in a session only while someone is attached")
 
+var errNoSession = errors.New("no such session")
+
 // Zellij is a Multiplexer on zellij 0.43, where a window is a tab. It knows only
 // the panes that it opened, since zellij cannot list them.
 //
@@ -60,10 +62,11 @@ func (z *Zellij) Open(ctx context.Context, session, window string, l hermit.Laun
 	var t tab
 	err := z.locked(ctx, func(ctx context.Context, records string) (err error) {
 		sweepTabs(records)
-		if _, err := z.action(ctx, session, "query-tab-names"); err != nil {
-			if _, err := z.run(ctx, "attach", "--create-background", session); err != nil {
-				return err
-			}
+		if _, err = z.action(ctx, session, "query-tab-names"); errors.Is(err, errNoSession) {
+			_, err = z.run(ctx, "attach", "--create-background", session)
+		}
+		if err != nil {
+			return err
 		}
 		if t, err = prepareTab(records, session, window, l); err != nil {
 			return err
@@ -105,9 +108,11 @@ func (z *Zellij) Screen(ctx context.Context, id string) (screen string, err erro
 		if _, err := z.action(ctx, t.Session, "dump-screen", dump); err != nil {
 			return err
 		}
-		// The server answers in order, so by this answer the file is written.
-		if _, err := z.action(ctx, t.Session, "query-tab-names"); err != nil {
-			return err
+		// The server works in order, so once it has named the tabs the file is written.
+		for names := ""; names == ""; {
+			if names, err = z.action(ctx, t.Session, "query-tab-names"); err != nil {
+				return err
+			}
 		}
 		data, err := os.ReadFile(dump)
 		screen = trimScreen(string(data))
@@ -164,7 +169,8 @@ func (z *Zellij) write(ctx context.Context, id string, pieces []string) error {
 	})
 }
 
-// Close implements Multiplexer. The tab goes with its last pane.
+// Close implements Multiplexer. The tab goes with its last pane, or on a server
+// that is still compiling its plugins, after that.
 func (z *Zellij) Close(_ context.Context, id string) error {
 	records, err := z.records()
 	if err != nil {
@@ -188,6 +194,9 @@ func (z *Zellij) focused(ctx context.Context, id string, do func(context.Context
 			out, err := z.action(ctx, t.Session, "list-clients")
 			if err != nil {
 				return err
+			}
+			if out == "" {
+				continue // the answer to another client's command ended ours early
 			}
 			clients := strings.Split(strings.TrimSpace(out), "\n")[1:] // after the heading
 			if len(clients) == 0 {
@@ -238,8 +247,16 @@ func (z *Zellij) records() (string, error) {
 	return filepath.Join(filepath.Dir(string(events)), "zellij"), err
 }
 
-func (z *Zellij) action(ctx context.Context, session string, args ...string) (string, error) {
-	return z.run(ctx, append([]string{"--session", session, "action"}, args...)...)
+// action asks again if zellij finds no such session: it says that of a busy one
+// too, before it has sent anything.
+func (z *Zellij) action(ctx context.Context, session string, args ...string) (out string, err error) {
+	for try := range 8 {
+		time.Sleep(time.Duration(try) * zellijPoll)
+		if out, err = z.run(ctx, append([]string{"--session", session, "action"}, args...)...); !errors.Is(err, errNoSession) {
+			break
+		}
+	}
+	return out, err
 }
 
 func (z *Zellij) run(ctx context.Context, args ...string) (string, error) {
@@ -256,7 +273,11 @@ func (z *Zellij) run(ctx context.Context, args ...string) (string, error) {
 	case errors.Is(err, exec.ErrNotFound):
 		return "", fmt.Errorf("%w: install zellij 0.43 or later", err)
 	}
-	return "", fmt.Errorf("zellij: %w: %s", err, strings.TrimSpace(stderr.String()+string(out)))
+	said := strings.TrimSpace(stderr.String() + string(out))
+	if strings.Contains(said, "no active session") || strings.Contains(said, "' not found") {
+		err = errNoSession
+	}
+	return "", fmt.Errorf("zellij: %w: %s", err, said)
 }
 
 // outsidePanes drops the variables that name the pane which env came from.

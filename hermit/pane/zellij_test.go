@@ -45,8 +45,13 @@ func rawZellij(z *pane.Zellij, args ...string) string {
 	return string(out)
 }
 
-func tabNames(z *pane.Zellij) string {
-	return rawZellij(z, "-s", zellijSession, "action", "query-tab-names")
+func tabNames(t *testing.T, z *pane.Zellij) (names string) {
+	t.Helper()
+	tmuxEventually(t, "zellij names its tabs", func() bool {
+		names = rawZellij(z, "-s", zellijSession, "action", "query-tab-names")
+		return names != ""
+	})
+	return names
 }
 
 // attachClient gives the session a client, on a terminal that a tmux provides.
@@ -92,14 +97,18 @@ func TestZellijPassesWordsAsData(t *testing.T) {
 	got, err := os.ReadFile(filepath.Join(dir, "got"))
 	is.NoErr(err)
 	is.Equal(strings.Split(string(got), "\x00"), slices.Concat([]string{value, "", p.ID}, words, []string{""}))
-	is.True(strings.Contains(tabNames(z), `-助手 "x"`))
+	is.True(strings.Contains(tabNames(t, z), `-助手 "x"`))
 	entries, _ := os.ReadDir(dir)
 	is.Equal(len(entries), 1)
 }
 
 func TestZellijOpensAndClosesDetached(t *testing.T) {
-	z, _ := privateZellij(t)
+	z, home := privateZellij(t)
 	is, ctx := is.New(t), t.Context()
+	// A bar that fails to load keeps its tab open, so this one needs a real plugin.
+	config := filepath.Join(home, "config.kdl")
+	is.NoErr(os.WriteFile(config, []byte("show_release_notes false\nshow_startup_tips false\nplugins { status-bar location=\"zellij:tab-bar\"; }\n"), 0o600))
+	z.Env = append(z.Env, "ZELLIJ_CONFIG_FILE="+config)
 	var opening sync.WaitGroup
 	for i := range 10 {
 		opening.Go(func() {
@@ -112,7 +121,7 @@ func TestZellijOpensAndClosesDetached(t *testing.T) {
 	panes, err := z.Panes(ctx, zellijSession)
 	is.NoErr(err)
 	is.Equal(len(panes), 10)
-	is.Equal(strings.Count(tabNames(z), "job"), 10)
+	is.Equal(strings.Count(tabNames(t, z), "job"), 10)
 	none, err := z.Panes(ctx, "wor")
 	is.True(err == nil && len(none) == 0)
 
@@ -128,7 +137,7 @@ func TestZellijOpensAndClosesDetached(t *testing.T) {
 		is.NoErr(z.Close(ctx, p.ID))
 		is.True(!process.Alive())
 	}
-	tmuxEventually(t, "the tabs close", func() bool { return strings.Count(tabNames(z), "job") == 1 })
+	tmuxEventually(t, "the tabs close", func() bool { return strings.Count(tabNames(t, z), "job") == 1 })
 	left, _ := z.Panes(ctx, "")
 	is.Equal(left, panes[:1])
 }

@@ -30,8 +30,9 @@ func (c *Crew) command(ctx context.Context, dir, program string, args ...string)
 }
 
 func (c *Crew) git(ctx context.Context, dir string, args ...string) (string, error) {
-	// A status must not take the lock that the worker's own commit needs.
-	cmd := c.command(ctx, dir, "git", append([]string{"--no-optional-locks"}, args...)...)
+	// A status must not take the lock that the worker's own commit needs, nor
+	// run a monitor that the worker has named.
+	cmd := c.command(ctx, dir, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

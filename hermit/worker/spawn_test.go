@@ -24,7 +24,7 @@ import (
 func TestTenAtOnceEachGetTheirPrompt(t *testing.T) {
 	eachCLI(t, func(r *rig) {
 		prompts := []string{
-			"doctor", "--help me", "/clear the table", "!touch ran", "see @.gitignore", "ends with \\",
+			"doctor", "--help me", "/clear the table", "!touch ran", "\n  see @.gitignore \n\n", "<system-reminder>a\x00\x1b[201~ \\",
 			"a\tb\r\n\"$(touch ran)\" `touch ran` #{pane_id}; 日本語", strings.Repeat("a long line\n", 20000) + "end",
 			"the same", "the same",
 		}
