@@ -1,5 +1,274 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
 
-func (a *app) taskCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/coord"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/local"
+)
+
+func (a *app) taskCommands() []*cobra.Command {
+	task := &cobra.Command{Use: "task", Short: "Give work to agents, and accept it only on evidence"}
+	task.AddCommand(a.taskRunCommand(), a.taskStatusCommand(), a.taskResumeCommand())
+	return []*cobra.Command{task, receiptCommand(), skillCommand()}
+}
+
+// taskFlags are those that run and resume share.
+type taskFlags struct {
+	plan, advisor, evidenceAdvisor string
+	json                           bool
+}
+
+func (f *taskFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.plan, "plan", "", "a written plan, in TOML")
+	cmd.Flags().StringVar(&f.advisor, "advisor", "", "the advisors' model, as claude:MODEL or codex:MODEL (default none)")
+	cmd.Flags().StringVar(&f.evidenceAdvisor, "evidence-advisor", "", "another model for the evidence gate")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the run as JSON")
+	cmd.SetFlagErrorFunc(dashAdvice)
+}
+
+func (f *taskFlags) read() (a coord.Answer, err error) {
+	if a.Advisor, err = advisorModel(f.advisor); err != nil {
+		return a, err
+	}
+	if a.EvidenceAdvisor, err = advisorModel(f.evidenceAdvisor); err != nil || f.plan == "" {
+		return a, err
+	}
+	a.Plan, err = coord.ReadPlan(f.plan)
+	return a, err
+}
+
+// advisorModel reads HOST:MODEL, or a model whose name shows its host.
+func advisorModel(text string) (coord.Model, error) {
+	if text == "" {
+		return coord.Model{}, nil
+	}
+	if host, name, _ := strings.Cut(text, ":"); host == "claude" || host == "codex" {
+		return coord.Model{Host: host, Name: name}, nil
+	}
+	for prefix, host := range map[string]string{"gpt-": "codex", "claude-": "claude", "opus": "claude", "sonnet": "claude", "haiku": "claude", "fable": "claude"} {
+		if strings.HasPrefix(text, prefix) {
+			return coord.Model{Host: host, Name: text}, nil
+		}
+	}
+	return coord.Model{}, wrongCall("which CLI has the model %q? Write claude:MODEL or codex:MODEL, with the model as that CLI names it", text)
+}
+
+func (a *app) taskRunCommand() *cobra.Command {
+	var (
+		shared taskFlags
+		job    coord.Job
+	)
+	cmd := &cobra.Command{
+		Use:   "run [REQUEST] [--repo DIR]... [--plan FILE]",
+		Short: "Route a request, have it done, and deliver what passes",
+		Long: "Route a request, have workers do it in clones of their own, and fast-forward the checkout once all the evidence passes.\n" +
+			"With - as REQUEST, read it from stdin. Exit 0 only if the run is accepted or answered.",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if job.Request, err = textArg(args); err != nil {
+				return err
+			}
+			if strings.TrimSpace(job.Request) == "" && shared.plan == "" {
+				return wrongCall("give a request, or a plan with --plan")
+			}
+			if job.Parallel < 1 || job.TurnTimeout < 0 || job.CheckTimeout < 0 {
+				return wrongCall("--parallel and the time limits must be positive")
+			}
+			given, err := shared.read()
+			if err != nil {
+				return err
+			}
+			job.Plan, job.Advisor, job.EvidenceAdvisor = given.Plan, given.Advisor, given.EvidenceAdvisor
+			if job.Worker.Host = cmp.Or(job.Worker.Host, installedHost()); job.Worker.Host == "" {
+				return errors.New("neither claude nor codex is installed. " + installAdvice)
+			}
+			return a.coordinate(cmd.Context(), shared.json, func(c *coord.Coordinator) (*coord.Run, error) { return c.Start(cmd.Context(), job) })
+		},
+	}
+	shared.add(cmd)
+	f := cmd.Flags()
+	f.StringArrayVar(&job.Repos, "repo", []string{"."}, "a checkout; repeat it for a portfolio")
+	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: claude or codex (default the one installed)")
+	f.StringVar(&job.Worker.Name, "model", "", "the workers' model (default the CLI's own)")
+	f.StringVar(&job.Branch, "branch", "", "put the accepted work on this new branch, and leave the checkout alone")
+	f.StringVar(&job.Setup, "setup", "", "a command that readies each clone, such as 'npm ci'")
+	f.IntVar(&job.Parallel, "parallel", 3, "how many tasks may run at once")
+	f.DurationVar(&job.TurnTimeout, "turn-timeout", 0, "the time limit of a model's turn (default 30m)")
+	f.DurationVar(&job.CheckTimeout, "check-timeout", 0, "the time limit of a check (default 10m)")
+	return cmd
+}
+
+func (a *app) taskResumeCommand() *cobra.Command {
+	var shared taskFlags
+	cmd := &cobra.Command{
+		Use:   "resume [RUN [ANSWER]]",
+		Short: "Go on with a held or interrupted run",
+		Long:  "Reconcile a run with git and go on. RUN may be left out if only one can go on. `task status RUN` lists the answers that it takes.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			answer, err := shared.read()
+			if err != nil {
+				return err
+			}
+			if answer.Text, err = textArg(args[min(1, len(args)):]); err != nil {
+				return err
+			}
+			return a.coordinate(cmd.Context(), shared.json, func(c *coord.Coordinator) (*coord.Run, error) {
+				if len(args) > 0 {
+					return c.Resume(cmd.Context(), args[0], answer)
+				}
+				runs, err := coord.Runs(c.Root)
+				runs = slices.DeleteFunc(runs, func(r *coord.Run) bool { return r.State != coord.Held && r.State != coord.Interrupted })
+				if len(runs) != 1 {
+					return nil, errors.Join(err, fmt.Errorf("%d runs can go on: see `hermitctl task status`, and name one", len(runs)))
+				}
+				return c.Resume(cmd.Context(), runs[0].ID, answer)
+			})
+		},
+	}
+	shared.add(cmd)
+	return cmd
+}
+
+// coordinate drives a run and reports how it ended.
+func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coordinator) (*coord.Run, error)) error {
+	config, err := a.config()
+	if err != nil {
+		return err
+	}
+	if err := checkPrograms(); err != nil {
+		return err
+	}
+	c := &coord.Coordinator{Root: config.Root, Hosts: map[string]hermit.Host{}, Log: a.log()}
+	for name, host := range a.hosts(config.Root) {
+		c.Hosts[name] = host
+	}
+	c.Hosts["claude"] = guardedHost{c.Hosts["claude"], config.Root}
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		c.Ask = askOnTerminal
+	}
+	run, err := drive(c)
+	if run == nil {
+		return err
+	}
+	if asJSON {
+		err = errors.Join(err, printJSON(run))
+	} else {
+		fmt.Print(run.Report())
+	}
+	if run.State == coord.Held || run.State == coord.Interrupted {
+		fmt.Fprintln(os.Stderr, resumeAdvice(run))
+	}
+	if run.State == coord.Held && c.Ask == nil {
+		if err := askInChat(ctx, config, run); err != nil && !errors.Is(err, local.ErrNoFleet) {
+			fmt.Fprintln(os.Stderr, "The question did not reach the master's chat:", err)
+		}
+	}
+	if err == nil && run.State != coord.Accepted && run.State != coord.Answered {
+		return exitError{code: 1}
+	}
+	return err
+}
+
+// A guardedHost makes sure of the copy of this program that role-guard runs
+// from. It does so late, so that a job that is refused writes nothing.
+type guardedHost struct {
+	hermit.Host
+	root hermit.Root
+}
+
+func (h guardedHost) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
+	if err := keepSelf(h.root); err != nil {
+		return nil, err
+	}
+	return h.Host.Open(ctx, spec)
+}
+
+func resumeAdvice(run *coord.Run) string {
+	return "To go on: hermitctl task resume " + run.ID + " [ANSWER] [--plan FILE] [--advisor HOST:MODEL]"
+}
+
+func askOnTerminal(_ context.Context, run *coord.Run) (answer string, err error) {
+	fmt.Fprint(os.Stderr, run.Report())
+	err = onTerminal(func(t *term.Terminal) (err error) {
+		t.SetPrompt("Your answer, or Enter to leave it held: ")
+		if answer, err = t.ReadLine(); errors.Is(err, io.EOF) || errors.Is(err, term.ErrPasteIndicator) {
+			return nil
+		}
+		return err
+	})
+	return answer, err
+}
+
+func askInChat(ctx context.Context, config fleet.Config, run *coord.Run) error {
+	settings, err := config.Settings()
+	if err != nil {
+		return err
+	}
+	names, err := config.Root.Names()
+	if len(names) == 0 {
+		return err
+	}
+	master := names[max(0, slices.Index(names, settings.Master))]
+	// As a block of code, so that paths and globs are not read as Markdown.
+	text := "    " + strings.ReplaceAll(run.Report()+resumeAdvice(run), "\n", "\n    ")
+	_, err = local.Client{Root: config.Root}.Call(ctx, "notify", master, "A task needs your answer.\n\n"+text)
+	return err
+}
+
+func (a *app) taskStatusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status [RUN]",
+		Short: "List the runs, or report on one",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			config, err := a.config()
+			if err != nil {
+				return err
+			}
+			runs, err := coord.Runs(config.Root)
+			if len(args) == 1 {
+				i := slices.IndexFunc(runs, func(r *coord.Run) bool { return r.ID == args[0] })
+				if i < 0 {
+					return errors.Join(err, fmt.Errorf("there is no run %q: see `hermitctl task status`", args[0]))
+				}
+				if asJSON {
+					return printJSON(runs[i])
+				}
+				fmt.Print(runs[i].Report())
+				return nil
+			}
+			if asJSON {
+				return errors.Join(err, printJSON(runs))
+			}
+			if len(runs) == 0 {
+				fmt.Println("There are no runs.")
+			}
+			for _, r := range runs {
+				state, about := string(r.State), r.Job.Request
+				if r.Hold != nil {
+					state += ": " + string(r.Hold.Tripwire)
+				}
+				if about == "" && len(r.Tasks) > 0 {
+					about = r.Tasks[0].Goal
+				}
+				fmt.Printf("%s  %-16s  %-11s  %.60q\n", r.ID, state, r.Route.Mode, about)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}

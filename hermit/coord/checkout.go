@@ -1,0 +1,249 @@
+package coord
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// trustGate starts the gate at which the user accepts a repository's changed git config.
+const trustGate = "trust "
+
+func (d *driver) addRepo(ctx context.Context, dir string) error {
+	g, err := findRepo(ctx, dir)
+	if err != nil {
+		return err
+	}
+	r := &Repo{Name: filepath.Base(g.dir), Dir: g.dir}
+	if within(r.Dir, realPath(string(d.Root))) {
+		return fmt.Errorf("the checkpoint must lie outside the checkout, and %s is in %s: choose another root", d.Root, r.Dir)
+	}
+	if d.Seen[r.Name] != nil {
+		return fmt.Errorf("two of the repositories are called %s: tasks tell them apart by that name", r.Name)
+	}
+	if name := d.Job.Branch; name != "" {
+		if _, err := g.run(ctx, "check-ref-format", "refs/heads/"+name); err != nil {
+			return fmt.Errorf("%q cannot name a branch", name)
+		}
+		if _, err := g.commit(ctx, "refs/heads/"+name); err == nil {
+			return fmt.Errorf("%s has a branch %s already: name a new one", r.Dir, name)
+		}
+	}
+	now, _, err := see(ctx, r)
+	if err != nil {
+		return err
+	}
+	r.Base, r.Tip = now.Head, now.Head
+	d.Repos, d.Seen[r.Name] = append(d.Repos, r), now
+	return d.pinRepo(ctx, r)
+}
+
+func (d *driver) pinRepo(ctx context.Context, r *Repo) error {
+	p, err := pinAll(ctx, git{dir: r.Dir})
+	if err == nil {
+		d.pinStore(p, r)
+		d.Seen[r.Name].Pins = p
+	}
+	return err
+}
+
+func (d *driver) pinStore(p pins, r *Repo) {
+	if _, err := os.Stat(d.store(r.Name).dir); err == nil {
+		p.add(d.store(r.Name).dir, "config", "commondir", "info/attributes")
+	}
+}
+
+func see(ctx context.Context, r *Repo) (*seen, snapshot, error) {
+	g := git{dir: r.Dir}
+	s, err := g.look(ctx, "", "")
+	if err != nil {
+		return nil, s, err
+	}
+	branch, err := g.run(ctx, "rev-parse", "--symbolic-full-name", "HEAD")
+	return &seen{Head: s.head, Branch: branch, Hash: s.hash(""), Dirt: s.dirt()}, s, err
+}
+
+// pinsHold reports whether git may be run for a task.
+func (d *driver) pinsHold(t *Progress) bool {
+	return len(d.Seen[t.Repo].Pins.moved())+len(d.Desks[t.ID].Pins.moved()) == 0
+}
+
+// checkPins comes before any use of git that follows a model's turn or a check.
+func (d *driver) checkPins(t *Progress) error {
+	for _, r := range d.Repos {
+		if moved := d.Seen[r.Name].Pins.moved(); len(moved) > 0 {
+			return d.holdAt(trustGate+r.Name, nil, GitConfig, "git's config or hooks changed during the run, and can hold commands: read %s", some(moved))
+		}
+	}
+	if t != nil {
+		if moved := d.Desks[t.ID].Pins.moved(); len(moved) > 0 {
+			return d.hold(t, GitConfig, "git's config or hooks changed in the clone of %s, so do not run git there: read %s", t.ID, some(moved))
+		}
+	}
+	return nil
+}
+
+// watch holds if one of the user's checkouts has changed. Whether by the user or
+// by a worker that left its clone, there is no telling.
+func (d *driver) watch(ctx context.Context) error {
+	if err := d.checkPins(nil); err != nil {
+		return err
+	}
+	for _, r := range d.Repos {
+		was := d.Seen[r.Name]
+		now, s, err := see(ctx, r)
+		switch {
+		case err != nil:
+			return err
+		case r.Delivered:
+		case now.Branch != was.Branch:
+			return d.hold(nil, Stale, "%s went from %s to %s during the run; looking again goes on from there", r.Dir, was.Branch, now.Branch)
+		case now.Hash != was.Hash:
+			return d.hold(nil, Stale, "%s changed during the run, in %s; looking again goes on from there", r.Dir, some(s.movedSince(was.Head, was.Dirt)))
+		}
+	}
+	return nil
+}
+
+// reconcile takes the checkouts as they now are, at the start and after each hold or crash.
+func (d *driver) reconcile(ctx context.Context) error {
+	if err := d.checkPins(nil); err != nil {
+		return err
+	}
+	for _, r := range d.Repos {
+		now, _, err := see(ctx, r)
+		if err != nil {
+			return err
+		}
+		now.Pins = d.Seen[r.Name].Pins
+		d.Seen[r.Name] = now
+		if r.Receipt != nil && !r.Delivered && r.Tip != r.Base { // a crash may have come just after the delivery
+			_, err := git{dir: r.Dir}.run(ctx, "merge-base", "--is-ancestor", r.Tip, d.target())
+			r.Delivered = err == nil
+		}
+		if !r.Delivered && now.Head != r.Base {
+			if err := d.rebase(ctx, r, now.Head); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// rebase lays the accepted work on a new base. A task whose files have changed
+// there is done again, since nothing here merges.
+func (d *driver) rebase(ctx context.Context, r *Repo, base string) error {
+	d.note("%s has moved from %.12s to %.12s", r.Name, r.Base, base)
+	tip := base
+	var again []string
+	for _, id := range d.Order {
+		t := d.task(id)
+		if t.Repo != r.Name {
+			continue
+		}
+		next, err := d.lay(ctx, t, tip)
+		if errors.As(err, new(Finding)) || slices.ContainsFunc(t.After, func(id string) bool { return slices.Contains(again, id) }) {
+			again = append(again, id)
+		} else if tip = next; err != nil {
+			return err
+		}
+	}
+	for _, id := range again {
+		d.restart(d.task(id))
+	}
+	d.Order = slices.DeleteFunc(d.Order, func(id string) bool { return slices.Contains(again, id) })
+	r.Base, r.Tip, r.Receipt = base, tip, nil
+	return nil
+}
+
+// claim makes sure that the files of the plan have no other writer: neither the
+// user, with work not yet committed, nor another run.
+func (d *driver) claim(ctx context.Context) error {
+	lock, err := takeLock(ctx, d.Root.Private("runs", "claims.lock"), time.Minute)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	others, _ := checkpoints(d.Root) // a run that cannot be read cannot be running
+	for _, t := range d.Tasks {
+		r := d.repo(t.Repo)
+		if r.Delivered {
+			continue
+		}
+		dirty := slices.DeleteFunc(slices.Sorted(maps.Keys(d.Seen[r.Name].Dirt)), func(path string) bool { return !owns(t.Own, path) })
+		if len(dirty) > 0 && d.Job.Branch == "" {
+			return d.hold(nil, Overlap, "%s owns files with changes that you have not committed in %s: commit or stash %s", t.ID, r.Dir, some(dirty))
+		}
+		for _, o := range others {
+			if o.ID != d.ID && o.State == Running && o.Claimed && slices.ContainsFunc(o.Tasks, func(u *Progress) bool {
+				return o.repo(u.Repo).Dir == r.Dir && overlap(t.Own, u.Own)
+			}) {
+				return d.hold(nil, Overlap, "run %s is writing files that %s owns: wait for its end", o.ID, t.ID)
+			}
+		}
+	}
+	d.Claimed = true
+	return d.save()
+}
+
+// store is the coordinator's own repository, where accepted work gathers.
+func (d *driver) store(repo string) git {
+	return git{dir: filepath.Join(runDir(d.Root, d.ID), "store", repo)}
+}
+
+func (d *driver) openStores(ctx context.Context) error {
+	for _, r := range d.Repos {
+		dir, p := d.store(r.Name).dir, d.Seen[r.Name].Pins
+		if _, made := p[filepath.Join(dir, "config")]; made {
+			continue
+		}
+		if err := os.RemoveAll(dir); err != nil { // a crash may have left half of one
+			return err
+		}
+		if _, err := borrow(ctx, git{dir: r.Dir}, dir, "--bare"); err != nil {
+			return err
+		}
+		d.pinStore(p, r)
+	}
+	return d.save()
+}
+
+func (d *driver) bench(repo string) bench {
+	return bench{group: d.spec(hermit.Impl, "").Group(), objects: filepath.Join(d.store(repo).dir, "objects"), strict: true}
+}
+
+// clone checks a commit out in a new repository. It is not a worktree, which
+// would share the user's config, hooks and refs with every worker.
+func (d *driver) clone(ctx context.Context, r *Repo, name, commit, setup string) (dir string, p pins, err error) {
+	dir = filepath.Join(workDir(d.Root, d.ID), name+"-"+strings.ToLower(rand.Text()[:4]), r.Name)
+	store, group, limit := d.store(r.Name), d.bench(r.Name).group, d.Job.CheckTimeout
+	d.unlocked(func() {
+		var g git
+		if g, err = borrow(ctx, store, dir); err != nil {
+			return
+		}
+		if _, err = g.run(ctx, "checkout", "--quiet", "-b", "work", commit); err != nil {
+			return
+		}
+		if setup != "" {
+			var res CheckResult
+			sentinel := rand.Text()
+			if res, err = (Check{Run: setup}).run(ctx, group, dir, sentinel, limit); err == nil && res.fault(sentinel) != "" {
+				err = fmt.Errorf("the setup %s: %s", res.fault(sentinel), strings.TrimSpace(res.Output))
+			}
+		}
+		if err == nil {
+			p, err = pin(ctx, g)
+		}
+	})
+	return dir, p, err
+}

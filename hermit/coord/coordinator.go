@@ -1,0 +1,285 @@
+package coord
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// A Coordinator runs jobs. It may be used concurrently.
+type Coordinator struct {
+	// Root gets the checkpoints, in .hermit/runs, and the clones, in .tasks. It
+	// must lie outside the checkouts, and need not be a fleet's.
+	Root hermit.Root
+	// Hosts are the CLIs, by the names that a Model gives them.
+	Hosts map[string]hermit.Host
+	// Ask, if set, puts a held run's question to the user, and returns what
+	// Answer.Text would hold. With no answer, or by default, the run stays held.
+	Ask func(context.Context, *Run) (string, error)
+	// Log gets each step. The default is silence.
+	Log *slog.Logger
+}
+
+// A Model is a model on one of the Coordinator's hosts.
+type Model struct {
+	Host string `json:"host"`
+	// Name is passed to the host. The default is the host's own.
+	Name string `json:"name,omitempty"`
+}
+
+// String gives the model as host:name.
+func (m Model) String() string { return strings.TrimSuffix(m.Host+":"+m.Name, ":") }
+
+// A Job is a request and the means to meet it.
+type Job struct {
+	// Request is the user's words. It may be empty if there is a Plan.
+	Request string `json:"request"`
+	// Repos are the checkouts. Several make a portfolio.
+	Repos []string `json:"repos"`
+	// Plan is a written plan. By default a model supplies the facts, and a
+	// controller for each repository the tasks.
+	Plan *Plan `json:"plan,omitempty"`
+	// Worker finds the facts, plans and writes. It is required.
+	Worker Model `json:"worker"`
+	// Advisor assesses plans, risks, blockers and evidence. With none, the user
+	// is asked wherever the route says to consult.
+	Advisor Model `json:"advisor,omitzero"`
+	// EvidenceAdvisor assesses the evidence. The default is a fresh session of Advisor.
+	EvidenceAdvisor Model `json:"evidence_advisor,omitzero"`
+	// Branch names a new branch for the accepted work. By default the branch
+	// that is checked out is fast-forwarded.
+	Branch string `json:"branch,omitempty"`
+	// Setup is a command that readies each clone, such as "npm ci". The default is none.
+	Setup string `json:"setup,omitempty"`
+	// Parallel is how many tasks may run at once. The default is 3.
+	Parallel int `json:"parallel,omitempty"`
+	// TurnTimeout bounds a model's turn, by default to 30 minutes, and
+	// CheckTimeout a check or Setup, by default to 10.
+	TurnTimeout  time.Duration `json:"turn_timeout,omitempty"`
+	CheckTimeout time.Duration `json:"check_timeout,omitempty"`
+}
+
+// A driver takes one run forward. Whoever works on it holds mu, and lets go
+// only to wait: see unlocked.
+type driver struct {
+	*Coordinator
+	*checkpoint
+	mu sync.Mutex
+	// lock is nil until the run is kept on disk, which a plain answer never is.
+	lock *flock.Flock
+	// halt ends whatever is running.
+	halt context.CancelFunc
+}
+
+// Start takes a job as far as it can go: until it is accepted, answered, held
+// or stopped, none of which is an error. If ctx ends, the error comes with the
+// Run, which Resume can go on with.
+func (c *Coordinator) Start(ctx context.Context, job Job) (*Run, error) {
+	if blank(job.Request) && job.Plan == nil {
+		return nil, errors.New("there is nothing to do: give a request or a plan")
+	}
+	if len(job.Repos) == 0 || job.Parallel < 0 || job.TurnTimeout < 0 || job.CheckTimeout < 0 {
+		return nil, errors.New("a job needs a repository, and takes no negative limit")
+	}
+	if err := c.check(job); err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	d := &driver{Coordinator: c, checkpoint: &checkpoint{
+		Run:  Run{ID: now.Format("0102-1504-") + strings.ToLower(rand.Text()[:5]), State: Running, Job: job, Started: now},
+		Seen: map[string]*seen{}, Desks: map[string]*desk{},
+	}}
+	defer d.release()
+	for _, dir := range job.Repos {
+		if err := d.addRepo(ctx, dir); err != nil {
+			return nil, err
+		}
+	}
+	if job.Plan != nil {
+		if err := d.adopt(job.Plan); err != nil {
+			return nil, err
+		}
+	}
+	return d.drive(ctx)
+}
+
+// Resume reconciles a held or interrupted run with git, applies the answer, and
+// goes on as Start does. A run that another process is driving gives hermit.ErrLocked.
+func (c *Coordinator) Resume(ctx context.Context, id string, a Answer) (_ *Run, err error) {
+	if _, err := load(c.Root, id); errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(id) {
+		return nil, fmt.Errorf("there is no run %q in %s", id, c.Root)
+	}
+	d := &driver{Coordinator: c}
+	defer d.release()
+	if d.lock, err = takeLock(ctx, filepath.Join(runDir(c.Root, id), "lock"), time.Second); err != nil {
+		return nil, fmt.Errorf("run %s: %w", id, err)
+	}
+	if d.checkpoint, err = load(c.Root, id); err != nil {
+		return nil, err
+	}
+	if d.State != Held && d.State != Running {
+		return nil, fmt.Errorf("run %s is %s, so there is nothing to resume", id, d.State)
+	}
+	// A worker that outlived a crash would be a second writer.
+	if err := hermit.Sweep(c.Root.Groups()); err != nil {
+		return nil, err
+	}
+	if err := d.answer(ctx, a); err != nil {
+		return nil, err
+	}
+	return d.drive(ctx)
+}
+
+func (c *Coordinator) check(job Job) error {
+	if !filepath.IsAbs(string(c.Root)) {
+		return fmt.Errorf("the coordinator's root must be an absolute path, not %q", c.Root)
+	}
+	for i, m := range []Model{job.Worker, job.Advisor, job.EvidenceAdvisor} {
+		if c.Hosts[m.Host] == nil && (i == 0 || m != Model{}) {
+			return fmt.Errorf("unknown host %q: use one of: %s", m.Host, some(slices.Sorted(maps.Keys(c.Hosts))))
+		}
+	}
+	return nil
+}
+
+func (d *driver) release() {
+	if d.lock != nil {
+		_ = d.lock.Close()
+	}
+}
+
+func (d *driver) drive(ctx context.Context) (*Run, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.State == Running {
+		var work context.Context
+		work, d.halt = context.WithCancel(ctx)
+		d.fail(work, nil, d.advance(work))
+		d.halt()
+		if d.Hold != nil {
+			d.explain(ctx)
+		}
+		if err := d.save(); err != nil {
+			return &d.Run, err
+		}
+		if d.State == Running {
+			d.State = Interrupted
+			return &d.Run, context.Cause(ctx)
+		}
+		for d.State == Held && d.Ask != nil && ctx.Err() == nil {
+			text, err := d.Ask(ctx, &d.Run)
+			if err != nil || blank(text) {
+				return &d.Run, err
+			}
+			if err := d.answer(ctx, Answer{Text: text}); err != nil && !errors.Is(err, errNoAnswer) {
+				return &d.Run, err
+			}
+		}
+	}
+	return &d.Run, nil
+}
+
+// advance is the whole workflow. Each step skips what the checkpoint has done.
+func (d *driver) advance(ctx context.Context) error {
+	if err := errors.Join(d.reconcile(ctx), ctx.Err()); err != nil {
+		return err
+	}
+	if d.Route.Mode == "" {
+		if err := d.findFacts(ctx); err != nil {
+			return err
+		}
+	}
+	if d.Route.Mode == Direct {
+		return d.answerDirectly(ctx)
+	}
+	for _, step := range []func(context.Context) error{d.keep, d.openStores, d.approve, d.plan, d.claim, d.schedule, d.integrate, d.deliver} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep puts the run on disk from now on.
+func (d *driver) keep(ctx context.Context) error {
+	if d.lock == nil {
+		if err := d.Root.Init(); err != nil {
+			return err
+		}
+		lock, err := takeLock(ctx, filepath.Join(runDir(d.Root, d.ID), "lock"), time.Minute)
+		if err != nil {
+			return err
+		}
+		d.lock = lock
+	}
+	return d.save()
+}
+
+func (d *driver) save() error {
+	if d.lock == nil {
+		return nil
+	}
+	data, err := json.MarshalIndent(d.checkpoint, "", " ")
+	if err != nil {
+		return err
+	}
+	return hermit.WriteFile(filepath.Join(runDir(d.Root, d.ID), "run.json"), data)
+}
+
+func (d *driver) note(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	d.Journal = append(d.Journal, Entry{time.Now(), text})
+	if d.Log != nil {
+		d.Log.Info(text, "run", d.ID)
+	}
+}
+
+// unlocked lets the other tasks go on while wait runs. wait must not touch the run.
+func (d *driver) unlocked(wait func()) {
+	d.mu.Unlock()
+	defer d.mu.Lock()
+	wait()
+}
+
+// spec puts a session's processes on record, for a sweep after a crash and so
+// that a fleet's socket knows their role. The name is one that no agent can have.
+func (d *driver) spec(role hermit.Role, dir string) hermit.Spec {
+	return hermit.Spec{Agent: &hermit.Agent{Root: d.Root, Name: "hermit", Sandboxed: true}, Aside: true, Role: role, Dir: dir}
+}
+
+// turn runs one turn and closes the session, so that no process of it can
+// change the evidence afterwards.
+func (d *driver) turn(ctx context.Context, m Model, spec hermit.Spec, text string) (res hermit.Result, err error) {
+	if err := ctx.Err(); err != nil {
+		return res, err
+	}
+	limit := d.Job.TurnTimeout
+	if limit == 0 {
+		limit = 30 * time.Minute
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, hermit.ErrTimeout)
+	defer cancel()
+	spec.Model = m.Name
+	d.unlocked(func() {
+		var s hermit.Session
+		if s, err = d.Hosts[m.Host].Open(ctx, spec); err == nil {
+			res, err = s.Turn(ctx, hermit.Prompt{Text: text})
+			err = errors.Join(err, s.Close())
+		}
+	})
+	return res, err
+}

@@ -1,0 +1,284 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// A Tripwire is a reason to hold a run.
+type Tripwire string
+
+// The tripwires.
+const (
+	Ownership Tripwire = "ownership"  // a change outside what its writer owns
+	Overlap   Tripwire = "overlap"    // two writers of one file
+	Failure   Tripwire = "failure"    // a failure that is unexplained or repeated
+	Claim     Tripwire = "claim"      // a claim against the evidence
+	Stale     Tripwire = "stale"      // the revision is not the one that the evidence is for
+	Authority Tripwire = "authority"  // something that only the user may decide
+	Malformed Tripwire = "malformed"  // a verdict, facts or plan that failed its rubric twice
+	GitConfig Tripwire = "git-config" // a change to git's config or hooks
+)
+
+// A Finding is a tripwire and what tripped it.
+type Finding struct {
+	Tripwire Tripwire `json:"tripwire"`
+	Detail   string   `json:"detail"`
+}
+
+func (f Finding) Error() string { return string(f.Tripwire) + ": " + f.Detail }
+
+// A Hold is why a run waits for the user.
+type Hold struct {
+	Finding
+	// Task is the id of the task that tripped it, if one did.
+	Task string `json:"task,omitempty"`
+	// Evidence is the checkpoint as it was just after the hold, with the receipts.
+	Evidence string `json:"evidence,omitempty"`
+	// Route is the run's route with this finding among the facts.
+	Route Decision `json:"route"`
+	// Question says which answers there are.
+	Question string `json:"question"`
+}
+
+// errHeld unwinds the work once the run is held.
+var errHeld = errors.New("the run is held")
+
+// hold stops all work. It is the first thing that a tripwire does, and explain
+// is the rest. A second finding is met again when the run resumes.
+func (d *driver) hold(t *Progress, wire Tripwire, format string, args ...any) error {
+	if d.Hold != nil {
+		return errHeld
+	}
+	d.halt()
+	d.State, d.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}}
+	if t != nil {
+		d.Hold.Task = t.ID
+	}
+	d.note("held: %v", d.Hold.Finding)
+	return errors.Join(errHeld, d.keep(context.Background()))
+}
+
+// holdAt holds at a gate that the user's yes opens. Evidence has no such gate.
+func (d *driver) holdAt(gate string, t *Progress, wire Tripwire, format string, args ...any) error {
+	if d.Hold == nil {
+		d.Pending = gate
+	}
+	return d.hold(t, wire, format, args...)
+}
+
+func (d *driver) cleared(gate string) bool { return slices.Contains(d.Cleared, gate) }
+
+// fail holds on an error that no step has explained.
+func (d *driver) fail(ctx context.Context, t *Progress, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	found := Finding{Failure, err.Error()}
+	errors.As(err, &found)
+	_ = d.hold(t, found.Tripwire, "%s", found.Detail)
+}
+
+// explain captures the evidence, once nothing runs any more, and then re-routes.
+func (d *driver) explain(ctx context.Context) {
+	h, t := d.Hold, d.task(d.Hold.Task)
+	if t != nil && t.Receipt == nil && t.Dir != "" && d.pinsHold(t) {
+		t.Receipt, _, _ = Inspection{Task: t.ID, Repo: t.Dir, Base: t.Base, Own: t.Own}.take(ctx, d.bench(t.Repo))
+		if t.Receipt != nil {
+			t.Receipt.find(Failure, "the checks were not run")
+			t.Receipt.Passed = false
+		}
+	}
+	path := filepath.Join(runDir(d.Root, d.ID), fmt.Sprintf("hold-%d.json", len(d.Journal)))
+	err := hermit.WriteFile(path, []byte(asJSON(d.Run)))
+	if err == nil && d.Job.Plan != nil {
+		err = hermit.WriteFile(filepath.Join(filepath.Dir(path), "plan.toml"), []byte(d.Job.Plan.toml()))
+	}
+	if err != nil {
+		d.note("the evidence could not be saved: %v", err)
+	} else {
+		h.Evidence = path
+		d.note("evidence captured in %s", path)
+	}
+
+	f := d.Route.Facts
+	f.Ask, f.Uncertainty = distinct(f.Ask, []string{string(h.Tripwire)}), distinct(f.Uncertainty, []string{h.Detail})
+	if h.Tripwire == Overlap {
+		f.Writers = max(f.Writers, 2)
+	}
+	blocked := t != nil && (h.Tripwire == Failure || h.Tripwire == Claim) && d.Job.Advisor != Model{}
+	if blocked {
+		f.Consult = distinct(f.Consult, []string{"blocker"})
+	}
+	h.Route, h.Question = Route(f), d.question()
+	d.note("re-routed: %v", h.Route)
+	if blocked && d.save() == nil {
+		d.diagnose(ctx, t)
+	}
+}
+
+func (d *driver) question() string {
+	var choices []string
+	add := func(offered bool, choice string) {
+		if offered {
+			choices = append(choices, choice)
+		}
+	}
+	task := d.Hold.Task != ""
+	add(d.Pending != "", `"yes" to go on as things are`)
+	add(!d.needsYes(), `"again" to look again`)
+	add(task, `"restart" to begin the task afresh`)
+	add(task, "other words to give them to the worker")
+	add(!task && d.canReplan(), "other words to add them to the request")
+	return "Answer " + strings.Join(choices, ", ") + `, or "stop" to end the run.`
+}
+
+// An Answer is the user's word on a held run. The zero value looks again.
+type Answer struct {
+	// Text is "yes", "again", "restart", "stop" or other words, as
+	// Hold.Question offers them. No answer overrules a receipt or widens a role.
+	Text string
+	// Plan, if set, replaces the plan. Of an accepted task only the checks can change.
+	Plan *Plan
+	// Advisor and EvidenceAdvisor, if set, replace the job's.
+	Advisor, EvidenceAdvisor Model
+}
+
+var errNoAnswer = errors.New("that does not answer the question")
+
+func (d *driver) needsYes() bool { return strings.HasPrefix(d.Pending, approvalGate) }
+
+// canReplan reports whether the plan is a model's, with no work done on it.
+func (d *driver) canReplan() bool {
+	return (d.Job.Plan == nil || d.Drafted) && !slices.ContainsFunc(d.Tasks, func(t *Progress) bool { return t.State != Waiting })
+}
+
+func (d *driver) answer(ctx context.Context, a Answer) error {
+	if a.Advisor != (Model{}) {
+		d.Job.Advisor = a.Advisor
+	}
+	if a.EvidenceAdvisor != (Model{}) {
+		d.Job.EvidenceAdvisor = a.EvidenceAdvisor
+	}
+	if err := d.check(d.Job); err != nil {
+		return err
+	}
+	if a.Plan != nil {
+		if err := d.adopt(a.Plan); err != nil {
+			return err
+		}
+		d.Drafted = false
+	}
+	var t *Progress
+	if d.Hold != nil {
+		t = d.task(d.Hold.Task)
+	}
+	if t != nil && t.State == Accepted {
+		t = nil
+	}
+	state := Running
+	switch word := strings.ToLower(strings.Trim(a.Text, " \t\r\n.!\"")); {
+	case word == "stop", t == nil && (word == "no" || word == "n"):
+		state = Stopped
+	case word == "" || word == "again":
+		if d.needsYes() && a.Plan == nil {
+			return fmt.Errorf("%w: %s. %s", errNoAnswer, d.Hold.Detail, d.question())
+		}
+	case d.Hold == nil:
+		return fmt.Errorf("%w: the run was interrupted and has asked none, so resume it with no answer", errNoAnswer)
+	case d.Pending != "" && (word == "yes" || word == "y"):
+		if err := d.open(ctx, d.Pending); err != nil {
+			return err
+		}
+	case t != nil && word == "restart":
+		d.restart(t)
+	case t != nil:
+		desk := d.Desks[t.ID]
+		*desk = desk.told(fmt.Sprintf("I held your work: %s.\n\n%s", d.Hold.Detail, a.Text))
+		if t.Dir != "" {
+			t.State = Working
+		}
+	case d.canReplan():
+		d.Job.Request += "\n\n" + a.Text
+		d.Job.Plan, d.Tasks, d.Route, d.Cleared = nil, nil, Decision{}, nil
+	default:
+		return fmt.Errorf("%w. %s", errNoAnswer, d.question())
+	}
+	d.note("resumed with %q", a.Text)
+	d.State, d.Hold, d.Pending, d.Claimed = state, nil, "", false
+	return d.save()
+}
+
+// told returns the desk of a worker to whom the user has spoken.
+func (k desk) told(text string) desk { return desk{Pins: k.Pins, Next: text} }
+
+// open records the user's yes.
+func (d *driver) open(ctx context.Context, gate string) error {
+	name, ok := strings.CutPrefix(gate, trustGate)
+	if !ok {
+		d.Cleared = append(d.Cleared, gate)
+		return nil
+	}
+	return d.pinRepo(ctx, d.repo(name))
+}
+
+// restart leaves the task's clone as it is, and gives the task a new one.
+func (d *driver) restart(t *Progress) {
+	if t.Dir != "" {
+		d.SetAside = append(d.SetAside, t.Dir)
+		d.note("%s: its work so far is set aside in %s", t.ID, t.Dir)
+	}
+	*t, *d.Desks[t.ID] = Progress{Task: t.Task, State: Waiting}, desk{}
+}
+
+// adopt makes p the plan, keeping the work done on the tasks that it keeps.
+func (d *driver) adopt(p *Plan) error {
+	p, err := p.checked(d.repoNames())
+	if err != nil {
+		return err
+	}
+	for _, old := range d.Tasks {
+		if old.State == Accepted && !slices.ContainsFunc(p.Tasks, func(t Task) bool {
+			return t.ID == old.ID && t.Repo == old.Repo && t.Goal == old.Goal && slices.Equal(t.Own, old.Own)
+		}) {
+			return fmt.Errorf("task %q is accepted: keep its repo, goal and own in the plan, and add a task for what is to change", old.ID)
+		}
+	}
+	var tasks []*Progress
+	for _, task := range p.Tasks {
+		t := d.task(task.ID)
+		switch {
+		case t == nil:
+			t, d.Desks[task.ID] = &Progress{State: Waiting}, &desk{}
+		case t.State == Accepted:
+		case t.Repo != task.Repo || t.Goal != task.Goal || !slices.Equal(t.After, task.After):
+			d.restart(t)
+		case !slices.Equal(t.Own, task.Own):
+			t.Session = "" // a session goes on only for the same files
+		}
+		t.Task, tasks = task, append(tasks, t)
+	}
+	for _, old := range d.Tasks {
+		if !slices.Contains(tasks, old) {
+			d.restart(old)
+		}
+	}
+	f := p.raise(d.Route.Facts)
+	f.Repos = len(d.Repos)
+	d.Job.Plan, d.Tasks = p, tasks
+	d.route(f)
+	return nil
+}
+
+func (d *driver) route(f Facts) {
+	was := d.Route.String()
+	if d.Route = Route(f); d.Route.String() != was {
+		d.note("routed: %v", d.Route)
+	}
+}
