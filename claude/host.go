@@ -67,26 +67,11 @@ type plan struct {
 }
 
 func (h *Host) plan(spec hermit.Spec) (*plan, error) {
-	if err := spec.Role.Check(); err != nil {
+	spec, err := spec.Resolve()
+	if err != nil {
 		return nil, err
 	}
-	if spec.Role == hermit.Reviewer && spec.Resume != "" {
-		return nil, errors.New("a reviewer is always a fresh session, and cannot resume one")
-	}
 	p := &plan{host: *h, spec: spec, dir: spec.Dir}
-	if p.dir == "" && spec.Agent != nil {
-		p.dir = spec.Agent.Dir()
-	}
-	if p.dir == "" {
-		return nil, errors.New("no working directory: set Spec.Dir or Spec.Agent")
-	}
-	if info, err := os.Stat(p.dir); err != nil {
-		return nil, fmt.Errorf("the working directory cannot be used: %w", err)
-	} else if !info.IsDir() {
-		return nil, fmt.Errorf("the working directory %s is a file", p.dir)
-	}
-	p.dir = realPath(p.dir)
-
 	bin, err := exec.LookPath(cmp.Or(h.Bin, "claude"))
 	if err != nil {
 		return nil, fmt.Errorf("cannot find Claude Code (install it with `npm install -g @anthropic-ai/claude-code`): %w", err)

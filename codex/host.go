@@ -3,10 +3,8 @@ package codex
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -75,16 +73,10 @@ type plan struct {
 }
 
 func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
-	if err := spec.Role.Check(); err != nil {
+	if spec, err = spec.Resolve(); err != nil {
 		return p, err
-	}
-	if spec.Role == hermit.Reviewer && spec.Resume != "" {
-		return p, errors.New("a reviewer is always a fresh session, and cannot resume one")
 	}
 	p = plan{Spec: spec, env: hermit.ChildEnv(h.Env, spec.Env...)}
-	if p.Dir, err = workingDir(spec); err != nil {
-		return p, err
-	}
 	if p.bin, err = exec.LookPath(cmp.Or(h.Bin, "codex")); err != nil {
 		return p, fmt.Errorf("%w: install Codex with `npm install -g @openai/codex`", err)
 	}
@@ -105,23 +97,6 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 	}
 	p.Resume = strings.ToLower(p.Resume)
 	return p, p.checkResume()
-}
-
-func workingDir(spec hermit.Spec) (string, error) {
-	dir := spec.Dir
-	if dir == "" && spec.Agent != nil {
-		dir = spec.Agent.Dir()
-	}
-	if dir == "" {
-		return "", errors.New("a Codex session needs a Dir or an Agent")
-	}
-	if info, err := os.Stat(dir); err != nil {
-		return "", fmt.Errorf("the working directory: %w", err)
-	} else if !info.IsDir() {
-		return "", fmt.Errorf("the working directory %s is not a folder", dir)
-	}
-	dir, err := filepath.Abs(dir)
-	return realPath(dir), err
 }
 
 func (h *Host) home(env []string) (string, error) {

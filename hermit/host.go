@@ -2,10 +2,18 @@ package hermit
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 )
 
-// A Host runs conversations on one coding agent's CLI.
+// A Host runs conversations on one coding agent's CLI. One of your own begins
+// with [Spec.Resolve], starts its processes in [Spec.Group] with [ChildEnv], and
+// enters each session in Spec.Agent's ledger with [Agent.Record]. The active
+// session, the status and the usage are its caller's to write.
+// hermittest.TestHost checks the contract.
 type Host interface {
 	// Open prepares a conversation. ctx bounds the call, not the session. A
 	// Spec.Resume that no longer exists gives ErrSessionLost, here or from the
@@ -19,10 +27,16 @@ type Session interface {
 	// overlap. Cancelling ctx ends the session's processes and keeps the
 	// conversation: a later Turn continues it. On error the Result holds what
 	// is known, such as the session id and the usage.
+	//
+	// Each turn fires EventTurnStart and EventTurnEnd, and EventSession as soon
+	// as a new id is known. The error wraps context.Canceled after a cancel and
+	// [ErrTimeout] after ctx's deadline. The others that a caller acts on are
+	// [ErrSessionLost], [ErrSignedOut], [ErrContextFull], [*LimitError] and
+	// [*HoldError].
 	Turn(ctx context.Context, p Prompt) (Result, error)
 
 	// Close leaves no process of the session, and no event fires after it
-	// returns. It may be repeated, and may interrupt a Turn.
+	// returns. It may be repeated, and may interrupt a Turn. Later turns fail.
 	Close() error
 }
 
@@ -33,7 +47,8 @@ type Spec struct {
 	// Agent, if set, gets the session in its ledger and its processes on
 	// record, so that they can be swept after a crash.
 	Agent *Agent
-	// Resume is the id of the session to continue. Empty starts a new one.
+	// Resume is the id of the session to continue. Empty starts a new one, as a
+	// Reviewer must.
 	Resume string
 	// Aside marks a session beside the agent's conversation, such as a
 	// scheduled run. It is never the active session or the wake target.
@@ -50,6 +65,34 @@ type Spec struct {
 	// Ask, if set, puts the agent's questions and permission requests to a
 	// person. An error is a refusal, and the agent is given its text.
 	Ask func(context.Context, Question) (Choice, error)
+}
+
+// Resolve returns s with Dir filled in, absolute and free of links. It refuses
+// what no host may open: an unknown role, a Reviewer that resumes, and a working
+// directory that is not an existing folder.
+func (s Spec) Resolve() (Spec, error) {
+	if err := s.Role.Check(); err != nil {
+		return s, err
+	}
+	if s.Role == Reviewer && s.Resume != "" {
+		return s, errors.New("a reviewer is always a fresh session, and cannot resume one")
+	}
+	if s.Dir == "" && s.Agent != nil {
+		s.Dir = s.Agent.Dir()
+	}
+	if s.Dir == "" {
+		return s, errors.New("no working directory: set Spec.Dir or Spec.Agent")
+	}
+	if info, err := os.Stat(s.Dir); err != nil {
+		return s, fmt.Errorf("the working directory cannot be used: %w", err)
+	} else if !info.IsDir() {
+		return s, fmt.Errorf("the working directory %s is not a folder", s.Dir)
+	}
+	dir, err := filepath.Abs(s.Dir)
+	if err == nil {
+		s.Dir, err = filepath.EvalSymlinks(dir)
+	}
+	return s, err
 }
 
 // A Prompt is what one turn is asked to do.
@@ -142,8 +185,9 @@ type Terminal interface {
 
 // A Launch is a command for a terminal.
 type Launch struct {
+	// Argv is the program and its arguments.
 	Argv []string
-	// Env is the whole environment.
+	// Env is the whole environment, and Dir the working directory.
 	Env []string
 	Dir string
 	// Session is the id that the session will have, if that is known ahead.
