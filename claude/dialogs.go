@@ -33,8 +33,8 @@ func (p *plan) answerDialogs(ctx context.Context) error {
 			config.set(true, "projects", root, importsAnswered)
 		}
 
-		key := getenv(p.env, "ANTHROPIC_API_KEY")
-		if key+getenv(p.env, "ANTHROPIC_AUTH_TOKEN")+getenv(p.env, "CLAUDE_CODE_OAUTH_TOKEN") != "" {
+		key := hermit.Getenv(p.env, "ANTHROPIC_API_KEY")
+		if key+hermit.Getenv(p.env, "ANTHROPIC_AUTH_TOKEN")+hermit.Getenv(p.env, "CLAUDE_CODE_OAUTH_TOKEN") != "" {
 			config.set(true, "hasCompletedOnboarding") // without a credential, onboarding is where one signs in
 		}
 		var answered struct{ Approved, Rejected []string }

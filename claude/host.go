@@ -157,15 +157,6 @@ func (p *plan) log() *slog.Logger {
 	return p.host.Log
 }
 
-func getenv(env []string, name string) string {
-	for _, pair := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 func setenv(env []string, name, value string) []string {
 	env = slices.DeleteFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
 	return append(env, name+"="+value)
@@ -190,12 +181,12 @@ func (h *Host) store() (store, error) {
 }
 
 func (h *Host) storeFor(env []string) (store, error) {
-	home := getenv(env, "HOME")
+	home := hermit.Getenv(env, "HOME")
 	if runtime.GOOS == "windows" {
-		home = getenv(env, "USERPROFILE")
+		home = hermit.Getenv(env, "USERPROFILE")
 	}
-	usual, named := filepath.Join(home, ".claude"), getenv(env, "CLAUDE_CONFIG_DIR")
-	s := store{dir: usual, config: filepath.Join(home, ".claude.json"), fixedKey: getenv(env, "CLAUDE_CODE_PROJECT_DIR_NAME")}
+	usual, named := filepath.Join(home, ".claude"), hermit.Getenv(env, "CLAUDE_CONFIG_DIR")
+	s := store{dir: usual, config: filepath.Join(home, ".claude.json"), fixedKey: hermit.Getenv(env, "CLAUDE_CODE_PROJECT_DIR_NAME")}
 	if named == "" && (h.Home == "" || h.Home == usual) {
 		if home == "" {
 			return s, errors.New("cannot tell where Claude Code keeps its files: set HOME or CLAUDE_CONFIG_DIR")

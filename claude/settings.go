@@ -206,7 +206,7 @@ func (p *plan) addHooks(settings *document, names []string, guard bool) error {
 // keep-going asks, on top of the usual number for other hooks.
 func stopCap(env []string) int {
 	const usual = 8
-	if n, err := strconv.Atoi(strings.TrimSpace(getenv(env, "KEEP_GOING_MAX"))); err == nil && n > 0 {
+	if n, err := strconv.Atoi(strings.TrimSpace(hermit.Getenv(env, "KEEP_GOING_MAX"))); err == nil && n > 0 {
 		return n + usual
 	}
 	return 40 + usual

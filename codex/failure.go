@@ -66,7 +66,7 @@ func resetTime(message string, now time.Time) time.Time {
 
 // zone returns the time zone of a process with the given environment.
 func zone(env []string) *time.Location {
-	if name := getenv(env, "TZ"); name != "" {
+	if name := hermit.Getenv(env, "TZ"); name != "" {
 		if loc, err := time.LoadLocation(name); err == nil {
 			return loc
 		}

@@ -86,7 +86,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 	if p.home, err = h.home(p.env); err != nil {
 		return p, err
 	}
-	if h.Home != "" || getenv(p.env, "CODEX_HOME") != "" {
+	if h.Home != "" || hermit.Getenv(p.env, "CODEX_HOME") != "" {
 		// Made absolute, since Codex starts in another folder.
 		p.env = slices.DeleteFunc(p.env, func(pair string) bool { return strings.HasPrefix(pair, "CODEX_HOME=") })
 		p.env = append(p.env, "CODEX_HOME="+p.home)
@@ -100,14 +100,14 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 }
 
 func (h *Host) home(env []string) (string, error) {
-	if home := cmp.Or(h.Home, getenv(env, "CODEX_HOME")); home != "" {
+	if home := cmp.Or(h.Home, hermit.Getenv(env, "CODEX_HOME")); home != "" {
 		return filepath.Abs(home)
 	}
 	name := "HOME"
 	if runtime.GOOS == "windows" {
 		name = "USERPROFILE"
 	}
-	if user := getenv(env, name); user != "" {
+	if user := hermit.Getenv(env, name); user != "" {
 		return filepath.Join(user, ".codex"), nil
 	}
 	return "", fmt.Errorf("cannot tell where Codex keeps its files: set CODEX_HOME or %s", name)
@@ -170,15 +170,6 @@ func (p plan) flags() []string {
 		flags = append(flags, "--model="+p.Model)
 	}
 	return flags
-}
-
-func getenv(env []string, name string) string {
-	for _, pair := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // realPath resolves the links of a path that exists.

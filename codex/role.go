@@ -57,7 +57,9 @@ func (h *Host) RoleFlags(role hermit.Role) []string {
 	return append(p.roleFlags(), p.headlessFlags()...)
 }
 
-func tempDir(env []string) string { return filepath.Clean(cmp.Or(getenv(env, "TMPDIR"), "/tmp")) }
+func tempDir(env []string) string {
+	return filepath.Clean(cmp.Or(hermit.Getenv(env, "TMPDIR"), "/tmp"))
+}
 
 // writes reports whether the role has a workspace-write sandbox.
 func (p plan) writes() bool { return p.Role == hermit.Controller || p.Role == hermit.Impl }

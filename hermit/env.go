@@ -28,3 +28,22 @@ func ChildEnv(base []string, extra ...string) []string {
 	})
 	return append(kept, extra...)
 }
+
+// Getenv returns the value that a program started with env would see for name.
+// A nil env is the process's, as in each Env field that is a whole environment.
+func Getenv(env []string, name string) string {
+	if env == nil {
+		return os.Getenv(name)
+	}
+	return lookup(env, name)
+}
+
+// lookup returns the last value of a variable, which is the one that counts.
+func lookup(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if n, value, _ := strings.Cut(pair, "="); n == name {
+			return value
+		}
+	}
+	return ""
+}

@@ -235,13 +235,3 @@ func markers(env []string) []string {
 	}
 	return nil
 }
-
-// lookup returns the last value of a variable, which is the one that counts.
-func lookup(env []string, name string) string {
-	for _, pair := range slices.Backward(env) {
-		if n, value, _ := strings.Cut(pair, "="); n == name {
-			return value
-		}
-	}
-	return ""
-}

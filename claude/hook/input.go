@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // An Event is a moment at which Claude Code runs hooks.
@@ -65,17 +64,7 @@ type Input struct {
 }
 
 // Getenv returns a variable of the hook's environment.
-func (in *Input) Getenv(name string) string {
-	if in.Env == nil {
-		return os.Getenv(name)
-	}
-	for _, pair := range slices.Backward(in.Env) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (in *Input) Getenv(name string) string { return hermit.Getenv(in.Env, name) }
 
 // Project returns the folder in which the session began.
 func (in *Input) Project() string { return cmp.Or(in.Getenv("CLAUDE_PROJECT_DIR"), in.Cwd) }
