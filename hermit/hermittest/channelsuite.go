@@ -27,9 +27,8 @@ type ChannelRig struct {
 	// text of each, or for a file its name, a line break and its content.
 	Shown func() []string
 
-	// The rest are optional. A check that needs a missing one is skipped.
-
-	// Attach sends a file as the person.
+	// Attach sends a file as the person. It, Tap and FailAfter are optional: a
+	// check that needs a missing one is skipped.
 	Attach func(name string, data []byte)
 	// Tap taps the button with that label on the latest piece.
 	Tap func(label string)

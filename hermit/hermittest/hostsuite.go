@@ -23,6 +23,10 @@ const turnPatience = 2 * time.Minute
 // [hermit.Session]. newHost is called once for each of its parallel subtests,
 // and returns a host whose model obeys a [Script] in the prompt. Sessions have
 // full access, in a scratch folder, and their Shell steps need a POSIX shell.
+//
+// A stand-in model reads the script with [ParseScript] and [StepAt], and must
+// obey Text, Recall, Shell, Hang, Status and Usage. The host must report
+// Result.Usage, and as Result.Context the size of the turn's last request.
 func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 	for name, check := range map[string]func(*hostTrial){
 		"Answers":                  (*hostTrial).answers,
