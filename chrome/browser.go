@@ -24,8 +24,9 @@ var ErrNotRunning = errors.New("chrome is not running")
 // workspace. It holds no state: any number of Browsers, in any number of
 // processes, may name one agent. Only Agent is required.
 type Browser struct {
-	// Agent need only be a folder: Root/Name. The other folders of Root are the
-	// siblings whose ports it keeps clear of.
+	// Agent need only be a folder that exists: Root/Name. The other folders of
+	// Root are the siblings whose ports it keeps clear of. Records and locks go in
+	// Root/.hermit, which is made if need be.
 	Agent hermit.Agent
 	// Ports is the range. Its Lock defaults to one for the root, and its Taken
 	// adds to the siblings' ports.

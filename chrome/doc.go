@@ -7,5 +7,6 @@
 // [Browser] accepts only what its own child announces, and checks again on each
 // later use. [Collisions] finds what other programs have got wrong.
 //
-// Port and Ports need no fleet, and a Browser needs only a folder.
+// Port and Ports need no fleet, and a Browser needs only a folder inside
+// one that it may write.
 package chrome

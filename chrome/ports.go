@@ -60,9 +60,9 @@ func (p Ports) Hash(name string) int {
 	return first + int(int64(cksum(name))%int64(count))
 }
 
-// Claim chooses a port for name, and calls record with it under the lock, so
-// that it is in Taken before anyone else chooses. The choice is previous (the
-// port that name had before, or 0), else the hashed port, else the next one,
+// Claim chooses a port for name, and calls record (required) with it under the
+// lock, so that it is in Taken before anyone else chooses. The choice is previous
+// (the port that name had before, or 0), else the hashed port, else the next one,
 // passing over what is Taken and what has a listener on either loopback address.
 func (p Ports) Claim(ctx context.Context, name string, previous int, record func(port int) error) (int, error) {
 	if err := p.Check(); err != nil {

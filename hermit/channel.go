@@ -12,13 +12,15 @@ type Channel interface {
 	// Receive calls store for each message, in order, and acknowledges to the
 	// service only what store accepted; the rest comes again, after a pause.
 	// Only a command or a tap may be offered ahead of a message that was refused.
-	// It rides out faults that can pass, and returns when ctx is done or the
-	// fault is for good.
+	// It rides out faults that can pass, and returns one that is for good, such
+	// as [ErrBadToken]. When ctx is done it returns ctx's error.
 	Receive(ctx context.Context, store func(Message) error) error
 
 	// Send delivers a reply, files before text, in as many pieces as it takes.
 	// It waits out the service's rate limits. Sent names the pieces that went
-	// out, on error too.
+	// out, on error too; a later call passes over the first Reply.Skip of them.
+	// Calls may overlap. Any error is retried, but for [ErrUndeliverable],
+	// [ErrTooLarge], [ErrTopicGone] and [*MovedError].
 	Send(ctx context.Context, r Reply) (Sent, error)
 }
 

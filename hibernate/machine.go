@@ -25,7 +25,8 @@ type Body interface {
 
 // An Instance is a Body while it runs.
 type Instance struct {
-	// Process answers for the agent, and goes into agent.pid.
+	// Process answers for the agent, and goes into agent.pid. A PID of 0 means
+	// that nothing runs, so a body with no local process gives any other number.
 	Process hermit.Process
 	// Session is its conversation. If empty, the Store is believed.
 	Session string

@@ -18,6 +18,8 @@ type Store interface {
 	// Lock keeps out the transitions of other goroutines and processes. It must
 	// not outlive its holder.
 	Lock(ctx context.Context) (unlock func(), err error)
+	// State returns what the other methods have written. Phase counts only for a
+	// Machine with no Body, and Known may be left false.
 	State() (hermit.State, error)
 	SetSession(id string) error
 	SetPaused(*hermit.Paused) error
