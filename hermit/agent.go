@@ -128,7 +128,7 @@ func readIn(dir *os.Root, name string) ([]byte, os.FileInfo, error) {
 }
 
 // WriteFile replaces a file of the workspace atomically and durably, making
-// its folders if need be.
+// its folders if need be. The workspace itself must exist.
 func (a Agent) WriteFile(name string, data []byte) error { return a.write(name, data, true) }
 
 func (a Agent) write(name string, data []byte, durable bool) error {

@@ -30,6 +30,7 @@ func TestMovesTheDeadSessionOnlyWithApply(t *testing.T) {
 	is := is.New(t)
 	home, env := hermittest.Scratch(t)
 	agent := hermit.Agent{Root: hermit.Root(filepath.Join(home, "agents")), Name: "asst"}
+	is.NoErr(os.MkdirAll(agent.Dir(), 0o700))
 	is.NoErr(agent.WriteFile("SOUL.md", nil))
 	is.NoErr(agent.WriteFile("CLAUDE.md", nil))
 	const dead, live = "00000000-0000-4000-8000-000000000001", "00000000-0000-4000-8000-000000000002"
