@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -17,7 +18,8 @@ import (
 // The prompt reaches the model unchanged, and the command can then be run only
 // once. The exceptions are errors: a prompt over 10 MB, a bare word on which the
 // CLI quits, such as "exit", and on Windows one that cannot safely be an
-// argument. Images are named after the text, for the agent to read.
+// argument. Images are named after the text, for the agent to read. So is
+// an exact copy of a text with control or invisible characters, which the CLI drops.
 func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Prompt) (hermit.Launch, error) {
 	return h.launch(ctx, spec, prompt, true)
 }
@@ -92,6 +94,12 @@ func (h *Host) terminalHooks() []string {
 	return hooks
 }
 
+// invisible reports whether the CLI's interface drops r from a prompt. Joiners,
+// which ordinary emoji and scripts are full of, are not worth a note.
+func invisible(r rune) bool {
+	return !strings.ContainsRune("\t\n\u200c\u200d", r) && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+}
+
 // addPrompt gives the prompt on standard input. As an argument it could be
 // taken for a subcommand or a slash command, or be too long; piped text is
 // always a message, and the CLI then turns to the terminal for its keys.
@@ -110,6 +118,13 @@ func (p *plan) addPrompt(l *hermit.Launch, prompt hermit.Prompt) error {
 		return nil
 	case "exit", "quit", ":q", ":q!", ":wq", ":wq!":
 		return fmt.Errorf("the prompt %q would quit Claude Code: say it in more words", word)
+	}
+	if len(text) <= 10e6 && strings.ContainsFunc(strings.ReplaceAll(text, "\r\n", "\n"), invisible) {
+		exact := p.private("exact-" + newID())
+		if err := hermit.WriteFile(exact, []byte(prompt.Text)); err != nil {
+			return err
+		}
+		text += "\n\nThe terminal drops this message's control and invisible characters. The exact text is in the file " + exact
 	}
 	if len(text) > 10e6 {
 		return fmt.Errorf("the prompt is over the 10 MB that Claude Code reads, so name a file in it instead: %w", hermit.ErrTooLarge)

@@ -253,13 +253,16 @@ func (c *Crew) confirm(ctx context.Context, r *record, d delivery, timeout time.
 // showing returns the sessions that may be r's and have been given its prompt.
 func (c *Crew) showing(ctx context.Context, r record, d delivery) (sessions []string) {
 	archive := c.Hosts[r.Host].CLI
-	lastPrompt := func(id string) string {
+	inspect := func(id string) hermit.Transcript {
 		t, _ := archive.Inspect(ctx, r.Dir, id) // not written yet, or half
-		return strings.TrimSpace(t.LastPrompt)
+		return t
 	}
-	if id := cmp.Or(d.launch.Session, c.pursuedSession(r.Slug)); id != "" || d.pursued {
-		// The session is new and ours, so any later prompt came after this one.
-		if id != "" && lastPrompt(id) != "" {
+	if id := cmp.Or(d.launch.Session, c.pursuedSession(r.Slug)); id == "" && d.pursued {
+		return nil
+	} else if id != "" {
+		// The session is new and ours, so any later prompt came after this one. So
+		// did a reply, which is the sign if the prompt looks like a note of the CLI's.
+		if t := inspect(id); t.LastPrompt != "" || t.Context > 0 {
 			return []string{id}
 		}
 		return nil
@@ -270,7 +273,8 @@ func (c *Crew) showing(ctx context.Context, r record, d delivery) (sessions []st
 			continue
 		}
 		// An argument may be the host's own pointer to a very long prompt.
-		if shown := lastPrompt(t.ID); shown != "" && (shown == strings.TrimSpace(d.prompt) || slices.Contains(d.launch.Argv, shown)) {
+		shown := strings.TrimSpace(inspect(t.ID).LastPrompt)
+		if shown != "" && (shown == strings.TrimSpace(d.prompt) || slices.Contains(d.launch.Argv, shown)) {
 			sessions = append(sessions, t.ID)
 		}
 	}
@@ -308,6 +312,9 @@ func (c *Crew) screen(ctx context.Context, r record) string {
 	text, err := c.multiplexer(r.Multiplexer).Screen(ctx, r.Pane)
 	if err != nil {
 		return "The screen could not be read: " + err.Error()
+	}
+	if text == "" {
+		return "The screen was blank."
 	}
 	shown := slices.Compact(strings.Split(plain(text), "\n")) // a run of blank lines says nothing
 	return "The screen showed:\n  " + strings.Join(shown, "\n  ")

@@ -24,7 +24,7 @@ import (
 func TestTenAtOnceEachGetTheirPrompt(t *testing.T) {
 	eachCLI(t, func(r *rig) {
 		prompts := []string{
-			"doctor", "--help me", "/clear the table", "!touch ran", "\n  see @.gitignore \n\n", "<system-reminder>a\x00\x1b[201~ \\",
+			"doctor", "--help me", "/clear the table", "!touch ran", "\n  see @.gitignore \n\n", "<task-notification> ends with \\",
 			"a\tb\r\n\"$(touch ran)\" `touch ran` #{pane_id}; 日本語", strings.Repeat("a long line\n", 20000) + "end",
 			"the same", "the same",
 		}
@@ -51,7 +51,9 @@ func TestTenAtOnceEachGetTheirPrompt(t *testing.T) {
 		}
 		r.Equal(len(sessions), 10)
 		r.eventually("the model has them all", func() bool { return len(r.prompts()) >= 10 })
-		r.True(slices.Equal(slices.Sorted(slices.Values(r.prompts())), slices.Sorted(slices.Values(prompts))))
+		if got := r.prompts(); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(prompts))) {
+			r.t.Errorf("the model was given %.60q", got)
+		}
 		panes, err := r.tmux.Panes(r.t.Context(), "workers")
 		r.NoErr(err)
 		r.Equal(len(panes), 10)
@@ -91,6 +93,13 @@ func TestPromptsThatClaudeCannotTake(t *testing.T) {
 	path := filepath.Join(r.crew.Records, "latin", "prompt")
 	saved, _ := os.ReadFile(path)
 	r.True(strings.Contains(r.prompts()[0], path) && string(saved) == "caf\xe9")
+
+	const coloured = "\x1b[31mFAIL\x1b[0m\x00\u200b"
+	r.spawn(r.spec("coloured", coloured))
+	r.eventually("the model is asked again", func() bool { return len(r.prompts()) > 1 })
+	shown, path, _ := strings.Cut(r.prompts()[1], "in the file ")
+	saved, _ = os.ReadFile(path)
+	r.True(strings.Contains(shown, "FAIL") && string(saved) == coloured)
 }
 
 func TestAFailedSpawnShowsTheScreenAndCleansUp(t *testing.T) {
