@@ -13,6 +13,10 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
+// Program returns the path of the Chrome that a new profile would get, without
+// starting it.
+func (b *Browser) Program() (string, error) { return b.program("") }
+
 // program returns the path of the Chrome to run. last is the one used before:
 // another kind of Chrome may be unable to decrypt the profile's cookies.
 func (b *Browser) program(last string) (string, error) {

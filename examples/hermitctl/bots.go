@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/telegram"
@@ -36,7 +37,7 @@ func (a *app) telegramPart(f *fleet.Fleet) (func(context.Context) error, error) 
 	f.Bot = func(agent, token string, problem func(error)) hermit.Channel {
 		bot := a.bot(token)
 		bot.OnProblem, bot.Stagger, bot.Unpaced, bot.Log = problem, stagger, settings.Unpaced, f.Log
-		return bot
+		return adopt.Resume(hermit.Agent{Root: f.Root, Name: agent}, bot)
 	}
 	f.OnPair = func(code, link string) {
 		fmt.Printf("The bot has no owner yet. Within 15 minutes, send it this pairing code in a private chat: %s\n", code)

@@ -1,5 +1,37 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
 
-func (a *app) doctorCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/doctor"
+)
+
+func (a *app) doctorCommands() []*cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check what the fleet depends on, and say how to mend it",
+		Long:  "Check the settings, the CLIs and their logins, tokens, webhooks, hooks, permissions on secrets, Chrome,\nthe recycle bin and create-hermit-agent's timers. It spends no model turn. Exit 1 if a check fails.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := a.config()
+			if err != nil {
+				return err
+			}
+			report := doctor.Doctor{Config: config, Program: program, Self: selfPath(config.Root), Bot: a.bot, Browser: a.browser}.Examine(cmd.Context())
+			if asJSON {
+				err = printJSON(report)
+			} else {
+				_, err = fmt.Print(report)
+			}
+			if err == nil && !report.OK {
+				return exitError{code: 1}
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return []*cobra.Command{cmd}
+}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
@@ -14,6 +15,9 @@ import (
 // prepareRoot readies a root for `up`. It changes nothing while a fleet has it.
 func (a *app) prepareRoot(config fleet.Config) error {
 	if err := checkPrograms(); err != nil {
+		return err
+	}
+	if err := adopt.Check(config); err != nil {
 		return err
 	}
 	unlock, err := config.Root.Lock()

@@ -27,8 +27,9 @@ func (a *app) statusReader(config fleet.Config) status.Reader {
 			}
 			return correct(m, state)
 		},
-		Check: func(_ context.Context, members []fleet.Member, report *status.Report) {
+		Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
 			report.Problems = append(report.Problems, a.chromeProblems(members)...)
+			addOldTimers(ctx, members, report)
 		},
 	}
 	for name, host := range hosts {

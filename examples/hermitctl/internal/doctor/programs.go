@@ -1,0 +1,217 @@
+package doctor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/hermitkit/hermitkit/chrome"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/reaper"
+)
+
+// The versions that the tests run against, and the oldest tmux that panes work on.
+const (
+	testedClaude = "2.1.358"
+	testedCodex  = "0.177.3"
+	oldestTmux   = "3.2"
+
+	patience = 30 * time.Second
+)
+
+func run(ctx context.Context, stdin, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer within %v", patience))
+	defer cancel()
+	var out bytes.Buffer
+	cmd := exec.Command(program, args...)
+	cmd.Env, cmd.Stdin, cmd.Stdout = hermit.ChildEnv(nil), strings.NewReader(stdin), &out
+	var group hermit.Group
+	defer group.Kill() //nolint:errcheck // the answer stands
+	err := group.Run(ctx, cmd)
+	return out.String(), err
+}
+
+func versionIn(text string) string { return regexp.MustCompile(`\d+(\.\d+)+`).FindString(text) }
+
+func older(a, b string) bool {
+	return slices.CompareFunc(strings.Split(a, "."), strings.Split(b, "."), func(a, b string) int {
+		x, _ := strconv.Atoi(a)
+		y, _ := strconv.Atoi(b)
+		return cmp.Compare(x, y)
+	}) < 0
+}
+
+// cli checks that a host runs. It returns how much a fault of that host matters.
+func (e *exam) cli(ctx context.Context, host, other, pkg, tested string) (stakes Level, runs bool) {
+	_, errOther := exec.LookPath(e.Program(other))
+	variable, install := strings.ToUpper(host)+"_BIN", "npm install -g "+pkg
+	stakes = Warn
+	if errOther != nil || slices.ContainsFunc(e.members, func(m fleet.Member) bool { return m.Host == host }) {
+		stakes = Fail
+	}
+	path, err := exec.LookPath(e.Program(host))
+	switch {
+	case err != nil && os.Getenv(variable) != "":
+		e.add(host, Fail, variable+" names no program: "+err.Error(), "correct or unset "+variable)
+	case err != nil && stakes == Warn:
+		e.add(host, OK, "not installed, and no agent needs it", "")
+	case err != nil:
+		e.add(host, Fail, "not installed, or not on PATH", "run `"+install+"`, or set "+variable)
+	}
+	if err != nil {
+		return stakes, false
+	}
+	out, err := run(ctx, "", path, "--version")
+	switch version := versionIn(out); {
+	case err != nil || version == "":
+		e.add(host, stakes, fmt.Sprintf("%s --version: %v", path, cmp.Or(err, errors.New("it printed none"))), "install it again: "+install)
+		return stakes, false
+	case older(version, tested):
+		e.add(host, Warn, fmt.Sprintf("%s at %s is older than %s, which hermitkit is tested with", version, path, tested), "upgrade it: "+install)
+	case version != tested:
+		e.add(host, OK, fmt.Sprintf("%s at %s (hermitkit is tested with %s)", version, path, tested), "")
+	default:
+		e.add(host, OK, version+" at "+path, "")
+	}
+	return stakes, true
+}
+
+func (e *exam) claude(ctx context.Context) {
+	stakes, runs := e.cli(ctx, "claude", "codex", "@anthropic-ai/claude-code", testedClaude)
+	if !runs {
+		return
+	}
+	out, _ := run(ctx, "", e.Program("claude"), "auth", "status") // it fails when signed out
+	var status struct {
+		LoggedIn   bool
+		AuthMethod string
+	}
+	switch err := json.Unmarshal([]byte(out), &status); {
+	case err != nil:
+		e.add("login", Warn, "`claude auth status` does not say whether it is signed in", "upgrade it, or run `claude` and see")
+	case !status.LoggedIn:
+		e.add("login", stakes, "claude is not signed in", "run `claude auth login`")
+	default:
+		e.add("login", OK, "claude has credentials ("+status.AuthMethod+")", "")
+	}
+}
+
+func (e *exam) codex(ctx context.Context) {
+	stakes, runs := e.cli(ctx, "codex", "claude", "@openai/codex", testedCodex)
+	if !runs {
+		return
+	}
+	// `codex login status` knows nothing of other providers, or of a key in the environment.
+	var config struct {
+		Provider  string `toml:"model_provider"`
+		Providers map[string]struct {
+			Key    string `toml:"env_key"`
+			OpenAI bool   `toml:"requires_openai_auth"`
+		} `toml:"model_providers"`
+	}
+	home, _ := os.UserHomeDir()
+	_, _ = toml.DecodeFile(filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), &config) // it need not exist
+	switch provider := config.Providers[config.Provider]; {
+	case provider.Key != "" && os.Getenv(provider.Key) == "":
+		e.add("login", stakes, "codex's provider "+config.Provider+" has no key", "export "+provider.Key)
+	case config.Provider != "" && config.Provider != "openai" && !provider.OpenAI:
+		e.add("login", OK, "codex uses the provider "+config.Provider, "")
+	case os.Getenv("CODEX_API_KEY") != "":
+		e.add("login", OK, "codex has credentials (CODEX_API_KEY)", "")
+	default:
+		if _, err := run(ctx, "", e.Program("codex"), "login", "status"); err != nil {
+			e.add("login", stakes, "codex is not signed in", "run `codex login`")
+		} else {
+			e.add("login", OK, "codex has credentials", "")
+		}
+	}
+}
+
+func (e *exam) panes(ctx context.Context) {
+	var inPane, onPlugin bool
+	for _, m := range e.members {
+		token, _ := m.Agent.Root.Token(m.Agent.Name) // the check of tokens reports the error
+		inPane, onPlugin = inPane || m.Mode == fleet.Pane, onPlugin || m.Mode == fleet.Pane && token != ""
+	}
+	if !inPane {
+		return
+	}
+	if out, err := run(ctx, "", "tmux", "-V"); err != nil || versionIn(out) != "" && older(versionIn(out), oldestTmux) {
+		e.add("tmux", Fail, "pane agents need tmux "+oldestTmux+" or later", "install it")
+	} else {
+		e.add("tmux", OK, out, "")
+	}
+	if _, err := exec.LookPath("bun"); err != nil && onPlugin {
+		e.add("bun", Warn, "bun is not on PATH, and Claude's Telegram plugin runs on it", `install it, or set mode = "bridge" for the pane agents`)
+	}
+}
+
+func (e *exam) chrome(context.Context) {
+	var browsers []*chrome.Browser
+	var agents []hermit.Agent
+	for _, m := range e.members {
+		if _, err := e.Config.Member(m.Agent.Name); err != nil {
+			continue // reported with the settings
+		}
+		if b, err := e.Browser(m.Agent.Name); err != nil {
+			e.add("chrome", Fail, err.Error(), "correct [chrome] in the settings")
+		} else if agents = append(agents, m.Agent); !slices.ContainsFunc(browsers, func(seen *chrome.Browser) bool { return seen.Bin == b.Bin }) {
+			browsers = append(browsers, b)
+		}
+	}
+	if browsers == nil {
+		browsers = append(browsers, &chrome.Browser{Bin: os.Getenv("CHROME_BIN")})
+	}
+	for _, b := range browsers {
+		switch path, err := b.Program(); {
+		case err == nil:
+			e.add("chrome", OK, path, "")
+		case b.Bin != "":
+			e.add("chrome", Fail, err.Error(), "correct CHROME_BIN, or bin under [chrome] in the settings")
+		default:
+			e.add("chrome", Warn, "there is none, so agents have no browser", "install Google Chrome or Chromium, or set CHROME_BIN")
+		}
+	}
+	for _, c := range chrome.Collisions(agents) {
+		e.add("chrome", Fail, c.String(), "run `hermitctl chrome restart NAME` for one of them")
+	}
+}
+
+// recycleBin looks at each place from which something is ever moved to a bin.
+func (e *exam) recycleBin(context.Context) {
+	home, _ := os.UserHomeDir()
+	usable := false
+	for _, dir := range []string{string(e.Config.Root), claudeDir(), cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), home} {
+		if _, err := os.Stat(dir); err != nil || dir == home && (usable || e.findings != nil) {
+			continue
+		}
+		if err := (reaper.Bin{}).Check(dir); err != nil {
+			e.add("recycle bin", Warn, fmt.Sprintf("`reap` and `rm` will leave what is in %s: %v", dir, err),
+				"make $XDG_DATA_HOME/Trash writable, or .Trash-UID at the top of that filesystem; on macOS before 15, install trash")
+		} else {
+			usable = true
+		}
+	}
+	if e.findings == nil && usable {
+		e.add("recycle bin", OK, "it can take transcripts and workspaces", "")
+	}
+}
+
+func claudeDir() string {
+	home, _ := os.UserHomeDir() // without one, Claude does not start
+	return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
+)
+
+func TestServiceIsInstalledAndRemovedIdempotently(t *testing.T) {
+	t.Parallel()
+	for manager, name := range map[string]string{"systemd": "hermitkit.service", "launchd": "com.hermitkit.fleet"} {
+		t.Run(manager, func(t *testing.T) {
+			is, w := is.New(t), newWorld(t)
+			w.useManagers()
+			w.env = append(w.env, "TELEGRAM_BOT_TOKEN="+madeUpToken(1), "ANTHROPIC_API_KEY=madeup", "CODEX_HOME=codex-home")
+			file := map[string]string{"systemd": ".config/systemd/user/" + name, "launchd": "Library/LaunchAgents/" + name + ".plist"}[manager]
+			do := func(verb string) string { return w.ok("service", verb, "--manager", manager) }
+			restarts := func() int {
+				return strings.Count(w.fromHome("managers/calls"), " restart ") + strings.Count(w.fromHome("managers/calls"), " bootstrap ")
+			}
+
+			printed := do("print")
+			is.Equal(w.fromHome("managers/calls")+w.read(".hermit/format"), "")
+			w.atHome("managers/refuse", "enable")
+			w.refuses("Failed to connect", "service", "install", "--manager", manager)
+			is.Equal(w.fromHome(file), "")
+			w.atHome("managers/refuse", "")
+
+			out := do("install")
+			w.hasText(out, "ANTHROPIC_API_KEY")
+			is.Equal(strings.Contains(out, "enable-linger"), manager == "systemd")
+			is.Equal(w.fromHome(file), printed)
+			w.hasText(printed, filepath.Join(w.home, "managers", "bin"), filepath.Join(w.home, "codex-home"))
+			is.True(w.isLoaded(name) && !strings.Contains(printed+out, "madeup"))
+			is.Equal(w.read(".hermit/tokens/hermit"), madeUpToken(1)+"\n")
+
+			w.atHome("managers/linger", "")
+			is.True(!strings.Contains(do("install"), "enable-linger"))
+			is.Equal(restarts(), 1)
+			w.env = append(w.env, "CLAUDE_CONFIG_DIR=/elsewhere")
+			do("install")
+			is.Equal(restarts(), 2)
+
+			do("uninstall")
+			is.True(!w.isLoaded(name) && w.fromHome(file) == "")
+			w.hasText(do("uninstall"), "not installed")
+		})
+	}
+}
+
+func TestServiceRefusesARootThatIsNotAdopted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.useManagers()
+	w.oldCodex("a", madeUpToken(1))
+	w.refuses("hermitctl adopt", "service", "install", "--manager", "systemd")
+	is.New(t).Equal(w.fromHome("managers/calls"), "")
+}
+
+func TestServiceFilesKeepAwkwardPaths(t *testing.T) {
+	t.Parallel()
+	analyze, python := hermittest.Program(t, "systemd-analyze"), hermittest.Program(t, "python3")
+	for _, folder := range []string{"my 100%h $HOME ${x} & <助手>;", `O'Brien's "$1" \n %`} {
+		is, w := is.New(t), newWorld(t)
+		w.useManagers()
+		w.root = filepath.Join(w.home, folder)
+		w.env = append(w.env, "HERMIT_ROOT="+w.root, "CODEX_HOME="+w.root)
+		program := filepath.Join(w.root, ".hermit", "bin", "hermitctl")
+
+		w.ok("service", "install", "--manager", "systemd")
+		units, _ := filepath.Glob(filepath.Join(w.home, ".config/systemd/user/hermitkit-*.service"))
+		is.Equal(len(units), 1)
+		verify := exec.Command(analyze, "--user", "verify", "--recursive-errors=no", units[0])
+		verify.Env = append(slices.Clone(w.env), "XDG_RUNTIME_DIR="+w.home)
+		out, err := verify.CombinedOutput()
+		is.Equal(string(out), "")
+		is.NoErr(err)
+		// At this level it prints the unit as it has understood it.
+		verify = exec.Command(analyze, verify.Args[1:]...)
+		verify.Env = append(slices.Clone(w.env), "XDG_RUNTIME_DIR="+w.home, "SYSTEMD_LOG_LEVEL=debug")
+		out, err = verify.Output()
+		is.NoErr(err)
+		asShown := strings.NewReplacer("$", `\$\$`, `"`, `\"`, `\`, `\\`).Replace(w.root) // $$ becomes $ when it runs
+		w.hasText(string(out), "Environment: CODEX_HOME="+w.root+"\n", `up --root "`+asShown+`"`, "KillMode: process")
+
+		parse := exec.Command(python, "-c", "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))")
+		parse.Stdin = strings.NewReader(w.ok("service", "print", "--manager", "launchd"))
+		out, err = parse.Output()
+		is.NoErr(err)
+		var plist struct {
+			ProgramArguments     []string
+			EnvironmentVariables map[string]string
+			AbandonProcessGroup  bool
+		}
+		is.NoErr(json.Unmarshal(out, &plist))
+		is.Equal(plist.ProgramArguments, []string{program, "up", "--root", w.root})
+		is.True(plist.EnvironmentVariables["CODEX_HOME"] == w.root && plist.AbandonProcessGroup)
+		_, err = os.Stat(program)
+		is.NoErr(err)
+	}
+}
