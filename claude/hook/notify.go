@@ -25,7 +25,7 @@ func (mode notifier) handle(ctx context.Context, in *Input) (out Output, _ error
 	if mode == "never" || in.Event != PermissionRequest {
 		return out, nil
 	}
-	here := pane.Here(in.Getenv)
+	here := pane.Here(in.Env)
 	key := here.Server + " " + cmp.Or(here.Pane, in.Session)
 	if mode == "unfocused" {
 		focused, certain := focus(ctx, in)

@@ -16,7 +16,7 @@ const scratchMaxAge = 7 * 24 * time.Hour
 // userScratch returns the folder, beside the panes' events, in which hooks
 // keep notes from one call to the next.
 func userScratch(in *Input) (string, error) {
-	events, err := pane.UserEvents(in.Getenv)
+	events, err := pane.UserEvents(in.Env)
 	return filepath.Join(filepath.Dir(string(events)), "hooks"), err
 }
 

@@ -178,14 +178,14 @@ func countTokens(in *Input, dir string) error {
 }
 
 func updatePane(in *Input, dir string, now time.Time) error {
-	e := pane.Here(in.Getenv)
+	e := pane.Here(in.Env)
 	// The reminder after a minute's rest would reset the pane's idle time.
 	reminder := in.Event == Notification && in.Notification == "idle_prompt"
 	// A headless run inherits the pane of whoever started it.
 	if e.Pane == "" || headless(in) || reminder || in.Subagent != "" && in.Tool == "" {
 		return nil
 	}
-	events, err := pane.UserEvents(in.Getenv)
+	events, err := pane.UserEvents(in.Env)
 	if err != nil {
 		return err
 	}

@@ -125,7 +125,7 @@ func TestStateMapsPanes(t *testing.T) {
 	r.with("ZELLIJ_SESSION_NAME=z", "ZELLIJ_PANE_ID=1").fire("state", Input{Event: Stop, Session: "s2"})
 	r.fire("state", Input{Event: Stop})
 
-	events, _ := pane.UserEvents((&Input{Env: r.env}).Getenv)
+	events, _ := pane.UserEvents(r.env)
 	list, err := events.List()
 	is.NoErr(err)
 	is.Equal(len(list), 2)

@@ -57,7 +57,7 @@ func (a *app) crew(toSpawn bool) (*worker.Crew, error) {
 	claude.HookCommand, codex.Timeout = []string{self, "hook"}, workerTurnTimeout
 	hooked := *claude
 	hooked.Hooks = []string{"keep-going"}
-	events, _ := pane.UserEvents(os.Getenv) // with no home there is no map
+	events, _ := pane.UserEvents(nil) // with no home there is no map
 	return &worker.Crew{
 		Records: config.Root.Private("workers"), Events: events, Multiplexer: multiplexerNamed,
 		Hosts: map[string]worker.Host{

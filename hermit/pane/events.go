@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 const (
@@ -37,13 +39,13 @@ type Event struct {
 	Time time.Time `json:"time"`
 }
 
-// Here returns an Event with the Pane and Server that an environment names.
-// Pane is empty outside tmux and zellij.
-func Here(getenv func(string) string) Event {
-	if id := getenv("TMUX_PANE"); id != "" {
-		return Event{Pane: id, Server: getenv("TMUX")}
+// Here returns an Event with the Pane and Server that env (the process's
+// environment if nil) names. Pane is empty outside tmux and zellij.
+func Here(env []string) Event {
+	if id := hermit.Getenv(env, "TMUX_PANE"); id != "" {
+		return Event{Pane: id, Server: hermit.Getenv(env, "TMUX")}
 	}
-	return Event{Pane: getenv("ZELLIJ_PANE_ID"), Server: getenv("ZELLIJ_SESSION_NAME")}
+	return Event{Pane: hermit.Getenv(env, "ZELLIJ_PANE_ID"), Server: hermit.Getenv(env, "ZELLIJ_SESSION_NAME")}
 }
 
 // Events is the path of a folder that holds the last event of each pane, a
@@ -52,11 +54,12 @@ func Here(getenv func(string) string) Event {
 type Events string
 
 // UserEvents returns the map that all of a user's panes share, in a fleet or
-// not: hermitkit/panes under $XDG_STATE_HOME, else under ~/.local/state.
-func UserEvents(getenv func(string) string) (Events, error) {
-	dir := getenv("XDG_STATE_HOME")
+// not: hermitkit/panes under $XDG_STATE_HOME of env (the process's environment if
+// nil), else under ~/.local/state.
+func UserEvents(env []string) (Events, error) {
+	dir := hermit.Getenv(env, "XDG_STATE_HOME")
 	if !filepath.IsAbs(dir) {
-		home := cmp.Or(getenv("HOME"), getenv("USERPROFILE"))
+		home := cmp.Or(hermit.Getenv(env, "HOME"), hermit.Getenv(env, "USERPROFILE"))
 		if home == "" {
 			return "", errors.New("no folder for the panes' events: set HOME or XDG_STATE_HOME")
 		}

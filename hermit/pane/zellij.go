@@ -238,12 +238,7 @@ func (z *Zellij) records() (string, error) {
 	if z.Records != "" {
 		return filepath.Abs(z.Records)
 	}
-	env := map[string]string{}
-	for _, pair := range hermit.ChildEnv(z.Env) {
-		name, value, _ := strings.Cut(pair, "=")
-		env[name] = value
-	}
-	events, err := UserEvents(func(name string) string { return env[name] })
+	events, err := UserEvents(z.Env)
 	return filepath.Join(filepath.Dir(string(events)), "zellij"), err
 }
 

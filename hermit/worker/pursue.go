@@ -104,7 +104,7 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 // report prints an event, and puts it in the map under the name that Claude
 // Code's hooks have for it.
 func (p *pursuit) report(e hermit.Event) {
-	noted := pane.Here(os.Getenv)
+	noted := pane.Here(nil)
 	var line string
 	switch e.Kind {
 	case hermit.EventSession:
