@@ -178,7 +178,7 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 	flags.StringVar(&spec.Model, "model", "", "the model (default the CLI's own)")
 	flags.StringVar(&spec.Multiplexer, "mux", "", "tmux or zellij (default the one that you are in, else tmux)")
 	flags.StringVar(&spec.PaneSession, "session", "", "the multiplexer's session (default workers; inside zellij, the current one)")
-	flags.DurationVar(&spec.Timeout, "timeout", 2*time.Minute, "how long the CLI has to take the prompt")
+	flags.DurationVar(&spec.StartTimeout, "timeout", 2*time.Minute, "how long the CLI has to take the prompt")
 	flags.BoolVar(&asJSON, "json", false, "print the worker as JSON")
 	cmd.MarkFlagsMutuallyExclusive("here", "base")
 	return cmd
@@ -190,7 +190,7 @@ func checkWorkerCall(spec worker.Spec) error {
 		return fmt.Errorf("%q cannot name a worker: use letters or digits", spec.Name)
 	case spec.Host != "" && spec.Host != "claude" && spec.Host != "codex":
 		return fmt.Errorf("unknown --host %q: use claude or codex", spec.Host)
-	case spec.Timeout <= 0:
+	case spec.StartTimeout <= 0:
 		return errors.New("--timeout must be more than 0")
 	}
 	return nil
@@ -267,10 +267,14 @@ func (a *app) workerClose() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			end := crew.Close
+			if force {
+				end = crew.Discard
+			}
 			var failures []error
 			for _, name := range names {
 				var unsaved *worker.UnsavedError
-				switch err := crew.Close(cmd.Context(), name, force); {
+				switch err := end(cmd.Context(), name); {
 				case err == nil:
 					fmt.Printf("Closed %s.\n", worker.Slug(name))
 				case errors.As(err, &unsaved):

@@ -14,10 +14,16 @@ import (
 // Close ends a worker with all that it started, and removes its window, worktree
 // and branch. Files that git ignores go with the worktree.
 //
-// Unless force is set, it returns an *UnsavedError if there are uncommitted
-// changes or unmerged commits, and the worker goes on. One that makes such work
-// while it is being ended stays ended, and keeps its worktree.
-func (c *Crew) Close(ctx context.Context, name string, force bool) error {
+// It returns an [*UnsavedError] if there are uncommitted changes or unmerged
+// commits, and the worker goes on. One that makes such work while it is being
+// ended stays ended, and keeps its worktree.
+func (c *Crew) Close(ctx context.Context, name string) error { return c.close(ctx, name, false) }
+
+// Discard is Close that throws unsaved work away. Of a worker whose record is
+// broken it ends the processes, and leaves the window and worktree.
+func (c *Crew) Discard(ctx context.Context, name string) error { return c.close(ctx, name, true) }
+
+func (c *Crew) close(ctx context.Context, name string, force bool) error {
 	slug, held, err := c.hold(name)
 	if err != nil {
 		return err

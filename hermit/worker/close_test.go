@@ -33,17 +33,17 @@ func TestCloseKeepsUnsavedWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "stand-in")
 			r.sh(r.spawn(r.spec("job", idles)).Dir, c.script)
-			err := r.crew.Close(t.Context(), "job", false)
+			err := r.crew.Close(t.Context(), "job")
 			if c.lost != "" {
 				var unsaved *worker.UnsavedError
 				r.True(errors.As(err, &unsaved) && strings.Contains(err.Error(), c.lost))
 				r.True(r.list()[0].Alive)
-				err = r.crew.Close(t.Context(), "job", true)
+				err = r.crew.Discard(t.Context(), "job")
 			}
 			r.NoErr(err)
 			r.sh(r.repo, "git update-ref -d refs/heads/wt/other")
 			r.nothingLeft()
-			r.True(errors.Is(r.crew.Close(t.Context(), "job", true), worker.ErrNoWorker))
+			r.True(errors.Is(r.crew.Discard(t.Context(), "job"), worker.ErrNoWorker))
 		})
 	}
 }
@@ -52,7 +52,7 @@ func TestCloseKeepsWhatADyingWorkerWrites(t *testing.T) {
 	r := newRig(t, "stand-in")
 	w := r.spawn(r.spec("job", `trap 'echo >saved; exit' TERM; echo prompt >"$SHOWN"; while :; do sleep 1; done`))
 	var unsaved *worker.UnsavedError
-	r.True(errors.As(r.crew.Close(t.Context(), "job", false), &unsaved))
+	r.True(errors.As(r.crew.Close(t.Context(), "job"), &unsaved))
 	r.True(r.sh(w.Dir, "ls") == "saved" && !r.list()[0].Alive)
 }
 
@@ -61,7 +61,7 @@ func TestCloseLeavesTheFolderOfAWorkerHere(t *testing.T) {
 	s := r.spec("job", "touch work; "+idles)
 	s.Here = true
 	r.Equal(r.spawn(s).Dir, r.repo)
-	r.NoErr(r.crew.Close(t.Context(), "job", false))
+	r.NoErr(r.crew.Close(t.Context(), "job"))
 	r.Equal(r.sh(r.repo, "ls"), "work")
 	r.nothingLeft()
 }
@@ -74,7 +74,7 @@ func TestCloseSparesALaterPaneWithTheSameID(t *testing.T) {
 	other, err := r.tmux.Open(t.Context(), "workers", "job", hermit.Launch{Argv: []string{"sleep", "600"}, Env: r.crew.Env})
 	r.NoErr(err)
 	r.Equal(other.ID, w.Pane)
-	r.NoErr(r.crew.Close(t.Context(), "job", false))
+	r.NoErr(r.crew.Close(t.Context(), "job"))
 	r.True(runs(other.PID))
 	r.NoErr(r.tmux.Close(t.Context(), other.ID))
 }
@@ -86,8 +86,8 @@ func TestABrokenRecordIsNamedAndCanBeForcedAway(t *testing.T) {
 	r.NoErr(os.WriteFile(filepath.Join(r.crew.Records, "broken", "worker.json"), []byte("{"), 0o600))
 	all, err := r.crew.List(t.Context())
 	r.True(len(all) == 1 && err != nil && strings.Contains(err.Error(), "broken"))
-	r.True(r.crew.Close(t.Context(), "broken", false) != nil && runs(r.pidIn("pid")))
-	r.NoErr(r.crew.Close(t.Context(), "broken", true))
+	r.True(r.crew.Close(t.Context(), "broken") != nil && runs(r.pidIn("pid")))
+	r.NoErr(r.crew.Discard(t.Context(), "broken"))
 	r.True(!runs(r.pidIn("pid")) && r.sh(w.Dir, "ls") == "work")
 	r.NoErr(r.tmux.Close(t.Context(), w.Pane))
 }

@@ -33,7 +33,7 @@ func Example() {
 
 	// Later, and from any process:
 	var unsaved *worker.UnsavedError
-	if err := crew.Close(ctx, w.Slug, false); errors.As(err, &unsaved) {
+	if err := crew.Close(ctx, w.Slug); errors.As(err, &unsaved) {
 		fmt.Println("merge first:", unsaved.Commits)
 	}
 }

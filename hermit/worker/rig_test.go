@@ -101,7 +101,7 @@ func newRig(t *testing.T, host string) *rig {
 	t.Cleanup(func() {
 		all, _ := r.crew.List(context.Background())
 		for _, s := range all {
-			r.NoErr(r.crew.Close(context.Background(), s.Slug, true))
+			r.NoErr(r.crew.Discard(context.Background(), s.Slug))
 		}
 	})
 	return r
@@ -119,7 +119,7 @@ func (r *rig) sh(dir, script string) string {
 }
 
 func (r *rig) spec(name, prompt string) worker.Spec {
-	return worker.Spec{Name: name, Repo: r.repo, Prompt: prompt, Host: r.host, Role: hermit.FullAccess, Timeout: 5 * time.Minute}
+	return worker.Spec{Name: name, Repo: r.repo, Prompt: prompt, Host: r.host, Role: hermit.FullAccess, StartTimeout: 5 * time.Minute}
 }
 
 func (r *rig) spawn(s worker.Spec) worker.Worker {

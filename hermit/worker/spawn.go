@@ -58,8 +58,9 @@ type Spec struct {
 	Multiplexer string
 	// PaneSession is the session that gets the window. The default is "workers".
 	PaneSession string
-	// Timeout is how long the CLI has to take the prompt. The default is 2 minutes.
-	Timeout time.Duration
+	// StartTimeout is how long the CLI has to take the prompt. The default is 2
+	// minutes.
+	StartTimeout time.Duration
 }
 
 // Spawn starts a worker, and returns once the CLI's transcript shows the prompt.
@@ -175,7 +176,7 @@ func (c *Crew) start(ctx context.Context, r *record, s Spec) error {
 	if err := c.save(*r); err != nil {
 		return err
 	}
-	if err := c.confirm(ctx, r, d, cmp.Or(s.Timeout, defaultTimeout)); err != nil {
+	if err := c.confirm(ctx, r, d, cmp.Or(s.StartTimeout, defaultTimeout)); err != nil {
 		return fmt.Errorf("%w\n%s", err, c.screen(whole, *r))
 	}
 	return c.adopt(*r)

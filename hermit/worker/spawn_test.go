@@ -58,7 +58,7 @@ func TestTenAtOnceEachGetTheirPrompt(t *testing.T) {
 		r.NoErr(err)
 		r.Equal(len(panes), 10)
 		for _, p := range panes {
-			r.NoErr(r.crew.Close(r.t.Context(), p.Window, false))
+			r.NoErr(r.crew.Close(r.t.Context(), p.Window))
 			r.True(!runs(p.PID))
 		}
 		r.nothingLeft()
@@ -74,7 +74,7 @@ func TestCloseLeavesNoProcess(t *testing.T) {
 		r.spawn(s)
 		pids := []int{r.pidIn("stray"), r.pidIn("tool"), r.pidIn("server")}
 		r.True(!slices.ContainsFunc(pids, func(pid int) bool { return !runs(pid) }))
-		r.NoErr(r.crew.Close(r.t.Context(), "busy", false))
+		r.NoErr(r.crew.Close(r.t.Context(), "busy"))
 		r.True(!slices.ContainsFunc(pids, runs))
 		r.nothingLeft()
 	})
@@ -116,7 +116,7 @@ func TestAFailedSpawnShowsTheScreenAndCleansUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "stand-in")
 			s := r.spec("job", c.prompt)
-			s.Setup, s.Timeout = c.setup, c.timeout
+			s.Setup, s.StartTimeout = c.setup, c.timeout
 			_, err := r.crew.Spawn(t.Context(), s)
 			for _, want := range c.want {
 				if err == nil || !strings.Contains(err.Error(), want) {
