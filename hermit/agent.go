@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"unicode"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -54,21 +56,18 @@ func (a Agent) Private(elem ...string) string {
 	return a.Root.Private("agents", a.Name, filepath.Join(elem...))
 }
 
-// Unfinished names a file that is in a workspace while it is being made.
-const Unfinished = ".unfinished"
-
 // HasPersona reports whether the workspace makes an agent even with no settings
-// file: it has SOUL.md with CLAUDE.md or AGENTS.md, and is not Unfinished.
+// file: it has SOUL.md with CLAUDE.md or AGENTS.md, and is not still being made.
 func (a Agent) HasPersona() bool {
 	has := func(file string) bool {
 		_, err := os.Lstat(filepath.Join(a.Dir(), file))
 		return err == nil
 	}
-	return has("SOUL.md") && (has("CLAUDE.md") || has("AGENTS.md")) && !has(Unfinished)
+	return has("SOUL.md") && (has("CLAUDE.md") || has("AGENTS.md")) && !has(internal.Unfinished)
 }
 
 // Lock says who serves the agent. It fails with ErrLocked if someone does.
-func (a Agent) Lock() (unlock func(), err error) { return lock(a.Private("serve.lock"), false) }
+func (a Agent) Lock() (unlock func(), err error) { return tryLock(a.Private("serve.lock")) }
 
 // Workspace opens the folder in which to resolve name, a path relative to the
 // workspace, so that no link leads outside. That is the agent's own workspace,
@@ -129,9 +128,11 @@ func readIn(dir *os.Root, name string) ([]byte, os.FileInfo, error) {
 
 // WriteFile replaces a file of the workspace atomically and durably, making
 // its folders if need be. The workspace itself must exist.
-func (a Agent) WriteFile(name string, data []byte) error { return a.write(name, data, true) }
+func (a Agent) WriteFile(name string, data []byte) error {
+	return a.write(name, data, internal.Flushed)
+}
 
-func (a Agent) write(name string, data []byte, durable bool) error {
+func (a Agent) write(name string, data []byte, d internal.Durability) error {
 	dir, err := a.Workspace(name)
 	if err != nil {
 		return err
@@ -140,7 +141,7 @@ func (a Agent) write(name string, data []byte, durable bool) error {
 	if err := dir.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	return replace(dir, name, data, durable)
+	return internal.Replace(dir, name, data, d)
 }
 
 // AppendFile adds to a log in the workspace, making it and its folders if need be.
@@ -167,8 +168,8 @@ func (a Agent) AppendFile(name string, data []byte) error {
 func (a Agent) remove(name string) error {
 	dir, err := a.Workspace(name)
 	if err != nil {
-		return ignoreMissing(err)
+		return internal.IgnoreMissing(err)
 	}
 	defer dir.Close()
-	return ignoreMissing(dir.Remove(name))
+	return internal.IgnoreMissing(dir.Remove(name))
 }

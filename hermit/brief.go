@@ -8,6 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // generated starts each file that Brief owns.
@@ -38,7 +40,7 @@ func (a Agent) Brief(file string) error {
 		file = "AGENTS.md"
 		text, err = a.ReadFile(file)
 	}
-	if ignoreMissing(err) != nil {
+	if internal.IgnoreMissing(err) != nil {
 		return fmt.Errorf("read the instructions of %s: %w", a.Name, err)
 	}
 	whole := bytes.NewBufferString(fmt.Sprintf("%s Edit %s and the files named below.\n\n", generated, filepath.Join(from.Dir(), file)))
@@ -49,7 +51,7 @@ func (a Agent) Brief(file string) error {
 	case bytes.Equal(whole.Bytes(), old):
 		return nil
 	}
-	return a.write(target, whole.Bytes(), false)
+	return a.write(target, whole.Bytes(), internal.Cached)
 }
 
 // inline copies text, which is a file in dir, with each import replaced once by
@@ -57,7 +59,7 @@ func (a Agent) Brief(file string) error {
 // stays as it is.
 func (a Agent) inline(out *bytes.Buffer, dir string, text []byte, seen map[string]bool) (count int) {
 	fenced := false
-	for line := range strings.Lines(strings.ToValidUTF8(string(withoutBOM(text)), "\ufffd")) {
+	for line := range strings.Lines(strings.ToValidUTF8(string(internal.WithoutBOM(text)), "\ufffd")) {
 		bare := strings.TrimSpace(line)
 		fenced = fenced != (strings.HasPrefix(bare, "```") || strings.HasPrefix(bare, "~~~"))
 		if name, ok := strings.CutPrefix(bare, "@"); ok && !fenced && !path.IsAbs(name) && out.Len() < maxReadBytes {

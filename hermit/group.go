@@ -172,7 +172,7 @@ func (g *Group) open() (err error) {
 	if g.Detached {
 		r.Marker = detachedPrefix + r.Marker
 	} else if g.Records != "" {
-		if g.unlock, err = lock(r.path(g.Records, lockExt), false); err != nil {
+		if g.unlock, err = tryLock(r.path(g.Records, lockExt)); err != nil {
 			return fmt.Errorf("record a process group: %w", err)
 		}
 	}

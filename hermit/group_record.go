@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-multierror"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -92,7 +94,7 @@ func (r *record) save(records string) error {
 	if records == "" {
 		return nil
 	}
-	return writeJSON(r.path(records, recordExt), r, false)
+	return internal.WriteJSON(r.path(records, recordExt), r, internal.Cached)
 }
 
 // remove deletes the record and then gives up its lock, if there is one.
@@ -100,7 +102,7 @@ func (r *record) remove(records string, unlock func()) error {
 	if records == "" {
 		return nil
 	}
-	err := ignoreMissing(os.Remove(r.path(records, recordExt)))
+	err := internal.IgnoreMissing(os.Remove(r.path(records, recordExt)))
 	if unlock != nil {
 		unlock()
 		_ = os.Remove(r.path(records, lockExt))
@@ -110,7 +112,7 @@ func (r *record) remove(records string, unlock func()) error {
 
 // end kills a group that another process started, unless that still owns it.
 func (r *record) end(records string, signal os.Signal, grace time.Duration) error {
-	unlock, err := lock(r.path(records, lockExt), false)
+	unlock, err := tryLock(r.path(records, lockExt))
 	if errors.Is(err, ErrLocked) {
 		return nil
 	}
@@ -131,7 +133,7 @@ func readRecords(records string) ([]record, error) {
 	var all []record
 	for _, e := range entries {
 		if marker, ok := strings.CutSuffix(e.Name(), recordExt); ok {
-			r, err := readJSON[record](filepath.Join(records, e.Name()))
+			r, err := internal.ReadJSON[record](filepath.Join(records, e.Name()))
 			if err != nil || r.Marker != marker {
 				// Only a loss of power tears a record, so it is of no boot.
 				r = record{Marker: marker, Boot: "torn"}
@@ -139,7 +141,7 @@ func readRecords(records string) ([]record, error) {
 			all = append(all, r)
 		}
 	}
-	return all, ignoreMissing(err)
+	return all, internal.IgnoreMissing(err)
 }
 
 // eachRecord works on all records at once, so that their grace periods overlap.

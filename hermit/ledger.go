@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // A LedgerEntry says that a session is an agent's.
@@ -29,7 +31,7 @@ func (a Agent) Record(e LedgerEntry) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := lock(a.Private("ledger.lock"), true)
+	unlock, err := internal.Lock(a.Private("ledger.lock"))
 	if err != nil {
 		return err
 	}
@@ -53,15 +55,15 @@ func (a Agent) Ledger() ([]LedgerEntry, error) {
 			entries = append(entries, e)
 		}
 	}
-	return entries, ignoreMissing(err)
+	return entries, internal.IgnoreMissing(err)
 }
 
 // Forget takes sessions that no longer exist out of the ledger.
 func (a Agent) Forget(sessions ...string) error {
 	if _, err := os.Stat(a.Private("ledger.jsonl")); err != nil || len(sessions) == 0 {
-		return ignoreMissing(err)
+		return internal.IgnoreMissing(err)
 	}
-	unlock, err := lock(a.Private("ledger.lock"), true)
+	unlock, err := internal.Lock(a.Private("ledger.lock"))
 	if err != nil {
 		return err
 	}
@@ -97,9 +99,9 @@ func (a Agent) Claims() ([]string, error) {
 		var paused Paused
 		thread, _, errThread := readIn(dir, threadFile)
 		errStatus, errPaused := decodeIn(dir, statusFile, &status), decodeIn(dir, pausedFile, &paused)
-		ids = append(ids, status.Session, paused.Session, strings.TrimSpace(string(withoutBOM(thread))))
+		ids = append(ids, status.Session, paused.Session, strings.TrimSpace(string(internal.WithoutBOM(thread))))
 		known = known || !a.Sandboxed && (errThread == nil || status.Session != "" || paused.Session != "")
-		err = cmp.Or(ignoreMissing(errOwn), ignoreMissing(errThread), ignoreMissing(errStatus), ignoreMissing(errPaused))
+		err = cmp.Or(internal.IgnoreMissing(errOwn), internal.IgnoreMissing(errThread), internal.IgnoreMissing(errStatus), internal.IgnoreMissing(errPaused))
 	}
 	if err == nil && !known {
 		err = fmt.Errorf("no state file says which conversation is %s's", a.Name)

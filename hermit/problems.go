@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // SetProblem records a standing problem under a key, for Problems to list in this
@@ -16,19 +18,19 @@ func (r Root) SetProblem(key, text string) error {
 	scope, _, _ := strings.Cut(key, "/")
 	path := r.Private("problems", shortHash(scope)+"-"+shortHash(key)+".txt")
 	if text == "" {
-		return ignoreMissing(os.Remove(path))
+		return internal.IgnoreMissing(os.Remove(path))
 	}
-	return writePath(path, []byte(text), false)
+	return internal.WriteFile(path, []byte(text), internal.Cached)
 }
 
 // ClearProblems ends every problem whose key is scope, or starts with scope and a
 // slash. A scope has no slash itself.
 func (r Root) ClearProblems(scope string) error {
 	entries, err := os.ReadDir(r.Private("problems"))
-	all := multierror.Append(nil, ignoreMissing(err))
+	all := multierror.Append(nil, internal.IgnoreMissing(err))
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name(), shortHash(scope)+"-") {
-			all = multierror.Append(all, ignoreMissing(os.Remove(r.Private("problems", e.Name()))))
+			all = multierror.Append(all, internal.IgnoreMissing(os.Remove(r.Private("problems", e.Name()))))
 		}
 	}
 	return all.ErrorOrNil()
@@ -42,14 +44,14 @@ func shortHash(s string) string {
 // Problems lists the texts of the standing problems, sorted.
 func (r Root) Problems() ([]string, error) {
 	entries, err := os.ReadDir(r.Private("problems"))
-	all := multierror.Append(nil, ignoreMissing(err))
+	all := multierror.Append(nil, internal.IgnoreMissing(err))
 	var texts []string
 	for _, e := range entries {
 		if !strings.HasSuffix(e.Name(), ".txt") {
 			continue
 		}
 		text, err := os.ReadFile(r.Private("problems", e.Name()))
-		if all = multierror.Append(all, ignoreMissing(err)); len(text) > 0 {
+		if all = multierror.Append(all, internal.IgnoreMissing(err)); len(text) > 0 {
 			texts = append(texts, string(text))
 		}
 	}

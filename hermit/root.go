@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // format is the version of what is stored under .hermit.
@@ -38,14 +40,14 @@ func (r Root) Init() error {
 }
 
 // Lock claims the root for one fleet, or fails with ErrLocked.
-func (r Root) Lock() (unlock func(), err error) { return lock(r.Private("fleet.lock"), false) }
+func (r Root) Lock() (unlock func(), err error) { return tryLock(r.Private("fleet.lock")) }
 
 // Names lists the agents, sorted: each <name>.toml, and each folder that
 // HasPersona. A root that does not exist has none.
 func (r Root) Names() ([]string, error) {
 	entries, err := os.ReadDir(string(r))
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, internal.IgnoreMissing(err)
 	}
 	found := map[string]bool{}
 	for _, e := range entries {
@@ -81,14 +83,14 @@ func (r Root) TokenPath(agent string) string {
 // if there is none.
 func (r Root) Token(agent string) (string, error) {
 	data, err := os.ReadFile(r.TokenPath(agent))
-	return strings.TrimSpace(string(withoutBOM(data))), ignoreMissing(err)
+	return strings.TrimSpace(string(internal.WithoutBOM(data))), internal.IgnoreMissing(err)
 }
 
 // SetToken stores the bot token of an agent, or with "" the fleet's. An empty
 // token removes it.
 func (r Root) SetToken(agent, token string) error {
 	if token == "" {
-		return ignoreMissing(os.Remove(r.TokenPath(agent)))
+		return internal.IgnoreMissing(os.Remove(r.TokenPath(agent)))
 	}
 	return WriteFile(r.TokenPath(agent), []byte(token+"\n"))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/matryer/is"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 func TestNamesListsSettingsAndPersonas(t *testing.T) {
@@ -19,7 +20,7 @@ func TestNamesListsSettingsAndPersonas(t *testing.T) {
 		"hermit.toml": "", "only-settings.toml": "", "both.toml": "", "both/SOUL.md": "", "both/CLAUDE.md": "",
 		"claude/SOUL.md": "", "claude/CLAUDE.md": "", "codex/SOUL.md": "", "codex/AGENTS.md": "", "linked": "-> codex",
 		"repo/CLAUDE.md": "", "soul/SOUL.md": "", "bad name.toml": "", ".#both.toml": "", "folder.toml/x": "", "notes": "",
-		"half/SOUL.md": "", "half/CLAUDE.md": "", "half/" + hermit.Unfinished: "",
+		"half/SOUL.md": "", "half/CLAUDE.md": "", "half/" + internal.Unfinished: "",
 	})
 	names, err := root.Names()
 	is.NoErr(err)

@@ -137,9 +137,9 @@ func (a Agent) State() (State, error) {
 		s.Session, s.Known = s.Status.Session, true
 	case !s.Known:
 		thread, _, err := readIn(dir, threadFile)
-		s.Session, s.Known, errOwn = word(thread), err == nil, errors.Join(ignoreMissing(errOwn), ignoreMissing(err))
+		s.Session, s.Known, errOwn = word(thread), err == nil, errors.Join(internal.IgnoreMissing(errOwn), internal.IgnoreMissing(err))
 	}
-	return s, errors.Join(ignoreMissing(errOwn), ignoreMissing(errStatus), ignoreMissing(errPaused), ignoreMissing(errPID))
+	return s, errors.Join(internal.IgnoreMissing(errOwn), internal.IgnoreMissing(errStatus), internal.IgnoreMissing(errPaused), internal.IgnoreMissing(errPID))
 }
 
 // isFile tells a broken file, which still says that the agent sleeps, from a
@@ -149,10 +149,8 @@ func isFile(dir *os.Root, name string) bool {
 	return err == nil && !info.IsDir()
 }
 
-func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
-
 // word returns the content of a file that holds one id or number.
-func word(data []byte) string { return string(bytes.TrimSpace(withoutBOM(data))) }
+func word(data []byte) string { return string(bytes.TrimSpace(internal.WithoutBOM(data))) }
 
 func decodeIn[T Status | Paused](dir *os.Root, name string, v *T) error {
 	data, _, err := readIn(dir, name)
@@ -169,7 +167,7 @@ func decodeIn[T Status | Paused](dir *os.Root, name string, v *T) error {
 // fraction or in quotes, and "" or "null" for none. After an error, v holds the
 // fields that could be read.
 func decodeState[T Status | Paused](data []byte, v *T) error {
-	data = withoutBOM(data)
+	data = internal.WithoutBOM(data)
 	if json.Unmarshal(data, v) == nil && !bytes.Contains(data, []byte(`"null"`)) {
 		return nil
 	}
@@ -207,7 +205,7 @@ func (a Agent) process(dir *os.Root) (Process, error) {
 	if err != nil || pid <= 0 {
 		return Process{}, fmt.Errorf("%s in %s holds no pid", pidFile, dir.Name())
 	}
-	if recorded, _ := readJSON[Process](a.Private("process.json")); recorded.PID == pid || a.Sandboxed {
+	if recorded, _ := internal.ReadJSON[Process](a.Private("process.json")); recorded.PID == pid || a.Sandboxed {
 		if recorded.Alive() {
 			return recorded, nil
 		}

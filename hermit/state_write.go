@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // locked runs change while no other writer of the state files does.
@@ -22,7 +24,7 @@ func (a Agent) locked(change func() error) error {
 	if a.Sandboxed {
 		path = a.Private("status.lock")
 	}
-	unlock, err := lock(path, true)
+	unlock, err := internal.Lock(path)
 	if err != nil {
 		return err
 	}
@@ -49,7 +51,7 @@ func (a Agent) updateStatus(change func(*Status)) error {
 // overlay returns the JSON object old with the fields of v written over it.
 func overlay[T Status | Paused](old []byte, v T) []byte {
 	var others map[string]json.RawMessage
-	_ = json.Unmarshal(withoutBOM(old), &others)
+	_ = json.Unmarshal(internal.WithoutBOM(old), &others)
 	fields := fieldsOf(v)
 	ours := slices.Collect(maps.Keys(fields))
 	for name, value := range others {
@@ -94,7 +96,7 @@ func (a Agent) SetSession(id string) error {
 // SetPaused durably writes paused.json, or with nil removes it.
 func (a Agent) SetPaused(p *Paused) error {
 	if p == nil {
-		return ignoreMissing(a.locked(func() error { return a.remove(pausedFile) }))
+		return internal.IgnoreMissing(a.locked(func() error { return a.remove(pausedFile) }))
 	}
 	return a.locked(func() error {
 		old, _ := a.ReadFile(pausedFile)
@@ -108,8 +110,8 @@ func (a Agent) SetProcess(p Process) error {
 		return a.remove(pidFile)
 	}
 	// No process outlives the machine, so neither file need be flushed.
-	if err := writeJSON(a.Private("process.json"), p, false); err != nil {
+	if err := internal.WriteJSON(a.Private("process.json"), p, internal.Cached); err != nil {
 		return err
 	}
-	return a.write(pidFile, []byte(strconv.Itoa(p.PID)+"\n"), false)
+	return a.write(pidFile, []byte(strconv.Itoa(p.PID)+"\n"), internal.Cached)
 }

@@ -1,6 +1,10 @@
 package hermit
 
-import "time"
+import (
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
+)
 
 // Usage counts tokens and money.
 type Usage struct {
@@ -39,7 +43,7 @@ func (a Agent) Spending() (Spending, error) {
 }
 
 func (a Agent) usage() (usageFile, error) {
-	f, err := readJSON[usageFile](a.Private("usage.json"))
+	f, err := internal.ReadJSON[usageFile](a.Private("usage.json"))
 	if today := time.Now().Format(time.DateOnly); f.Day != today {
 		f.Day, f.Today = today, Usage{}
 	}
@@ -49,7 +53,7 @@ func (a Agent) usage() (usageFile, error) {
 // Spend counts a turn. A Result with no Session counts only towards the day,
 // which is how to count a turn of an aside session.
 func (a Agent) Spend(r Result) error {
-	unlock, err := lock(a.Private("usage.lock"), true)
+	unlock, err := internal.Lock(a.Private("usage.lock"))
 	if err != nil {
 		return err
 	}
@@ -65,5 +69,5 @@ func (a Agent) Spend(r Result) error {
 			f.Context = r.Context
 		}
 	}
-	return writeJSON(a.Private("usage.json"), f, false)
+	return internal.WriteJSON(a.Private("usage.json"), f, internal.Cached)
 }

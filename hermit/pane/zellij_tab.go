@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // The files in a tab's folder.
@@ -123,11 +124,7 @@ func (t *tab) await(ctx context.Context) (err error) {
 	if t.Command, _ = hermit.FindProcess(command); !t.Command.Under(holder) {
 		t.Command = hermit.Process{PID: command} // it has ended already
 	}
-	data, err := json.Marshal(t)
-	if err != nil {
-		return err
-	}
-	return hermit.WriteFile(t.file(recordFile), data)
+	return internal.WriteJSON(t.file(recordFile), t, internal.Flushed)
 }
 
 func (t tab) close() error {

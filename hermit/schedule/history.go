@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -50,11 +51,7 @@ func loadHistory(path string) (history, error) {
 }
 
 func (h history) save(path string) error {
-	data, err := json.Marshal(h)
-	if err != nil {
-		return err
-	}
-	return hermit.WriteFile(path, data)
+	return internal.WriteJSON(path, h, internal.Flushed)
 }
 
 // follow returns the record of a schedule. One that is new or changed counts

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,9 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // The marker files that end a goal, relative to its folder.
@@ -151,9 +149,8 @@ func (g Goal) path() string {
 }
 
 // read takes a missing or broken record as a new one.
-func (g Goal) read() (r goalRecord) {
-	data, _ := os.ReadFile(g.path())
-	_ = json.Unmarshal(data, &r)
+func (g Goal) read() goalRecord {
+	r, _ := internal.ReadJSON[goalRecord](g.path())
 	return r
 }
 
@@ -167,16 +164,12 @@ func (g Goal) update(change func(*goalRecord)) error {
 			return err
 		}
 	}
-	lock := flock.New(g.path() + ".lock")
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	r := g.read()
-	change(&r)
-	data, err := json.Marshal(r)
+	unlock, err := internal.Lock(g.path() + ".lock")
 	if err != nil {
 		return err
 	}
-	return hermit.WriteFile(g.path(), data)
+	defer unlock()
+	r := g.read()
+	change(&r)
+	return internal.WriteJSON(g.path(), r, internal.Flushed)
 }

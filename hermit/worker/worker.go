@@ -21,6 +21,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
 
@@ -143,11 +144,7 @@ func (c *Crew) read(slug string) (r record, err error) {
 }
 
 func (c *Crew) save(r record) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return hermit.WriteFile(c.path(r.Slug, recordFile), data)
+	return internal.WriteJSON(c.path(r.Slug, recordFile), r, internal.Flushed)
 }
 
 func (c *Crew) lock(name string) (*flock.Flock, error) {

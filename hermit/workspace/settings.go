@@ -17,6 +17,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // settingsFile shows every setting: those of spec as they are, the others as
@@ -102,7 +103,7 @@ func withMaster(file []byte, name string) []byte {
 		return slices.Concat(file[:at[2]], []byte(literal(name)), file[at[3]:])
 	}
 	// A key after a table's heading would belong to the table, so it goes first.
-	rest := bytes.TrimPrefix(file, []byte("\ufeff"))
+	rest := internal.WithoutBOM(file)
 	lines := "# The agent that gets the direct messages of the fleet's bot, and the fleet's reports.\nmaster = " + literal(name) + "\n"
 	if len(rest) > 0 {
 		lines += "\n"

@@ -17,10 +17,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // A Spec describes an agent to create.
@@ -70,7 +69,7 @@ func Create(config fleet.Config, spec Spec) (_ fleet.Member, err error) {
 	}
 	undo = append(undo, func() error { return os.RemoveAll(agent.Dir()) })
 	// Unmarked, the folder would count as an agent before its role is on disk.
-	if err := agent.WriteFile(hermit.Unfinished, nil); err != nil {
+	if err := agent.WriteFile(internal.Unfinished, nil); err != nil {
 		return fleet.Member{}, err
 	}
 	if err := furnish(agent, spec); err != nil {
@@ -106,7 +105,7 @@ func Create(config fleet.Config, spec Spec) (_ fleet.Member, err error) {
 	if err != nil {
 		return fleet.Member{}, err
 	}
-	return member, os.Remove(filepath.Join(agent.Dir(), hermit.Unfinished))
+	return member, os.Remove(filepath.Join(agent.Dir(), internal.Unfinished))
 }
 
 // Check returns the error with which Create would refuse spec now. It changes nothing.
@@ -159,7 +158,7 @@ func checkFree(config fleet.Config, name string) error {
 			continue
 		}
 		path, mend := filepath.Join(string(config.Root), e.Name()), "choose another"
-		if _, err := os.Lstat(filepath.Join(path, hermit.Unfinished)); err == nil {
+		if _, err := os.Lstat(filepath.Join(path, internal.Unfinished)); err == nil {
 			mend = "it is half made, so remove it unless it is being made just now"
 		}
 		return fmt.Errorf("the name is taken (%s: %w): %s", path, fs.ErrExist, mend)
@@ -171,9 +170,5 @@ func lock(root hermit.Root) (unlock func(), err error) {
 	if err := root.Init(); err != nil {
 		return nil, err
 	}
-	l := flock.New(root.Private("provision.lock"))
-	if err := l.Lock(); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", l.Path(), err)
-	}
-	return func() { _ = l.Close() }, nil
+	return internal.Lock(root.Private("provision.lock"))
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
 )
 
@@ -81,7 +82,7 @@ func TestCreateFurnishesAWorkspace(t *testing.T) {
 	is.True(strings.Contains(r.read("助手/IDENTITY.md"), "助手"))
 	for name, text := range r.files() {
 		is.Equal(strings.Contains(text, "11:secret"), r.path(name) == r.Root.TokenPath("助手"))
-		is.True(filepath.Base(name) != hermit.Unfinished)
+		is.True(filepath.Base(name) != internal.Unfinished)
 	}
 
 	r.create("coder", settings{Host: "codex"})
@@ -128,7 +129,7 @@ func TestARefusalChangesNothing(t *testing.T) {
 	r.is.NoErr(workspace.SetToken(r.Config, "", "22:b"))
 	r.write("notes/mine.txt", "")
 	r.write("lone.toml", "")
-	r.write("half/"+hermit.Unfinished, "")
+	r.write("half/"+internal.Unfinished, "")
 	r.write("old/SOUL.md", "")
 	r.write("old/AGENTS.md", "")
 	r.write("old/.env", "export TELEGRAM_BOT_TOKEN='33:c'\r\n")

@@ -1,0 +1,109 @@
+package internal
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/gofrs/flock"
+)
+
+// Unfinished names a file that is in a workspace while it is being made.
+const Unfinished = ".unfinished"
+
+// Durability says what a write must survive.
+type Durability bool
+
+const (
+	Flushed Durability = true  // a power cut
+	Cached  Durability = false // a crash of the program
+)
+
+// WriteFile replaces a file atomically, making its folders if need be.
+func WriteFile(path string, data []byte, d Durability) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	dir, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return Replace(dir, filepath.Base(path), data, d)
+}
+
+// Replace writes beside name and renames, so a reader sees the old or the new.
+func Replace(dir *os.Root, name string, data []byte, d Durability) error {
+	temp := filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text())
+	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		if _, err = f.Write(data); err == nil && d == Flushed {
+			err = f.Sync()
+		}
+		if err = errors.Join(err, f.Close()); err == nil {
+			err = dir.Rename(temp, name)
+		}
+	}
+	if err != nil {
+		_ = dir.Remove(temp)
+		return fmt.Errorf("write %s: %w", filepath.Join(dir.Name(), name), err)
+	}
+	if d != Flushed || runtime.GOOS == "windows" { // Windows cannot sync a folder
+		return nil
+	}
+	folder, err := dir.Open(filepath.Dir(name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// ReadJSON returns the zero value for a file that does not exist.
+func ReadJSON[T any](path string) (v T, err error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return v, IgnoreMissing(err)
+	}
+	if err := json.Unmarshal(data, &v); err != nil {
+		return v, fmt.Errorf("read %s: %w", path, err)
+	}
+	return v, nil
+}
+
+// WriteJSON is WriteFile for one line of JSON.
+func WriteJSON[T any](path string, v T, d Durability) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, append(data, '\n'), d)
+}
+
+// IgnoreMissing returns nil for an error that says that a file does not exist.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// WithoutBOM drops the mark with which some editors begin a file.
+func WithoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
+
+// Lock waits for the lock at path, which dies with its holder.
+func Lock(path string) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	l := flock.New(path)
+	if err := l.Lock(); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return func() { _ = l.Close() }, nil
+}
