@@ -78,6 +78,13 @@ func TestARootOfFormat1OpensWhole(t *testing.T) {
 
 	bots := map[string]*hermittest.Channel{"1:fleet-token": {}, "2:coder-token": {}}
 	shared, own := bots["1:fleet-token"], bots["2:coder-token"]
+	resumed := make(chan string, 8) // the scripted host does not know them, and starts afresh
+	r.host.OnOpen = func(spec hermit.Spec) error {
+		if spec.Resume != "" {
+			resumed <- spec.Resume
+		}
+		return nil
+	}
 	f := r.newFleet()
 	f.Bot = func(_, token string, _ func(error)) hermit.Channel { return bots[token] }
 	ctx, stop := context.WithCancel(r.ctx)
@@ -105,9 +112,11 @@ func TestARootOfFormat1OpensWhole(t *testing.T) {
 	var turns []string
 	for _, c := range r.host.Calls() {
 		words := strings.Split(c.Prompt.Text, "\n")
-		turns = append(turns, strings.Join([]string{c.Spec.Resume, string(c.Spec.Role), c.Spec.Model, words[len(words)-1]}, "|"))
+		turns = append(turns, strings.Join([]string{string(c.Spec.Role), c.Spec.Model, words[len(words)-1]}, "|"))
 	}
-	r.Equal(turns, []string{"coder-session|impl|small|cut short", "coder-session|impl|small|waiting", "asst-session|full-access|chosen|in its topic"})
+	r.Equal(turns, []string{"impl|small|cut short", "impl|small|waiting", "full-access|chosen|in its topic"})
+	r.Equal(len(resumed), 2)
+	r.Equal(<-resumed+" "+<-resumed, "coder-session asst-session")
 	r.True(strings.Contains(r.host.Calls()[0].Prompt.Text, "interrupted"))
 	r.True(!slices.ContainsFunc(shared.Deliveries(), func(d hermittest.Delivery) bool { return d.To == "done" }))
 }
