@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -155,7 +154,7 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 		c.Hosts[name] = host
 	}
 	c.Hosts["claude"] = guardedHost{c.Hosts["claude"], config.Root}
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if term.IsTerminal(int(os.Stdin.Fd())) && !inBackground() {
 		c.Ask = askOnTerminal
 	}
 	run, err := drive(c)
@@ -199,14 +198,20 @@ func resumeAdvice(run *coord.Run) string {
 	return "To go on: hermitctl task resume " + run.ID + " [ANSWER] [--plan FILE] [--advisor HOST:MODEL]"
 }
 
-func askOnTerminal(_ context.Context, run *coord.Run) (answer string, err error) {
+func askOnTerminal(ctx context.Context, run *coord.Run) (answer string, err error) {
 	fmt.Fprint(os.Stderr, run.Report())
-	err = onTerminal(func(t *term.Terminal) (err error) {
+	err = onTerminal(func(t *term.Terminal) error {
 		t.SetPrompt("Your answer, or Enter to leave it held: ")
-		if answer, err = t.ReadLine(); errors.Is(err, io.EOF) || errors.Is(err, term.ErrPasteIndicator) {
-			return nil
+		typed := make(chan string, 1)
+		go func() {
+			line, _ := t.ReadLine() // Ctrl-C and a closed terminal give no answer
+			typed <- line
+		}()
+		select {
+		case answer = <-typed:
+		case <-ctx.Done():
 		}
-		return err
+		return nil
 	})
 	return answer, err
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/chat"
-	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
 )
 
@@ -43,7 +42,7 @@ func receiptCommand() *cobra.Command {
 			}
 			if in.SavedAs != "" {
 				data, _ := json.MarshalIndent(r, "", "  ") // it was encoded just now
-				err = hermit.WriteFile(in.SavedAs, append(data, '\n'))
+				err = os.WriteFile(in.SavedAs, append(data, '\n'), 0o644)
 			}
 			for _, f := range r.Findings {
 				err = errors.Join(err, errors.New(chat.Inert(f.Error())))

@@ -124,6 +124,9 @@ func (d *driver) reconcile(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if now.Hash != d.Seen[r.Name].Hash && !r.Delivered {
+			d.note("%s has changed since it was last seen; going on from there", r.Dir)
+		}
 		now.Pins = d.Seen[r.Name].Pins
 		d.Seen[r.Name] = now
 		if r.Receipt != nil && !r.Delivered && r.Tip != r.Base { // a crash may have come just after the delivery
@@ -142,7 +145,6 @@ func (d *driver) reconcile(ctx context.Context) error {
 // rebase lays the accepted work on a new base. A task whose files have changed
 // there is done again, since nothing here merges.
 func (d *driver) rebase(ctx context.Context, r *Repo, base string) error {
-	d.note("%s has moved from %.12s to %.12s", r.Name, r.Base, base)
 	tip := base
 	var again []string
 	for _, id := range d.Order {

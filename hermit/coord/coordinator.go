@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -267,11 +268,7 @@ func (d *driver) turn(ctx context.Context, m Model, spec hermit.Spec, text strin
 	if err := ctx.Err(); err != nil {
 		return res, err
 	}
-	limit := d.Job.TurnTimeout
-	if limit == 0 {
-		limit = 30 * time.Minute
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, hermit.ErrTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(d.Job.TurnTimeout, 30*time.Minute), hermit.ErrTimeout)
 	defer cancel()
 	spec.Model = m.Name
 	d.unlocked(func() {

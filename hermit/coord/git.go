@@ -109,11 +109,12 @@ func resolve(dir, path string) string {
 // a repository whose config may have been planted before we first saw it.
 func (g git) wary(ctx context.Context) (git, error) {
 	settings, err := g.settings(ctx)
+	n := 0
 	for _, s := range settings {
 		if strings.HasPrefix(s.key, "filter.") && s.scope != "global" && s.scope != "system" {
 			// Through the environment, since a driver's name may hold the = of -c.
-			n := len(g.env) / 3
 			g = g.with(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", n), fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1))
+			n++
 		}
 	}
 	return g, err

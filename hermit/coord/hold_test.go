@@ -80,6 +80,8 @@ func TestAHoldEndsTheOtherWorkers(t *testing.T) {
 		writes("b", "touch "+flags+"/began; "+waitFor(flags+"/go")+"echo b >b", done))
 	run := r.holds(Ownership, "stray")
 	r.Equal(run.task("b").State, Working)
+	r.resume(run, "again", Held)
+	r.Equal(len(r.host.Calls()), 2) // b is not started just to be stopped
 	sh(t, flags, "touch go")
 	after := r.resume(run, "Remove it. "+does("rm stray", done), Accepted)
 	r.Equal(after.task("a").Session, run.task("a").Session)

@@ -146,6 +146,14 @@ func TestOverstep(t *testing.T) {
 	}
 }
 
+func TestNoQuestionIsLost(t *testing.T) {
+	for _, reply := range []string{
+		`{"status":"done","questions":["Why?"]}`, `{"status":"done","questions":"Why?"}`, `{"changed":3,"questions":["Why?"]}`, "- Why?\r\n" + done,
+	} {
+		is.New(t).Equal(readReport(reply).Questions, []string{"Why?"})
+	}
+}
+
 func FuzzReply(f *testing.F) {
 	f.Add(`I wrote func() { {"a":1} }. ` + "\n```json\n" + `{"status":"done","changed":["}"]}` + "\n```")
 	f.Add(`{{"{`)

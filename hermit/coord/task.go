@@ -13,6 +13,15 @@ import (
 
 // schedule runs the tasks, side by side where neither order nor ownership forbids it.
 func (d *driver) schedule(ctx context.Context) error {
+	// What tripped a hold is judged first, so that no writer starts if it trips again.
+	for _, t := range d.Tasks {
+		if t.Dir != "" && t.State != Accepted {
+			d.fail(ctx, t, d.checkPins(t))
+		}
+		if t.State == Written && d.ready(t) && ctx.Err() == nil {
+			d.fail(ctx, t, errors.Join(d.judge(ctx, t), d.save()))
+		}
+	}
 	var running []*Progress
 	ended := sync.NewCond(&d.mu)
 	for {
@@ -37,13 +46,16 @@ func (d *driver) schedule(ctx context.Context) error {
 	}
 }
 
+func (d *driver) ready(t *Progress) bool {
+	return !slices.ContainsFunc(t.After, func(id string) bool { return d.task(id).State != Accepted })
+}
+
 // next picks a task that may run beside the given ones. One that was begun
 // before a hold comes first, since its files are still its own.
 func (d *driver) next(running []*Progress) *Progress {
 	for _, begun := range []bool{true, false} {
 		for _, t := range d.Tasks {
-			if t.State != Accepted && begun == (t.State != Waiting) &&
-				!slices.ContainsFunc(t.After, func(id string) bool { return d.task(id).State != Accepted }) &&
+			if t.State != Accepted && begun == (t.State != Waiting) && d.ready(t) &&
 				!slices.ContainsFunc(running, func(o *Progress) bool { return o.Repo == t.Repo && overlap(o.Own, t.Own) }) {
 				return t
 			}

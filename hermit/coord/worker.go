@@ -32,12 +32,10 @@ func (r report) need() string {
 
 // readReport takes a reply with no report as one that claims nothing.
 func readReport(text string) report {
-	r, err := lastObject[report](text)
-	if r.Status = strings.ToLower(r.Status); err == nil && r.Status != "" {
-		if !blank(r.Needs) && r.Status == "failed" {
-			r.Status = "blocked"
-		}
-		r.Questions = distinct(r.Questions, []string{r.Needs})
+	r, _ := lastObject[report](text)
+	r.Status = strings.ToLower(r.Status)
+	if lone, err := lastObject[struct{ Questions string }](text); err == nil {
+		r.Questions = distinct([]string{lone.Questions})
 	}
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); strings.HasSuffix(line, "?") || strings.HasSuffix(line, "？") {
