@@ -43,6 +43,8 @@ func TestListAsksGHOnceIn30Seconds(t *testing.T) {
 	old := time.Now().Add(-31 * time.Second)
 	r.NoErr(os.Chtimes(filepath.Join(r.crew.Records, "job", "pull.json"), old, old))
 	r.sh(r.home, "rm answer") // so that gh fails
-	r.True(r.list()[0].Pull == nil && r.list()[0].Pull == nil)
+	for range 2 {
+		r.True(r.list()[0].Pull == nil)
+	}
 	r.Equal(r.sh(r.home, "wc -l <calls"), "2")
 }
