@@ -153,6 +153,27 @@ func TestConversationSurvivesTheCleanUp(t *testing.T) {
 	r.is.True(r.exists(r.stored(dir, current+"/tool-results")))
 }
 
+// An agent that never hibernates may say nothing for a month.
+func TestConversationSurvivesACleanUpUnderItsProcess(t *testing.T) {
+	for _, then := range []string{"exit", "a turn"} {
+		t.Run(then, func(t *testing.T) {
+			r := newRig(t)
+			s := r.open(r.spec())
+			id, want := r.say(s, "remember me").Session, []string{"remember me"}
+			path := r.stored(r.agent.Dir(), id+".jsonl")
+			r.await("the answer is stored", func() bool { return strings.Contains(r.read(path), `"last-prompt"`) })
+			r.is.NoErr(os.Remove(path))
+			if then == "a turn" {
+				r.say(s, "a month later")
+				want = append(want, "a month later")
+			}
+			r.is.NoErr(s.Close())
+			r.say(r.open(r.resuming(id)), "again")
+			r.is.Equal(r.last().Prompts, append(want, "again"))
+		})
+	}
+}
+
 func TestKeepForATerminal(t *testing.T) {
 	for name, root := range map[string]string{"link": "", "copy to another filesystem": "/dev/shm"} {
 		t.Run(name, func(t *testing.T) {

@@ -113,6 +113,11 @@ func (p *plan) resume(id string) error {
 	if path == "" {
 		return lost(id)
 	}
+	if a := p.spec.Agent; a != nil { // a process that was killed may have left only its last rows
+		if err := rejoin(keptPath(*a, id), realPath(path)); err != nil {
+			return fmt.Errorf("put back the conversation that Claude Code cleaned up: %w", err)
+		}
+	}
 	return freshen(path)
 }
 

@@ -1,12 +1,15 @@
 package claude
 
 import (
+	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -17,8 +20,9 @@ import (
 // private folder, or copies them if it must, in place of the conversation kept
 // before; Open and Launch put them back when they are missed.
 //
-// A headless session keeps itself. Call Keep for an agent in a terminal, at the
-// latest when it hibernates. It does nothing for a session with no transcript yet.
+// A headless session keeps itself. For an agent in a terminal the state hook calls
+// Keep after each turn; call it too when that agent hibernates.
+// It does nothing for a session with no transcript yet.
 func (h *Host) Keep(a hermit.Agent, session string) error {
 	s, err := h.store()
 	if err != nil {
@@ -29,17 +33,22 @@ func (h *Host) Keep(a hermit.Agent, session string) error {
 
 // Kept reports whether Keep has saved that session of the agent.
 func (h *Host) Kept(a hermit.Agent, session string) bool {
-	return isID(session) && isRegular(filepath.Join(keptDir(a), session+transcriptExt))
+	return isID(session) && isRegular(keptPath(a, session))
 }
 
 func keptDir(a hermit.Agent) string { return a.Private(hostName, "kept") }
+
+func keptPath(a hermit.Agent, id string) string { return filepath.Join(keptDir(a), id+transcriptExt) }
 
 func (s store) keep(a hermit.Agent, dir, id string) error {
 	path := s.find(dir, id)
 	if path == "" {
 		return nil
 	}
-	if err := mirrorSession(realPath(path), filepath.Join(keptDir(a), id+transcriptExt)); err != nil {
+	if err := rejoin(keptPath(a, id), realPath(path)); err != nil {
+		return err
+	}
+	if err := mirrorSession(realPath(path), keptPath(a, id)); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(keptDir(a))
@@ -52,11 +61,52 @@ func (s store) keep(a hermit.Agent, dir, id string) error {
 }
 
 func (s store) restore(a hermit.Agent, dir, id string) error {
-	kept := filepath.Join(keptDir(a), id+transcriptExt)
+	kept := keptPath(a, id)
 	if !isID(id) || !isRegular(kept) {
 		return nil
 	}
 	return mirrorSession(kept, filepath.Join(s.folder(dir), id+transcriptExt))
+}
+
+// rejoin mends a transcript that was cleaned up under a live process, which then
+// began the file again with its later rows alone. It puts the kept ones before them.
+func rejoin(kept, path string) error {
+	old, errOld := os.Stat(kept)
+	if now, err := os.Stat(path); errOld != nil || err != nil || os.SameFile(old, now) {
+		return nil
+	}
+	whole, err := os.OpenFile(kept, os.O_RDWR|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	defer whole.Close()
+	later, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer later.Close()
+	if first := firstRow(whole); first == "" || first == firstRow(io.NewSectionReader(later, 0, reach)) {
+		return nil
+	}
+	_, err = io.Copy(whole, io.MultiReader(strings.NewReader("\n"), later))
+	if err = cmp.Or(err, whole.Sync()); err == nil {
+		err = mirrorSession(kept, path)
+	}
+	if err == nil {
+		_, err = io.Copy(whole, later) // what the CLI wrote meanwhile
+	}
+	return err
+}
+
+// firstRow returns the id of a transcript's first message.
+func firstRow(r io.Reader) string {
+	for line := range hermit.Lines(io.LimitReader(r, reach)) {
+		var first struct{ UUID string }
+		if json.Unmarshal(line, &first) == nil && first.UUID != "" {
+			return first.UUID
+		}
+	}
+	return ""
 }
 
 // mirrorSession does the transcript last, so that where it is, all is.

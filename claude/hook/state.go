@@ -31,7 +31,7 @@ func keepState(_ context.Context, in *Input) (Output, error) {
 		return Output{}, err
 	}
 	now := time.Now()
-	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now), countTokens(in, dir))
+	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now), betweenTurns(in, agentAt(dir)))
 }
 
 func agentAt(dir string) hermit.Agent {
@@ -167,14 +167,19 @@ func waitingFor(in *Input) string {
 // headless reports a run of claude -p.
 func headless(in *Input) bool { return strings.HasPrefix(in.Getenv("CLAUDE_CODE_ENTRYPOINT"), "sdk") }
 
-// countTokens adds what a fleet's agent used in the CLI's own interface to its
-// day, and only between turns. Rows that are written late count the next time.
-func countTokens(in *Input, dir string) error {
+// betweenTurns does for a fleet's agent in the CLI's own interface what a bridge
+// does after a turn: it counts the tokens, and saves the conversation from the
+// clean-up. Rows that are written late count the next time.
+func betweenTurns(in *Input, agent hermit.Agent) error {
 	between := in.Event == Stop || in.Event == StopFailure || in.Event == SessionEnd || in.Notification == "idle_prompt"
-	if !between || in.Transcript == "" || headless(in) || !exists(agentAt(dir).Private()) {
+	if !between || in.Transcript == "" || headless(in) || !exists(agent.Private()) {
 		return nil
 	}
-	return claude.Tally(agentAt(dir), in.Transcript)
+	err := claude.Tally(agent, in.Transcript)
+	if state, _ := agent.State(); state.Session == in.Session { // or it would displace the one that is kept
+		err = errors.Join(err, (&claude.Host{Env: in.Env}).Keep(agent, in.Session))
+	}
+	return err
 }
 
 func updatePane(in *Input, dir string, now time.Time) error {

@@ -152,6 +152,26 @@ func TestAPaneAgentKeepsItsConversationWithNoFleet(t *testing.T) {
 	is.True(!cli.Alive())
 }
 
+func TestAPaneThatWentDownKeepsItsConversationThroughTheCleanUp(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	model, tmux := w.useClaude(), w.privateTmux()
+	w.newQuiet("a")
+	w.setMode("a", "pane")
+	w.ok("start", "a")
+	w.typeInto(tmux, w.onlyPane(tmux, "a").ID, "the password is swordfish")
+	w.eventually("it is kept", func() bool { return w.read(".hermit/agents/a/claude/kept/"+w.stateOf("a").Session+".jsonl") != "" })
+	is.NoErr(w.processIn("a/agent.pid").Kill(nil, 0)) // as a shutdown would
+	is.NoErr(os.RemoveAll(filepath.Join(w.home, ".claude", "projects")))
+	w.eventually("tmux has noticed", func() bool {
+		panes, _ := tmux.Panes(t.Context(), "claude-a")
+		return len(panes) == 0 || panes[0].Dead
+	})
+	w.ok("start", "a")
+	w.typeInto(tmux, w.onlyPane(tmux, "a").ID, "and now")
+	is.True(strings.Contains(model.Requests()[len(model.Requests())-1].Prompts[0], "swordfish"))
+}
+
 func TestSwitchingModesKeepsTheConversation(t *testing.T) {
 	t.Parallel()
 	is, w := is.New(t), newWorld(t)
