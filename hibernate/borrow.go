@@ -29,7 +29,8 @@ func Borrow(ctx context.Context, a hermit.Agent) (giveBack func(), err error) {
 	return giveBack, err
 }
 
-func isBorrowed(a hermit.Agent) bool {
+// Borrowed reports whether some process holds a's conversation through Borrow.
+func Borrowed(a hermit.Agent) bool {
 	lock := flock.New(a.Private(borrowLock), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
@@ -38,7 +39,7 @@ func isBorrowed(a hermit.Agent) bool {
 
 // whileBorrowed returns a hold that lasts as long as the loan, or nil.
 func (h *host) whileBorrowed() *hermit.HoldError {
-	if !isBorrowed(h.agent) {
+	if !Borrowed(h.agent) {
 		return nil
 	}
 	defer h.k.lock()()
@@ -53,7 +54,7 @@ func (h *host) whileBorrowed() *hermit.HoldError {
 }
 
 func (h *host) awaitReturn() {
-	for isBorrowed(h.agent) {
+	for Borrowed(h.agent) {
 		if e, _ := h.k.find(h.agent.Name); e != h.kept {
 			break
 		}

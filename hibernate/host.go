@@ -82,7 +82,7 @@ func (h *host) count(turns int) {
 }
 
 func (h *host) Find(_ context.Context, s hermit.State) (in Instance, err error) {
-	borrowed := isBorrowed(h.agent)
+	borrowed := Borrowed(h.agent)
 	if s.Paused == nil || len(h.running) > 0 {
 		in.Process, err = hermit.FindProcess(os.Getpid())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
+	"github.com/hermitkit/hermitkit/hibernate"
 	"github.com/hermitkit/hermitkit/reaper"
 )
 
@@ -42,6 +43,9 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 	}
 	if os.Getenv("HERMIT_AGENT") == name && os.Getenv("HERMIT_ROOT") == string(config.Root) {
 		return fmt.Errorf("stopping %s would end this command too: run it from outside that agent", name)
+	}
+	if hibernate.Borrowed(hermit.Agent{Root: config.Root, Name: name}) {
+		return fmt.Errorf("%s is attached to a terminal, or is being started: close that first", name)
 	}
 	before, _ := config.Settings()
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/hibernate"
 )
 
 // inTheBin asks trash-list where the things in the world's bin came from.
@@ -101,4 +102,17 @@ func TestRmEndsAPaneAgent(t *testing.T) {
 	w.ok("rm", "a")
 	panes, _ := tmux.Panes(t.Context(), "claude-a") // the server may have gone with it
 	is.True(!cli.Alive() && len(panes) == 0 && w.hasNo("a"))
+}
+
+func TestAnAttachedAgentIsNeitherRemovedNorHibernated(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.newQuiet("a", "--host", "codex")
+	giveBack, err := hibernate.Borrow(t.Context(), hermit.Agent{Root: hermit.Root(w.root), Name: "a"})
+	is.New(t).NoErr(err)
+	w.refuses("attached", "rm", "a")
+	w.refuses("attached", "hibernate", "a")
+	giveBack()
+	w.ok("hibernate", "a")
+	w.ok("rm", "a")
 }

@@ -67,6 +67,8 @@ func (a *app) transition(ctx context.Context, op, name string, dry bool) (string
 		m.Body = nil
 	}
 	switch {
+	case op == "hibernate" && !inPane && hibernate.Borrowed(agent):
+		return describeTransition(op, agent, false, dry, fmt.Errorf("%w: it is attached to a terminal", hibernate.ErrBusy))
 	case dry:
 	case !inPane:
 		err = hermit.Sweep(agent.Root.Groups()) // what a fleet that crashed has left
