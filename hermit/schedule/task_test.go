@@ -3,6 +3,7 @@ package schedule
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/matryer/is"
 	"golang.org/x/text/encoding/unicode"
@@ -39,6 +40,15 @@ func TestWhatLeavesAHeartbeatEmpty(t *testing.T) {
 		if blank(prompt) != want {
 			t.Errorf("blank(%q) is not %v", prompt, want)
 		}
+	}
+}
+
+func TestSevenIsSunday(t *testing.T) {
+	saturdayNoon := time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
+	for _, days := range []string{"7", "5-7", "3,7"} {
+		next, err := When{Cron: "0 9 * * " + days, Zone: "UTC"}.Next(saturdayNoon)
+		is.New(t).NoErr(err)
+		is.New(t).Equal(next.Sub(saturdayNoon), 21*time.Hour)
 	}
 }
 

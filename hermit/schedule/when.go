@@ -102,7 +102,7 @@ func compileCron(text string, zone *time.Location) (nextFunc, error) {
 		if expr = strings.TrimSpace(expr); strings.Contains(expr, "=") {
 			return nil, fmt.Errorf("cron %q: give the time zone as tz", expr)
 		}
-		parsed, err := cron.ParseStandard(expr)
+		parsed, err := cron.ParseStandard(sundayAsZero(expr))
 		spec, ok := parsed.(*cron.SpecSchedule)
 		switch {
 		case err != nil:
@@ -122,6 +122,23 @@ func compileCron(text string, zone *time.Location) (nextFunc, error) {
 		}
 		return first
 	}, nil
+}
+
+// sundayAsZero respells the 7 that crontab takes for Sunday and the library does not.
+func sundayAsZero(expr string) string {
+	fields := strings.Fields(expr)
+	if len(fields) != 5 {
+		return expr
+	}
+	days := strings.Split(fields[4], ",")
+	for i, day := range days {
+		if from, ok := strings.CutSuffix(day, "-7"); day == "7" {
+			days[i] = "0"
+		} else if ok {
+			days[i] = from + "-6,0"
+		}
+	}
+	return strings.Join(append(fields[:4], strings.Join(days, ",")), " ")
 }
 
 func nextCron(spec cron.SpecSchedule, zone *time.Location, t time.Time) time.Time {

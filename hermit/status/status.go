@@ -110,6 +110,10 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	if err := errors.Join(errProblems, errJobs); err != nil {
 		report.Problems = append(report.Problems, err.Error())
 	}
+	// A running fleet has reported it already, and one that is not will not start.
+	if _, err := r.Config.Settings(); err != nil && !strings.Contains(strings.Join(problems, "\n"), err.Error()) {
+		report.Problems = append(report.Problems, err.Error())
+	}
 	members := make([]fleet.Member, len(names))
 	for i, one := range readings {
 		report.Agents[i], members[i] = one.line, one.member

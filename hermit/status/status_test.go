@@ -115,11 +115,12 @@ func TestCountsProblemsAndTasks(t *testing.T) {
 	r.NoErr(hermit.WriteFile(bridge.SetAsideDir(a)+"/old.json", nil))
 	r.NoErr(schedule.Add(a, schedule.Task{Name: "brief", When: schedule.When{Every: "1h"}, Prompt: "hi"}))
 	r.NoErr(r.Config.Root.SetProblem("bot", "another program polls the bot"))
+	r.NoErr(hermit.WriteFile(r.Config.Path(""), []byte("mastr = 'a'")))
 	r.Check = func(_ context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, "checked "+members[0].Agent.Name)
 	}
 	digest := r.read().Digest()
-	for _, want := range []string{"queue 1 · context 50k · today 1000 $0.25", "🟥 another program polls", "a has 1 set aside", "🟥 checked a", "⏰ a/brief · every 1h · never ran"} {
+	for _, want := range []string{"queue 1 · context 50k · today 1000 $0.25", "🟥 another program polls", "a has 1 set aside", `unknown key "mastr"`, "🟥 checked a", "⏰ a/brief · every 1h · never ran"} {
 		if !strings.Contains(digest, want) {
 			t.Errorf("no %q in:\n%s", want, digest)
 		}
