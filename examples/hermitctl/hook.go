@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,13 @@ func (a *app) hookCommands() []*cobra.Command {
 // ranHook runs the hook that args name, if they do. Hooks run on every tool
 // call, so they skip the making of signal handlers and of the command tree.
 func ranHook(args []string) bool {
-	if len(args) < 2 || args[0] != "hook" || claude.HookTriggers(args[1]) == nil || strings.HasPrefix(args[len(args)-1], "-") {
+	if len(args) < 2 || args[0] != "hook" || strings.HasPrefix(args[len(args)-1], "-") {
+		return false
+	}
+	// A misspelt name is a wrong call, unless Claude Code makes it: it would take
+	// that exit status for a refusal of every tool or prompt.
+	if claude.HookTriggers(args[1]) == nil &&
+		(os.Getenv("CLAUDE_PROJECT_DIR") == "" || slices.Contains(args, "install") || slices.Contains(args, "uninstall") || strings.HasPrefix(args[1], "-")) {
 		return false
 	}
 	runHook(context.Background(), args[1], args[2:])

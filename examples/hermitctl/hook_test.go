@@ -53,7 +53,6 @@ func TestHookCommandsFailOpen(t *testing.T) {
 		}
 	}
 	is.True(strings.Contains(w.ok("hook", "notify", "--help"), "unfocused"))
-	is.Equal(w.run("hook", "bogus").code, 2)
 }
 
 func TestHookInstall(t *testing.T) {
@@ -142,4 +141,13 @@ func BenchmarkHookProcess(b *testing.B) {
 			b.ReportMetric(float64(ours)/float64(baseline), "x-baseline")
 		})
 	}
+}
+
+func TestAMisspeltHookBlocksNothing(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	is.Equal(w.pipe("{}", "hook", "path-gaurd").code, 2)
+	w.env = append(w.env, "CLAUDE_PROJECT_DIR="+w.home)
+	out := w.pipe("{}", "hook", "path-gaurd")
+	is.True(out.code == 0 && out.stdout == "" && strings.Contains(out.stderr, `no hook "path-gaurd"`))
 }
