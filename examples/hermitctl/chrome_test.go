@@ -164,3 +164,17 @@ func TestHibernatingABridgedAgentStopsItsChrome(t *testing.T) {
 	is.True(!browser.Alive())
 	is.Equal(w.ok("chrome", "status", "asst"), "stopped (port 22803)\n")
 }
+
+func TestAServiceThatIsStoppedClosesChromeCleanly(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), chromeWorld(t, 22870, "asst", "unused")
+	w.ok("chrome", "start", "asst")
+	w.env = append(w.env, "SERVICE_RESULT=exit-code")
+	w.ok("service", "stopped")
+	is.True(w.chromePID("asst") != 0) // a crash is followed by a restart
+	w.env = append(w.env, "SERVICE_RESULT=success")
+	w.ok("service", "stopped")
+	is.Equal(w.chromePID("asst"), 0)
+	_, err := os.Lstat(filepath.Join(w.root, "asst/browser/user-data/SingletonLock"))
+	is.True(os.IsNotExist(err)) // SIGTERM and SIGKILL leave it
+}

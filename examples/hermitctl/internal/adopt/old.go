@@ -220,6 +220,7 @@ func (b *bot) readPlugin(a hermit.Agent) (source string, ids []id, err error) {
 	}
 	path := filepath.Join(plugin, "access.json")
 	if exists, err := readJSON(path, &access); err != nil || !exists {
+		b.notes = append(b.notes, path+" is missing or empty, so it hears only "+chatVar)
 		return source, []id{local.Chat}, err
 	}
 	if b.access, b.listed = path, access.AllowFrom; b.listed != nil && json.Unmarshal(b.listed, &ids) != nil {

@@ -145,18 +145,21 @@ func (j Job) owner(named []hermit.Agent, name string) (hermit.Agent, bool) {
 	working, _ := filepath.EvalSymlinks(j.dir)
 	for _, a := range named {
 		real, err := filepath.EvalSymlinks(a.Dir())
-		if err == nil && (j.mentions(a.Dir()) || j.mentions(real) || working == real) {
+		if err == nil && (j.mentions(wordStart, a.Dir()) || j.mentions(wordStart, real) || working == real) {
 			return a, true
 		}
 	}
 	for i, c := range name {
-		if (c == '-' || c == '.') && j.mentions("/"+name[:i]) {
+		if (c == '-' || c == '.') && j.mentions("/", name[:i]) {
 			return hermit.Agent{}, false
 		}
 	}
 	return named[0], true
 }
 
-func (j Job) mentions(path string) bool {
-	return regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(path, "")) + `($|[/\s"';&])`).MatchString(j.dir + "\n" + j.Command)
+const wordStart = `(^|[\s"';&=<>(])`
+
+// mentions looks for a path, or one below it, that follows the pattern after.
+func (j Job) mentions(after, path string) bool {
+	return regexp.MustCompile(after + regexp.QuoteMeta(strings.ToValidUTF8(path, "")) + `($|[/\s"';&])`).MatchString(j.dir + "\n" + j.Command)
 }
