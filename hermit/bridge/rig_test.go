@@ -133,7 +133,7 @@ func (r *rig) state() hermit.State {
 }
 
 func (r *rig) backlog() (waiting, setAside int, held string) {
-	waiting, setAside, held, err := Backlog(r.Agent)
+	b, err := ReadBacklog(r.Agent)
 	r.is.NoErr(err)
-	return waiting, setAside, held
+	return b.Waiting, b.SetAside, b.Held
 }

@@ -63,20 +63,30 @@ func (b *Bridge) pruneAside() {
 	}
 }
 
-// Backlog reads from an agent's files how many messages wait for their turn,
-// how many are set aside, and why the queue is held, if it is.
-func Backlog(a hermit.Agent) (waiting, setAside int, held string, err error) {
+// A Backlog is what an agent has yet to answer.
+type Backlog struct {
+	// Waiting counts the messages that wait for their turn.
+	Waiting int
+	// SetAside counts the messages and replies that were given up on. They are
+	// in the folder SetAsideDir.
+	SetAside    int
+	SetAsideDir string
+	// Held says why the queue is held, if it is.
+	Held string
+}
+
+// ReadBacklog reads an agent's files, with or without a bridge running. The
+// Backlog is good on error too.
+func ReadBacklog(a hermit.Agent) (b Backlog, err error) {
 	queue, errQueue := os.ReadDir(a.Private(queueDir))
 	for _, e := range queue {
 		if rec, err := readRecord(a.Private(queueDir, e.Name())); err == nil && rec.waits() {
-			waiting++
+			b.Waiting++
 		}
 	}
 	aside, errAside := os.ReadDir(a.Private(asideDir))
 	reason, errHeld := os.ReadFile(a.Private(heldFile))
 	err = errors.Join(ignoreMissing(errQueue), ignoreMissing(errAside), ignoreMissing(errHeld))
-	return waiting, len(aside), string(reason), err
+	b.SetAside, b.SetAsideDir, b.Held = len(aside), a.Private(asideDir), string(reason)
+	return b, err
 }
-
-// SetAsideDir returns the folder of an agent's set-aside messages and replies.
-func SetAsideDir(a hermit.Agent) string { return a.Private(asideDir) }

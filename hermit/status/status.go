@@ -118,9 +118,9 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	for i, one := range readings {
 		report.Agents[i], members[i] = one.line, one.member
 		report.Tasks = append(report.Tasks, one.tasks...)
-		if one.setAside > 0 {
+		if one.backlog.SetAside > 0 {
 			report.Problems = append(report.Problems, fmt.Sprintf("%s has %d set aside: read and then delete what is in %s",
-				names[i], one.setAside, bridge.SetAsideDir(one.member.Agent)))
+				names[i], one.backlog.SetAside, one.backlog.SetAsideDir))
 		}
 	}
 	if r.Check != nil {
@@ -130,10 +130,10 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 }
 
 type reading struct {
-	member   fleet.Member
-	line     Agent
-	tasks    []schedule.Entry
-	setAside int
+	member  fleet.Member
+	line    Agent
+	tasks   []schedule.Entry
+	backlog bridge.Backlog
 }
 
 func (r Reader) read(ctx context.Context, name string) reading {
@@ -146,12 +146,12 @@ func (r Reader) read(ctx context.Context, name string) reading {
 			errOther = errors.New(trouble)
 		}
 	}
-	queue, setAside, held, errQueue := bridge.Backlog(m.Agent)
+	backlog, errQueue := bridge.ReadBacklog(m.Agent)
 	spent, errSpent := m.Agent.Spending()
 	tasks, errTasks := schedule.List(m.Agent)
 
-	line := Agent{Name: name, Host: m.Host, Mode: m.Mode, Session: state.Session, Queue: queue, Today: spent.Today}
-	line.judge(state, held)
+	line := Agent{Name: name, Host: m.Host, Mode: m.Mode, Session: state.Session, Queue: backlog.Waiting, Today: spent.Today}
+	line.judge(state, backlog.Held)
 	if err := errors.Join(errOther, errSettings, errState, errQueue, errSpent, errTasks); err != nil {
 		line.Trouble = strings.ReplaceAll(err.Error(), "\n", "; ")
 	}
@@ -161,7 +161,7 @@ func (r Reader) read(ctx context.Context, name string) reading {
 		transcript, _ := archive.Inspect(ctx, m.Agent.Dir(), state.Session) // it may have none yet
 		line.Context = transcript.Context
 	}
-	return reading{m, line, tasks, setAside}
+	return reading{m, line, tasks, backlog}
 }
 
 func (a *Agent) judge(state hermit.State, held string) {

@@ -31,8 +31,8 @@ func (ad Adoption) Undo(ctx context.Context) (agents int, err error) {
 
 func (ad Adoption) undo(ctx context.Context, a hermit.Agent, r *record) (steps []step) {
 	note := func(format string, args ...any) { ad.Say(a.Name, "note: "+fmt.Sprintf(format, args...)) }
-	if queued, _, _, _ := bridge.Backlog(a); queued > 0 {
-		steps = append(steps, step{what: fmt.Sprintf("note: the old kit does not see its %d queued messages, which wait for the next adoption", queued)})
+	if backlog, _ := bridge.ReadBacklog(a); backlog.Waiting > 0 {
+		steps = append(steps, step{what: fmt.Sprintf("note: the old kit does not see its %d queued messages, which wait for the next adoption", backlog.Waiting)})
 	}
 	// Only after a whole adoption can the fleet have served it.
 	if r.Stage == adopted && r.Host == "codex" {
