@@ -89,8 +89,6 @@ type Bridge struct {
 	// and nil fails the message. By default the sender is told, and the queue
 	// waits for the reset time or /resume.
 	Outage func(hermit.Message, error) *hermit.HoldError
-	// OnModel, if set, hears of a model chosen with /model, and may refuse it.
-	OnModel func(string) error
 	// Commands extends the table of chat commands. One that has a built-in's
 	// name replaces it.
 	Commands []Command

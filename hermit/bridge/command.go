@@ -269,11 +269,6 @@ func cmdModel(_ context.Context, b *Bridge, _ hermit.Message, name string) (stri
 	case name[0] == '-' || len(name) > 200 || strings.ContainsFunc(name, func(c rune) bool { return unicode.IsSpace(c) || !unicode.IsPrint(c) }):
 		return "", errors.New("that is no model's name: give one word, as the CLI's --model takes it")
 	}
-	if b.OnModel != nil {
-		if err := b.OnModel(name); err != nil {
-			return "", err
-		}
-	}
 	data, _ := json.Marshal(modelChoice{name, b.Model}) // strings cannot fail
 	if err := hermit.WriteFile(b.Agent.Private(modelFile), data); err != nil {
 		return "", err
