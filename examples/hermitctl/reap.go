@@ -106,17 +106,15 @@ func configureReaper(f *reaper.Fleet, flags reapSettings) error {
 		}
 		s.AgeDays, source = &days, "REAP_AGE_DAYS"
 	}
-	if text := strings.TrimSpace(os.Getenv("DRY_RUN")); flags.DryRun != nil {
-		s.DryRun = flags.DryRun
-	} else if text != "" {
-		dry, err := strconv.ParseBool(text)
-		if err != nil {
-			return fmt.Errorf("DRY_RUN is %q: use 1 or 0", text)
+	if flags.DryRun != nil {
+		f.DryRun = *flags.DryRun
+	} else {
+		var err error
+		if f.DryRun, err = dryRunVariable(s.DryRun != nil && *s.DryRun); err != nil {
+			return err
 		}
-		s.DryRun = &dry
 	}
 
-	f.DryRun = s.DryRun != nil && *s.DryRun
 	if s.AgeDays != nil {
 		var err error
 		if f.Reaper.Age, err = ageOf(*s.AgeDays); err != nil {

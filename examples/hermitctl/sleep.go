@@ -123,8 +123,13 @@ func isDryRun(cmd *cobra.Command) (bool, error) {
 	if cmd.Flags().Changed("dry-run") {
 		return cmd.Flags().GetBool("dry-run")
 	}
+	return dryRunVariable(false)
+}
+
+// dryRunVariable reads DRY_RUN, which if empty gives otherwise.
+func dryRunVariable(otherwise bool) (bool, error) {
 	text := strings.TrimSpace(os.Getenv("DRY_RUN"))
-	dry, err := strconv.ParseBool(cmp.Or(text, "0"))
+	dry, err := strconv.ParseBool(cmp.Or(text, strconv.FormatBool(otherwise)))
 	if err != nil {
 		return false, fmt.Errorf("DRY_RUN is %q: use 1 or 0", text)
 	}
