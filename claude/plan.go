@@ -1,0 +1,125 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// A plan is a Host and a Spec, checked and resolved.
+type plan struct {
+	host  Host
+	spec  hermit.Spec
+	bin   string
+	dir   string
+	env   []string
+	store store
+}
+
+func (h *Host) plan(spec hermit.Spec) (*plan, error) {
+	spec, err := spec.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{host: *h, spec: spec, dir: spec.Dir}
+	bin, err := exec.LookPath(cmp.Or(h.Bin, "claude"))
+	if err != nil {
+		return nil, fmt.Errorf("cannot find Claude Code (install it with `npm install -g @anthropic-ai/claude-code`): %w", err)
+	}
+	if p.bin, err = filepath.Abs(bin); err != nil {
+		return nil, err
+	}
+	p.env = hermit.ChildEnv(h.Env, spec.Env...)
+	if p.store, err = h.storeFor(p.env); err != nil {
+		return nil, err
+	}
+	if p.store.moved {
+		p.env = setenv(p.env, "CLAUDE_CONFIG_DIR", p.store.dir)
+	}
+	return p, nil
+}
+
+// resume makes sure that the CLI will find the session.
+func (p *plan) resume(id string) error {
+	if a := p.spec.Agent; a != nil && p.store.find(p.dir, id) == "" {
+		ledger, err := a.Ledger()
+		if err != nil {
+			return err
+		}
+		for _, e := range slices.Backward(ledger) {
+			if e.Session != id || e.Host != hostName {
+				continue
+			}
+			if realPath(e.Home) != realPath(p.store.dir) {
+				return fmt.Errorf("the conversation is stored in %s, but Claude Code now uses %s: set CLAUDE_CONFIG_DIR as it was, or start a new conversation", e.Home, p.store.dir)
+			}
+			break
+		}
+		if err := p.store.restore(*a, p.dir, id); err != nil {
+			return fmt.Errorf("put back the conversation that Claude Code cleaned up: %w", err)
+		}
+	}
+	path := p.store.find(p.dir, id)
+	if path == "" {
+		return lost(id)
+	}
+	if a := p.spec.Agent; a != nil { // a process that was killed may have left only its last rows
+		if err := rejoin(keptPath(*a, id), realPath(path)); err != nil {
+			return fmt.Errorf("put back the conversation that Claude Code cleaned up: %w", err)
+		}
+	}
+	return freshen(path)
+}
+
+func lost(id string) error {
+	return fmt.Errorf("%w: Claude Code has no session %q", hermit.ErrSessionLost, id)
+}
+
+// record enters a session in the agent's ledger, unless it is there.
+func (p *plan) record(id string) error {
+	if p.spec.Agent == nil {
+		return nil
+	}
+	ledger, err := p.spec.Agent.Ledger()
+	if err != nil || slices.ContainsFunc(ledger, func(e hermit.LedgerEntry) bool { return e.Session == id && e.Home == p.store.dir }) {
+		return err
+	}
+	return p.spec.Agent.Record(hermit.LedgerEntry{Session: id, Host: hostName, Home: p.store.dir, Aside: p.spec.Aside, Started: time.Now()})
+}
+
+// brief brings the agent's instructions up to date for a CLI about to start.
+func (p *plan) brief() error {
+	if a := p.spec.Agent; a != nil && realPath(a.Dir()) == p.dir {
+		return a.Brief("CLAUDE.md")
+	}
+	return nil
+}
+
+// keep saves the agent's own conversation from the CLI's clean-up.
+func (p *plan) keep(id string) {
+	if p.spec.Agent == nil || p.spec.Aside {
+		return
+	}
+	if err := p.store.keep(*p.spec.Agent, p.dir, id); err != nil {
+		p.log().Warn("the conversation is not safe from Claude Code's clean-up", "session", id, "error", err)
+	}
+}
+
+func (p *plan) log() *slog.Logger {
+	if p.host.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return p.host.Log
+}
+
+func setenv(env []string, name, value string) []string {
+	env = slices.DeleteFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+	return append(env, name+"="+value)
+}

@@ -1,0 +1,145 @@
+package codex
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+// A plan is a checked Spec, with all that is needed to start Codex for it.
+type plan struct {
+	hermit.Spec
+	bin, home string
+	env       []string
+	// temp and git are what a workspace-write sandbox may write beside Dir.
+	temp string
+	git  []string
+}
+
+func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
+	if spec, err = spec.Resolve(); err != nil {
+		return p, err
+	}
+	p = plan{Spec: spec, env: hermit.ChildEnv(h.Env, spec.Env...)}
+	if p.bin, err = exec.LookPath(cmp.Or(h.Bin, "codex")); err != nil {
+		return p, fmt.Errorf("%w: install Codex with `npm install -g @openai/codex`", err)
+	}
+	if p.bin, err = filepath.Abs(p.bin); err != nil {
+		return p, err
+	}
+	if p.home, err = h.home(p.env); err != nil {
+		return p, err
+	}
+	if h.Home != "" || hermit.Getenv(p.env, "CODEX_HOME") != "" {
+		// Made absolute, since Codex starts in another folder.
+		p.env = slices.DeleteFunc(p.env, func(pair string) bool { return strings.HasPrefix(pair, "CODEX_HOME=") })
+		p.env = append(p.env, "CODEX_HOME="+p.home)
+	}
+	p.temp = tempDir(p.env)
+	if spec.Role == hermit.Impl {
+		p.git = gitDirs(p.Dir)
+	}
+	p.Resume = strings.ToLower(p.Resume)
+	return p, p.checkResume()
+}
+
+func (h *Host) home(env []string) (string, error) {
+	if home := cmp.Or(h.Home, hermit.Getenv(env, "CODEX_HOME")); home != "" {
+		return filepath.Abs(home)
+	}
+	name := "HOME"
+	if runtime.GOOS == "windows" {
+		name = "USERPROFILE"
+	}
+	if user := hermit.Getenv(env, name); user != "" {
+		return filepath.Join(user, ".codex"), nil
+	}
+	return "", fmt.Errorf("cannot tell where Codex keeps its files: set CODEX_HOME or %s", name)
+}
+
+// checkResume tells a conversation that is gone from one that is elsewhere: a
+// fresh start would be the wrong mend for the second.
+func (p plan) checkResume() error {
+	if p.Resume == "" {
+		return nil
+	}
+	if !isUUID(p.Resume) { // Codex would start a new thread in silence
+		return fmt.Errorf("%w: %q is not the id of a Codex session", hermit.ErrSessionLost, p.Resume)
+	}
+	was, err := p.recordedHome(p.Resume)
+	if err != nil || was == "" || realPath(was) == realPath(p.home) || findRollout(p.home, p.Resume) != "" {
+		return err
+	}
+	return fmt.Errorf("CODEX_HOME has changed from %s to %s, where conversation %s is not: set it back, or start a new conversation",
+		was, p.home, p.Resume)
+}
+
+// recordedHome returns where the ledger last saw a session, or "".
+func (p plan) recordedHome(id string) (home string, err error) {
+	if p.Agent == nil {
+		return "", nil
+	}
+	entries, err := p.Agent.Ledger()
+	for _, e := range entries {
+		if e.Session == id && e.Host == hostName {
+			home = e.Home
+		}
+	}
+	return home, err
+}
+
+// record puts a session in the ledger, unless it is there already.
+func (p plan) record(id string) error {
+	if was, err := p.recordedHome(id); p.Agent == nil || err != nil || was == p.home {
+		return err
+	}
+	return p.Agent.Record(hermit.LedgerEntry{Session: id, Host: hostName, Home: p.home, Aside: p.Aside, Started: time.Now()})
+}
+
+// brief brings the agent's instructions up to date for a Codex about to start.
+func (p plan) brief() error {
+	if p.Agent == nil || realPath(p.Agent.Dir()) != p.Dir {
+		return nil
+	}
+	return p.Agent.Brief("AGENTS.md")
+}
+
+// flags are those that the headless and the terminal mode share.
+func (p plan) flags() []string {
+	flags := append([]string{"--cd=" + p.Dir}, p.roleFlags()...)
+	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
+		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
+	}
+	if p.Model != "" {
+		flags = append(flags, "--model="+p.Model)
+	}
+	return flags
+}
+
+// realPath resolves the links of a path that exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Clean(path)
+}
+
+func isUUID(id string) bool {
+	const shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+	return shape == strings.Map(func(c rune) rune {
+		switch {
+		case c == '-':
+			return c
+		case '0' <= c && c <= '9', 'a' <= c && c <= 'f':
+			return 'x'
+		}
+		return '?'
+	}, id)
+}
