@@ -43,7 +43,7 @@ type turn struct {
 }
 
 func (t *turn) run(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
-	t.result.Session = t.id
+	t.result.Session, t.result.NoCompact = t.id, true
 	text, err := promptText(p)
 	if err != nil {
 		return t.result, err

@@ -44,6 +44,12 @@ type Sender struct {
 	Agent string `json:"agent,omitempty"`
 }
 
+// The limits, in bytes, that hold on every channel. A channel may have lower ones.
+const (
+	MaxText = 4 << 20    // the text of one message
+	MaxFile = 2000 << 20 // a file of a reply
+)
+
 // A Message is something said to an agent. It is stored as JSON.
 type Message struct {
 	// ID is unique on its channel, and the same when the message comes again.
@@ -73,6 +79,10 @@ type Message struct {
 	// Partial marks text that may be the first part of a paste that the
 	// sender's client split.
 	Partial bool `json:"partial,omitempty"`
+
+	// Unattended says that the sender only waits for the answer, as a script
+	// does. It is put no question, and its text answers none.
+	Unattended bool `json:"unattended,omitempty"`
 
 	// Button is the Data of a button that was tapped. There is no text then.
 	Button string `json:"button,omitempty"`

@@ -121,6 +121,9 @@ type Result struct {
 	Usage Usage
 	// Context is the size of the conversation in tokens, or 0 if unknown.
 	Context int64
+	// NoCompact says that this host refuses Prompt.Compact, so that no one is
+	// advised to try it.
+	NoCompact bool
 	// Warnings are sentences for the user about a turn that went on.
 	Warnings []string
 }

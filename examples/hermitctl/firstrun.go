@@ -35,7 +35,11 @@ func (a *app) prepareRoot(config fleet.Config) error {
 		return err
 	}
 	if err := keepSelf(config.Root); err != nil {
-		return err
+		if _, missing := os.Stat(selfPath(config.Root)); missing != nil {
+			return err
+		}
+		// A fleet that starts on a full disk can at least say so.
+		fmt.Fprintf(os.Stderr, "Agents and hooks go on with the older copy, because this could not %v.\n", err)
 	}
 	if names, err := config.Root.Names(); err != nil || len(names) > 0 {
 		return err

@@ -75,7 +75,8 @@ func (a *app) sleepPart(cmd *cobra.Command) part {
 		s := &sleepers{app: a, fleet: f, settings: settings, keeper: k, leaving: map[string]bool{}}
 		s.wire()
 		s.reclaimAll(cmd.Context())
-		return s.run, f.Root.ClearProblems("hibernate") // the problems of an earlier run
+		_ = f.Root.ClearProblems("hibernate") // those of an earlier run, which a read-only disk keeps
+		return s.run, nil
 	}
 }
 

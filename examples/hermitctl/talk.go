@@ -34,7 +34,7 @@ func textArg(words []string) (string, error) {
 	if len(words) != 1 || words[0] != "-" {
 		return strings.Join(words, " "), nil
 	}
-	text, err := io.ReadAll(os.Stdin)
+	text, err := io.ReadAll(io.LimitReader(os.Stdin, hermit.MaxText+1)) // enough to be refused
 	return string(text), err
 }
 

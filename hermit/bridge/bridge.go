@@ -97,6 +97,8 @@ type Bridge struct {
 
 	// beforeWrite lets tests fail, or look at, each change of a record.
 	beforeWrite func() error
+	// shortHookLimit spares the tests of real scripts the wait.
+	shortHookLimit time.Duration
 	// These hold what the lifecycle scripts leave running, until Run ends. They
 	// are two so that a script that times out spares what boot.sh started.
 	bootJobs, turnJobs *hermit.Group

@@ -15,7 +15,13 @@ const (
 	// diskCalm is how long writes must work before the owner hears so. On a
 	// disk that is nearly full they work and fail by turns.
 	diskCalm = 30 * time.Second
+	// diskHold is how long a turn that found no room waits for its next try.
+	diskHold = 30 * time.Second
 )
+
+func isDiskFault(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EDQUOT)
+}
 
 // diskFailed tells the owner, once, and plans another try. Like all that
 // follows, it needs mu.

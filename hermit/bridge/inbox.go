@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxMessageBytes = 4 << 20
+	maxMessageBytes = hermit.MaxText
 	maxQueued       = 1000
 	maxQueuedBytes  = 64 << 20
 
@@ -86,6 +86,9 @@ func (b *Bridge) Store(m hermit.Message) error {
 	b.records = append(b.records, rec)
 	if effect != nil {
 		effect()
+	}
+	if m.Chat.Channel == localChannel {
+		return nil // a terminal delivers nothing again, and would report a failure
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	hookLimit = 30 * time.Second
+	defaultHookLimit = 30 * time.Second
 	// maxEnvBytes is under Linux's 128 KiB for one variable.
 	maxEnvBytes = 120 << 10
 )
@@ -33,16 +33,18 @@ type Turn struct {
 	Reply string
 }
 
+func (b *Bridge) hookLimit() time.Duration { return cmp.Or(b.shortHookLimit, defaultHookLimit) }
+
 func (b *Bridge) boot(ctx context.Context) {
 	if b.Boot != nil {
-		limited, cancel := context.WithTimeout(ctx, hookLimit)
+		limited, cancel := context.WithTimeout(ctx, b.hookLimit())
 		b.warn("run Boot", b.Boot(limited))
 		cancel()
 	}
 	if path := b.script("boot.sh"); path != "" {
 		cmd := exec.Command(path)
 		cmd.Dir, b.bootJobs = b.Agent.Dir(), b.group()
-		_, err := b.output(ctx, b.bootJobs, cmd, hookLimit)
+		_, err := b.output(ctx, b.bootJobs, cmd, b.hookLimit())
 		b.warn("run boot.sh", err)
 	}
 }
@@ -56,7 +58,7 @@ func (b *Bridge) preRun(ctx context.Context, t *turn, hook Turn) error {
 		hook.Session = state.Session
 	}
 	if b.PreRun != nil {
-		limited, cancel := context.WithTimeout(ctx, hookLimit)
+		limited, cancel := context.WithTimeout(ctx, b.hookLimit())
 		defer cancel()
 		if err := b.PreRun(limited, hook); err != nil {
 			return err
@@ -72,7 +74,7 @@ func (b *Bridge) preRun(ctx context.Context, t *turn, hook Turn) error {
 // postRun returns the reply to send.
 func (b *Bridge) postRun(ctx context.Context, t *turn, hook Turn) string {
 	if b.PostRun != nil {
-		limited, cancel := context.WithTimeout(ctx, hookLimit)
+		limited, cancel := context.WithTimeout(ctx, b.hookLimit())
 		defer cancel()
 		reply, err := b.PostRun(limited, hook)
 		if b.warn("run PostRun", err); err == nil {
@@ -122,7 +124,7 @@ func (b *Bridge) runScript(ctx context.Context, t *turn, path string, hook Turn)
 	if b.turnJobs == nil {
 		b.turnJobs = b.group()
 	}
-	return b.output(ctx, b.turnJobs, cmd, hookLimit)
+	return b.output(ctx, b.turnJobs, cmd, b.hookLimit())
 }
 
 func (b *Bridge) group() *hermit.Group { return b.spec().Group() }

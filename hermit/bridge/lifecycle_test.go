@@ -108,6 +108,39 @@ func TestStopEndsAHangingScript(t *testing.T) {
 	r.has(r.answer(id).Text, "Stopped by /stop")
 }
 
+func TestLifecycleFuncsHaveThirtySeconds(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.PreRun = func(ctx context.Context, _ Turn) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		r.start()
+		began := time.Now()
+		r.has(r.talk("x").Text, "cancelled by pre-run")
+		r.is.Equal(time.Since(began), 30*time.Second)
+	})
+}
+
+func TestScriptsThatHangAreEnded(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{"boot.sh": "the answer", "pre-run.sh": "pre-run.sh took over 2s", "post-run.sh": "the answer"} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.shortHookLimit = 2 * time.Second
+			r.writeScript(script, "echo replaced; sleep 1000 & echo $! >pid; wait")
+			r.start()
+			r.has(r.talk(hermittest.Script(step{Text: "the answer"})).Text, want)
+			text, err := r.Agent.ReadFile("pid")
+			r.is.NoErr(err)
+			pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+			r.is.NoErr(err)
+			child, err := hermit.FindProcess(pid)
+			r.is.True(err != nil || !child.Alive())
+		})
+	}
+}
+
 func TestTranscriber(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -58,9 +58,9 @@ func (b *Bridge) Post(reply hermit.Reply) (err error) {
 	return nil
 }
 
-// say is Post for the agent's own words, which go out from memory if the disk
-// refuses them.
-func (b *Bridge) say(reply hermit.Reply) {
+// Tell is Post for words that must not wait for the disk. If they cannot be
+// stored they go out from memory, and are lost if the program ends first.
+func (b *Bridge) Tell(reply hermit.Reply) {
 	if err := b.Post(reply); err != nil {
 		b.warn("store a reply", err)
 		b.mu.Lock()
@@ -100,6 +100,9 @@ func copyFile(to, from string) error {
 		return err
 	}
 	defer src.Close()
+	if info, err := src.Stat(); err == nil && info.Size() > hermit.MaxFile {
+		return fmt.Errorf("%s is %w to send: the limit is %d MiB", filepath.Base(from), hermit.ErrTooLarge, hermit.MaxFile>>20)
+	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}

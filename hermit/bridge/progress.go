@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -71,6 +72,17 @@ func (b *Bridge) showProgress(ctx context.Context, r *run, t *turn, ch hermit.Ch
 	}
 	if piece != "" {
 		_ = os.Remove(note)
-		b.warn("delete the progress message", editor.Delete(r.sendCtx, t.m.Chat, piece))
+		b.warn("delete the progress message", erase(r.sendCtx, editor, t.m.Chat, piece))
+	}
+}
+
+// erase deletes a piece, riding out a short fault: one left would say for ever
+// that the agent is at work.
+func erase(ctx context.Context, editor hermit.Editor, chat hermit.Chat, piece string) error {
+	for pause := time.Second; ; pause *= 2 {
+		err := editor.Delete(ctx, chat, piece)
+		if err == nil || errors.Is(err, hermit.ErrUndeliverable) || pause > maxBackoff || !sleep(ctx, pause, nil) {
+			return err
+		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 	"unicode"
 	"unicode/utf16"
@@ -49,10 +48,10 @@ func (b *Bridge) prepare(ctx context.Context, t *turn) (*input, error) {
 			switch {
 			case ctx.Err() != nil:
 				return nil, context.Cause(ctx)
-			case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.EDQUOT):
+			case isDiskFault(err):
 				return nil, &hermit.HoldError{
 					Reason: "There is no room on the disk for your file. It is fetched again once there is.",
-					Until:  time.Now().Add(30 * time.Second),
+					Until:  time.Now().Add(diskHold),
 				}
 			case err != nil:
 				problem := fmt.Sprintf("The %s %s could not be fetched: %v.", a.Kind, code(safeName(a)), err)

@@ -75,7 +75,7 @@ func (b *Bridge) ask(ctx context.Context, r *run, asked hermit.Question) (hermit
 	if m.Task != nil {
 		return hermit.Choice{}, errors.New("this is a scheduled run, and no one is there to answer")
 	}
-	if m.Chat != (hermit.Chat{}) && m.From.Agent == "" {
+	if m.Chat != (hermit.Chat{}) && m.From.Agent == "" && !m.Unattended {
 		if choice, err := b.askIn(ctx, r, m, asked); !errors.Is(err, errAskerGone) {
 			return choice, err
 		}
@@ -216,13 +216,13 @@ func (b *Bridge) refresh(r *run, q *question) {
 // openQuestion returns the question that m's sender can see and may answer.
 func (b *Bridge) openQuestion(m hermit.Message) *question {
 	r := b.run
-	if r == nil || r.question == nil || m.From.Agent != "" || m.Task != nil {
+	if r == nil || r.question == nil || m.From.Agent != "" || m.Task != nil || m.Unattended {
 		return nil
 	}
 	q := r.question
 	visible := len(q.remark.Replies) == 0 || q.remark.sending
-	if m.Chat.Channel == localChannel {
-		m.Chat.Topic = q.chat.Topic // any terminal will do: the one that asked may only be waiting
+	if m.Chat.Channel == localChannel && q.chat.Topic == "" {
+		m.Chat.Topic = "" // it went to every terminal that listens
 	}
 	if q.outcome != nil || !visible || q.chat != m.Chat {
 		return nil

@@ -105,7 +105,7 @@ func (b *Bridge) limitUnprompted(r *run, done chan struct{}) {
 	if running {
 		b.closeSession(r)
 		b.noteEnd(hermit.ErrTimeout)
-		b.say(hermit.Reply{Kind: hermit.Failure, Text: b.explain(t, hermit.ErrTimeout)})
+		b.Tell(hermit.Reply{Kind: hermit.Failure, Text: b.explain(t, hermit.Result{}, hermit.ErrTimeout)})
 	}
 }
 
@@ -178,27 +178,27 @@ func (b *Bridge) follow(t *turn, e hermit.Event) {
 		t.tool = code(clip(oneLine(e.Tool+" "+e.Text), 120))
 	case e.Kind != hermit.EventMessage || strings.TrimSpace(e.Text) == "":
 	case t == nil:
-		b.say(hermit.Reply{Kind: hermit.Notice, Text: e.Text})
+		b.Tell(hermit.Reply{Kind: hermit.Notice, Text: e.Text})
 	default:
 		b.mu.Lock()
 		t.said = append(t.said, e.Text)
 		b.mu.Unlock()
 		if t.m.Task == nil { // a task says all in its one reply
-			b.say(t.rec.reply(hermit.Notice, e.Text))
+			b.Tell(t.rec.reply(hermit.Notice, e.Text))
 		}
 	}
 }
 
 func (b *Bridge) unpromptedEnd(res hermit.Result, err error) {
 	if notices := join(append(slices.Clone(res.Warnings), b.account(res, false))...); notices != "" {
-		b.say(hermit.Reply{Kind: hermit.Notice, Text: notices})
+		b.Tell(hermit.Reply{Kind: hermit.Notice, Text: notices})
 	}
 	switch {
 	case errors.Is(err, context.Canceled): // we ended it
 	case err != nil:
-		b.say(hermit.Reply{Kind: hermit.Failure, Text: "A turn that the agent began by itself failed: " + err.Error()})
+		b.Tell(hermit.Reply{Kind: hermit.Failure, Text: "A turn that the agent began by itself failed: " + err.Error()})
 	case res.Text != "" || len(res.Images) > 0:
-		b.say(hermit.Reply{Kind: hermit.Answer, Text: res.Text, Files: res.Images})
+		b.Tell(hermit.Reply{Kind: hermit.Answer, Text: res.Text, Files: res.Images})
 		b.warn("write the daily log", b.logTurn(&turn{}, "", res.Text, nil))
 	}
 	b.noteEnd(err)
@@ -219,10 +219,17 @@ func (b *Bridge) account(res hermit.Result, aside bool) string {
 	b.warn("count the usage", b.Agent.Spend(res))
 	for _, mark := range []int64{950e3, 800e3, 600e3, 400e3, 200e3, 100e3} {
 		if !aside && before.Context < mark && res.Context >= mark {
-			return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. /compact summarises it; /reset starts afresh.", mark/1000)
+			return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. %s", mark/1000, contextAdvice(res))
 		}
 	}
 	return ""
+}
+
+func contextAdvice(res hermit.Result) string {
+	if res.NoCompact {
+		return "Send /reset to start a new conversation."
+	}
+	return "Send /compact to summarise it, or /reset to start a new conversation."
 }
 
 func now() hermit.UnixTime { return hermit.UnixTime(time.Now().Unix()) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -95,18 +96,24 @@ func (b *Bridge) runTurn(ctx context.Context, r *run, t *turn) {
 
 	var held *hermit.HoldError
 	if err != nil {
-		if held = b.outage(t.m, err); ctx.Err() != nil {
+		if held = b.outage(t.m, err); held == nil && isDiskFault(err) && res.Usage == (hermit.Usage{}) {
+			// There was room for the record and not for what the host must note.
+			held = &hermit.HoldError{Reason: "The disk cannot be written, so this message waits until it can.", Until: time.Now().Add(diskHold)}
+		}
+		if ctx.Err() != nil {
 			held, err = nil, context.Cause(ctx)
 		}
 	}
 	shutdown := err != nil && r.ctx.Err() != nil && !errors.As(err, new(stopped))
+	// Not run again: whoever killed the CLI may have meant to stop this very work.
+	killed := t.launched && wasKilled(err)
 	var last hermit.Reply
 	switch {
 	case held != nil:
 	case shutdown:
 		last = t.rec.reply(hermit.Failure, "The program was shut down during this turn. The conversation is kept: send a message to go on.")
 	case err != nil:
-		last = t.rec.reply(hermit.Failure, b.explain(t, err))
+		last = t.rec.reply(hermit.Failure, b.explain(t, res, err))
 	default:
 		last = t.rec.reply(hermit.Answer, res.Text)
 	}
@@ -120,6 +127,11 @@ func (b *Bridge) runTurn(ctx context.Context, r *run, t *turn) {
 	if held != nil || shutdown && !t.launched {
 		b.requeue(t, held)
 	} else {
+		if killed {
+			if where := b.setAside(t.rec, last.Text, nil); where != "" {
+				last.Text = join(last.Text, "The message is set aside"+where+". The conversation is kept: send it again to retry.")
+			}
+		}
 		b.answer(t.rec, t.replies(last)...)
 	}
 	r.turn = nil
@@ -240,14 +252,21 @@ func (b *Bridge) converse(ctx context.Context, r *run, t *turn, p hermit.Prompt)
 	if !t.aside() {
 		b.noteEnd(err)
 	}
-	if errors.Is(err, hermit.ErrSignedOut) {
-		b.closeSession(r) // a new process reads the new login
+	// A new process reads the new login. Codex's launcher, killed, leaves Codex at work.
+	if errors.Is(err, hermit.ErrSignedOut) || wasKilled(err) && !t.aside() {
+		b.closeSession(r)
 	}
 	return res, err
 }
 
+// wasKilled reports whether a turn failed because a signal ended its CLI.
+func wasKilled(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && !exit.Exited()
+}
+
 // explain words the failure of a turn.
-func (b *Bridge) explain(t *turn, err error) string {
+func (b *Bridge) explain(t *turn, res hermit.Result, err error) string {
 	var by stopped
 	switch {
 	case errors.As(err, &by):
@@ -257,7 +276,7 @@ func (b *Bridge) explain(t *turn, err error) string {
 	case errors.Is(err, hermit.ErrTimeout):
 		return fmt.Sprintf("The turn timed out after %s and was stopped. The conversation is kept: send another message to continue it.", span(b.timeout(t)))
 	case errors.Is(err, hermit.ErrContextFull):
-		return sentence(err) + " Send /compact to summarise it, or /reset to start a new one."
+		return sentence(err) + " " + contextAdvice(res)
 	case t.kind == compact && errors.Is(err, errors.ErrUnsupported):
 		return "This agent's CLI cannot compact on request. Send /reset to start a new conversation."
 	case !t.launched:

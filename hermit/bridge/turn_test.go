@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -213,6 +214,35 @@ func TestContextNotices(t *testing.T) {
 			marks = append(marks, strings.Fields(d.Text)[4])
 		}
 		r.is.Equal(marks, []string{"100k", "400k", "100k", "950k"})
+	})
+}
+
+func TestCompactIsAdvisedOnlyWhereItWorks(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.host.OnTurn = func(_ context.Context, c call) (hermit.Result, error) {
+			return hermit.Result{Context: int64(len(r.host.Calls())) * 150e3, NoCompact: c.Prompt.Text == "cannot"}, hermit.ErrContextFull
+		}
+		r.start()
+		r.talk("cannot")
+		r.is.Equal(len(r.saying("/reset")), 2) // the notice and the failure
+		r.is.Equal(len(r.saying("/compact")), 0)
+		r.talk("can")
+		r.is.Equal(len(r.saying("/compact")), 2)
+	})
+}
+
+func TestAHostThatFindsNoRoomKeepsTheMessage(t *testing.T) {
+	bubble(t, func(r *rig) {
+		mended := time.Now().Add(time.Minute)
+		r.host.OnTurn = func(context.Context, call) (hermit.Result, error) {
+			if time.Now().Before(mended) {
+				return hermit.Result{}, &os.PathError{Op: "write", Path: "ledger", Err: syscall.ENOSPC}
+			}
+			return hermit.Result{Text: "done"}, nil
+		}
+		r.start()
+		r.is.Equal(r.talk("x").Text, "done")
+		r.is.Equal(len(r.saying("disk cannot be written")), 1)
 	})
 }
 

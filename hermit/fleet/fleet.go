@@ -55,10 +55,11 @@ type Fleet struct {
 	// Host, or give it lifecycle funcs. It must not call the Fleet.
 	Prepare func(Member, *bridge.Bridge)
 	// Beside, if set, runs for as long as the agent is served with these
-	// settings, and must return when ctx is done.
+	// settings, and must return when ctx is done. It must not call Reload,
+	// which may be waiting for it; nor may a chat command.
 	Beside func(ctx context.Context, m Member)
 	// OnStart, if set, is called once the agents are served and the socket is
-	// open. It must not block.
+	// open, or a full or read-only disk has refused that. It must not block.
 	OnStart func()
 	// OnPair is given the code with which a first user becomes the owner, and
 	// a link that sends it if the bot has one. If nil, there is no pairing.
@@ -95,8 +96,12 @@ type Fleet struct {
 	members  map[string]*member
 	bots     map[string]*bot // by agent; "" is the fleet's
 	problems map[string]string
-	topicDue chan struct{}
-	noTopics bool // the home group refuses to make them
+	// unrecorded names the problems, and unstored says of stored, that the
+	// files are behind.
+	unrecorded map[string]bool
+	unstored   bool
+	topicDue   chan struct{}
+	noTopics   bool // the home group refuses to make them
 }
 
 var errNotRunning = errors.New("the fleet is not running")
@@ -120,7 +125,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 
 	f.reload(true)
 	failed := make(chan error, 1)
-	f.spawn(func() { failed <- f.socket.Receive(ctx, f.trusted(localChannel)) })
+	f.spawn(func() { failed <- f.listen(ctx) })
 	for name, channel := range f.Channels {
 		f.spawn(func() {
 			if err := channel.Receive(ctx, f.trusted(name)); err != nil && ctx.Err() == nil {
@@ -163,13 +168,13 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 	}
 	f.socket = local.Server{
 		Root: f.Root, Ops: f.ops(), Permit: f.permit,
-		OnReady: f.OnStart, OnWait: f.OnWait, OnListen: f.wake,
+		OnWait: f.OnWait, OnListen: f.wake,
 	}
 	f.files = map[string]*memberFile{}
 	f.mu.Lock()
 	f.ctx, f.settings, f.stored = ctx, settings, stored
 	f.members, f.bots, f.problems = map[string]*member{}, map[string]*bot{}, map[string]string{}
-	f.topicDue = make(chan struct{}, 1)
+	f.topicDue, f.unrecorded = make(chan struct{}, 1), map[string]bool{}
 	f.mu.Unlock()
 	f.forgetProblems()
 	if err := hermit.Sweep(f.Root.Groups()); err != nil {
@@ -184,6 +189,7 @@ func (f *Fleet) end(stop func()) {
 	f.ctx = nil
 	f.mu.Unlock()
 	f.work.Wait()
+	f.catchUp()
 	f.forgetProblems()
 }
 
@@ -238,6 +244,14 @@ func (f *Fleet) Bridge(agent string) (*bridge.Bridge, error) {
 func (f *Fleet) Notify(agent string, r hermit.Reply) error {
 	r.Chat, r.Kind = hermit.Chat{}, cmp.Or(r.Kind, hermit.Notice)
 	return f.withBridge(agent, func(m *member) error { return m.bridge.Post(r) })
+}
+
+// tell is Notify for what the owner must hear even if the disk refuses it.
+func (f *Fleet) tell(agent string, r hermit.Reply) error {
+	return f.withBridge(agent, func(m *member) error {
+		m.bridge.Tell(r)
+		return nil
+	})
 }
 
 // wake has an agent's bridge look again at where it can send.

@@ -69,7 +69,7 @@ func (f *Fleet) outage(agent, host string, m hermit.Message, cause error) *hermi
 		hold.Reason = text
 	}
 	if home, _ := f.Home(agent); news && !fromBot && (home.Channel != localChannel || hold.Reason == "") {
-		f.spawn(func() { _ = f.Notify(agent, hermit.Reply{Text: text}) })
+		f.spawn(func() { _ = f.tell(agent, hermit.Reply{Text: text}) })
 	}
 	return hold
 }

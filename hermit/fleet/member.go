@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -87,10 +86,6 @@ func (f *Fleet) withBridge(name string, use func(*member) error) error {
 
 // follow serves an agent with these settings, now or once its turn has ended.
 func (f *Fleet) follow(want Member, s Settings) error {
-	if f.Hosts[want.Host] == nil {
-		return fmt.Errorf("%s: unknown host %q: use %s", f.Path(want.Agent.Name), want.Host,
-			strings.Join(slices.Sorted(maps.Keys(f.Hosts)), " or "))
-	}
 	f.mu.Lock()
 	m := f.members[want.Agent.Name]
 	rehome := m != nil && !slices.Equal(m.Allow, want.Allow)

@@ -75,9 +75,7 @@ func (f *Fleet) pair(agent string, m hermit.Message) error {
 	}
 	f.log().Info("paired", "owner", m.From.ID, "name", m.From.Name)
 	defer f.wakeAll()
-	_ = f.withBridge(agent, func(to *member) error {
-		return to.bridge.Post(hermit.Reply{Chat: m.Chat, Kind: hermit.Notice, Text: "Paired: you are now the owner. /help lists the commands."})
-	})
+	_ = f.tell(agent, hermit.Reply{Chat: m.Chat, Text: "Paired: you are now the owner. /help lists the commands."})
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -28,10 +30,34 @@ func (f *Fleet) report(key string, problem error) (isNew bool) {
 	if text != "" {
 		f.log().Error(text)
 	}
-	if err := f.Root.SetProblem(problemScope+"/"+key, text); err != nil {
+	if err := f.record(key); err != nil {
 		f.log().Error("cannot record a problem", "error", err)
 	}
 	return text != ""
+}
+
+// record brings the file of a problem up to date, or notes that it is behind.
+func (f *Fleet) record(key string) error {
+	f.mu.Lock() // through the write, so that an older text cannot land last
+	defer f.mu.Unlock()
+	err := f.Root.SetProblem(problemScope+"/"+key, f.problems[key])
+	if f.unrecorded[key] = true; err == nil {
+		delete(f.unrecorded, key)
+	}
+	return err
+}
+
+// catchUp writes what the disk has refused.
+func (f *Fleet) catchUp() {
+	f.mu.RLock()
+	keys, unstored := slices.Collect(maps.Keys(f.unrecorded)), f.unstored
+	f.mu.RUnlock()
+	for _, key := range keys {
+		_ = f.record(key) // logged the first time
+	}
+	if unstored {
+		f.learn(func(*stored) {})
+	}
 }
 
 // alarm reports a problem, and tells the master's chat of a new one.
@@ -43,7 +69,7 @@ func (f *Fleet) alarm(key string, problem error) {
 			f.loading.Lock() // the master may be yet to start
 			master := f.Master()
 			f.loading.Unlock()
-			_ = f.Notify(master, hermit.Reply{Text: text})
+			_ = f.tell(master, hermit.Reply{Text: text})
 		})
 	}
 }

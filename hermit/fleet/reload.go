@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -39,6 +40,7 @@ func (f *Fleet) reload(thorough bool) {
 	defer f.loading.Unlock()
 	f.routed = make(chan struct{})
 	defer close(f.routed)
+	f.catchUp()
 	names, err := f.Root.Names()
 	if f.report("root", err); err != nil {
 		return
@@ -107,6 +109,9 @@ func (f *Fleet) read(name string, thorough bool) *memberFile {
 		return file
 	}
 	m, err := f.Member(name)
+	if err == nil && f.Hosts[m.Host] == nil {
+		err = fmt.Errorf("%s: unknown host %q: use %s", f.Path(name), m.Host, strings.Join(slices.Sorted(maps.Keys(f.Hosts)), " or "))
+	}
 	if file.err = err; err == nil {
 		file.member, file.good = m, true
 	}

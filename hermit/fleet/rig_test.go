@@ -48,6 +48,7 @@ type rig struct {
 	codes  chan [2]string
 	fleet  *fleet.Fleet
 	stop   func()
+	paced  bool
 }
 
 func newRig(t *testing.T, agents ...string) *rig {
@@ -91,7 +92,7 @@ func (r *rig) newFleet() *fleet.Fleet {
 		Config: fleet.Config{Root: r.root},
 		Hosts:  map[string]hermit.Host{"claude": r.host, "codex": r.host},
 		Bot: func(_, token string, problem func(error)) hermit.Channel {
-			return &telegram.Bot{Token: token, APIURL: r.server.URL, Client: r.server.Client(), OnProblem: problem, Unpaced: true}
+			return &telegram.Bot{Token: token, APIURL: r.server.URL, Client: r.server.Client(), OnProblem: problem, Unpaced: !r.paced}
 		},
 		OnPair: func(code, link string) { r.codes <- [2]string{code, link} },
 	}

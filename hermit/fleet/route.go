@@ -36,15 +36,25 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 			return nil
 		}
 		// It cannot wait unacknowledged: that would deafen the bot for all.
-		text := "This message was not delivered: " + err.Error()
-		f.spawn(func() {
-			ctx, cancel := context.WithTimeout(ctx, time.Minute)
-			defer cancel()
-			_, _ = b.channel.Send(ctx, hermit.Reply{Chat: m.Chat, Kind: hermit.Failure, To: m.ID, Text: text})
-		})
+		f.refuse(ctx, b, hermit.Reply{Chat: m.Chat, Kind: hermit.Failure, To: m.ID, Text: "This message was not delivered: " + err.Error()})
 		return nil
 	}
 	return err
+}
+
+// refuse sends the last word on a message that no bridge has. The master's
+// outbox keeps it through faults and restarts; with no master it is only retried.
+func (f *Fleet) refuse(ctx context.Context, b *bot, r hermit.Reply) {
+	if f.tell(f.Master(), r) == nil {
+		return
+	}
+	f.spawn(func() {
+		for pause := time.Second; pause < 10*time.Minute; pause *= 2 {
+			if _, err := b.channel.Send(ctx, r); err == nil || errors.Is(err, hermit.ErrUndeliverable) || !sleep(ctx, pause) {
+				return
+			}
+		}
+	})
 }
 
 // addressee returns the agent that a message would be for, whether by being in

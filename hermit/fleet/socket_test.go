@@ -19,6 +19,8 @@ func callFleet(op, agent, text string) {
 	var err error
 	if op == local.OpSend {
 		reply, err = client.Send(context.Background(), agent, text, nil)
+	} else if op == "file" {
+		_, err = client.Call(context.Background(), "notify", agent, "", text)
 	} else {
 		_, err = client.Call(context.Background(), op, agent, text)
 	}
@@ -36,6 +38,9 @@ func TestARestrictedCallerDoesNoMoreThanItsRole(t *testing.T) {
 	r.start()
 	self, err := os.Executable()
 	r.NoErr(err)
+	secret, own, link := r.root.Private("format"), r.root.Private("..", "me", "own"), r.root.Private("..", "me", "link")
+	r.NoErr(os.WriteFile(own, []byte("x"), 0o600))
+	r.NoErr(os.Symlink(secret, link))
 	for _, c := range []struct {
 		role                  hermit.Role
 		op, agent, text, want string
@@ -46,6 +51,10 @@ func TestARestrictedCallerDoesNoMoreThanItsRole(t *testing.T) {
 		{hermit.Restricted, "remove", "worker", "", "a restricted session may not remove"},
 		{hermit.Impl, "notify", "me", "hi", "done:"},
 		{hermit.Impl, "notify", "boss", "hi", "may not notify boss"},
+		{hermit.Impl, "file", "me", own, "done:"},
+		{hermit.Impl, "file", "me", secret, "only files in its workspace"},
+		{hermit.Impl, "file", "me", link, "only files in its workspace"},
+		{hermit.FullAccess, "file", "me", secret, "done:"},
 		{hermit.Controller, "send", "worker", "hi", "done: worker heard"},
 		{hermit.Controller, "send", "worker", "/reset", "may not give chat commands"},
 		{hermit.Controller, "send", "boss", "hi", "has full access"},

@@ -55,8 +55,23 @@ func (f *Fleet) remember(change func(*stored)) error {
 	if err := f.writeStored(next); err != nil {
 		return err
 	}
-	f.stored = next
+	f.stored, f.unstored = next, false
 	return nil
+}
+
+// learn is remember for what has already happened at the service. If the disk
+// refuses it, it holds all the same and is written later.
+func (f *Fleet) learn(change func(*stored)) {
+	if f.remember(change) == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.stored.Topics == nil {
+		f.stored.Topics = map[string]string{}
+	}
+	change(&f.stored)
+	f.unstored = true
 }
 
 // SetOwner makes id the owner, as pairing would, unless there is one already.

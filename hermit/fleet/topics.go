@@ -116,14 +116,14 @@ func (f *Fleet) topicFor(ctx context.Context, agent string) (hermit.Chat, error)
 		return chat, err
 	}
 	f.report("topics", nil)
-	err = f.remember(func(s *stored) {
+	f.learn(func(s *stored) {
 		if s.Group == chat.ID {
 			s.Topics[agent] = topic
 		}
 	})
 	f.wake(agent)
 	chat.Topic = topic
-	return chat, err
+	return chat, nil
 }
 
 func (f *Fleet) followMove(from hermit.Chat, to string) error {
@@ -149,14 +149,11 @@ func (f *Fleet) relocate(ctx context.Context, agent string, chat hermit.Chat, ca
 	ours := chat.Channel == botChannel && chat.ID == f.stored.Group
 	f.mu.RUnlock()
 	if ours {
-		err := f.remember(func(s *stored) {
+		f.learn(func(s *stored) {
 			if s.Topics[agent] == chat.Topic {
 				delete(s.Topics, agent)
 			}
 		})
-		if err != nil {
-			return chat, err
-		}
 		if again, err := f.topicFor(ctx, agent); !errors.Is(err, hermit.ErrUndeliverable) {
 			return again, err
 		}

@@ -17,8 +17,12 @@ var ErrNoFleet = errors.New("no fleet is running")
 
 var errStopped = errors.New("the fleet has stopped")
 
-// maxText leaves room, within the server's limit on a line, for JSON's escapes.
-const maxText = 2 << 20
+func checkSize(bytes int) error {
+	if bytes > hermit.MaxText {
+		return fmt.Errorf("the message is %w: the limit is %d MiB, so put the text in a file and name that", hermit.ErrTooLarge, hermit.MaxText>>20)
+	}
+	return nil
+}
 
 // A Client reaches the fleet that runs in a root. Each of its methods fails
 // with ErrNoFleet if there is none.
@@ -27,7 +31,14 @@ type Client struct{ Root hermit.Root }
 // Call runs one of the server's operations, and returns its text. Cancelling
 // ctx hangs up.
 func (c Client) Call(ctx context.Context, op, agent string, args ...string) (string, error) {
-	conv, text, err := c.open(ctx, frame{Op: op, Agent: agent, Args: args})
+	first, size := frame{Op: op, Agent: agent}, 0
+	for _, arg := range args {
+		first.Args, size = append(first.Args, []byte(arg)), size+len(arg)
+	}
+	if err := checkSize(size); err != nil {
+		return "", err
+	}
+	conv, text, err := c.open(ctx, first)
 	if err != nil {
 		return "", err
 	}
@@ -97,11 +108,11 @@ type Conversation struct {
 
 // Say sends a message, and returns the id that replies to it will have in To.
 func (c *Conversation) Say(text string) (id string, err error) {
-	if len(text) > maxText {
-		return "", fmt.Errorf("the message is %w: the socket takes %d MiB, so name a file instead", hermit.ErrTooLarge, maxText>>20)
+	if err := checkSize(len(text)); err != nil {
+		return "", err
 	}
 	id = rand.Text()
-	return id, c.wire.put(frame{ID: id, Text: text})
+	return id, c.wire.put(frame{ID: id, Said: []byte(text)})
 }
 
 // Tap presses a button.

@@ -111,7 +111,9 @@ func TestRefusalsReachTheSender(t *testing.T) {
 	is.NoErr(err)
 	is.Equal(r.Kind, hermit.Failure)
 	is.Equal(r.Text, "the disk is full")
-	_, err = client.Send(t.Context(), "a", strings.Repeat("x", 3<<20), nil)
+	_, err = client.Send(t.Context(), "a", strings.Repeat("x", hermit.MaxText+1), nil)
+	is.True(errors.Is(err, hermit.ErrTooLarge))
+	_, err = client.Call(t.Context(), "notify", "a", strings.Repeat("x", hermit.MaxText+1))
 	is.True(errors.Is(err, hermit.ErrTooLarge))
 }
 

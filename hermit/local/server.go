@@ -22,7 +22,8 @@ type Call struct {
 	// Args are the operation's own. For a message they are its text.
 	Args []string
 	// Caller is the session that the calling process belongs to. It is nil for
-	// any other process, such as the owner's shell.
+	// any other process, such as the owner's shell. A process that has ended
+	// before it could be traced counts as a restricted session of no agent.
 	Caller *hermit.Owner
 }
 
@@ -57,7 +58,9 @@ func (s *Server) Receive(ctx context.Context, store func(hermit.Message) error) 
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	_ = os.Remove(path) // left by a crash
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) { // left by a crash
+		return err
+	}
 	var listener *net.UnixListener
 	err := withShortPath(path, func(short string) (err error) {
 		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: short, Net: "unix"})
@@ -112,7 +115,10 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, store func(hermi
 			s.hear(t, f, store)
 			continue
 		}
-		call := Call{Op: f.Op, Agent: f.Agent, Args: f.Args, Caller: caller}
+		call := Call{Op: f.Op, Agent: f.Agent, Caller: caller}
+		for _, arg := range f.Args {
+			call.Args = append(call.Args, string(arg))
+		}
 		if err := s.permit(call); err != nil {
 			_ = w.put(done("", err))
 			return
@@ -164,6 +170,10 @@ func (s *Server) trace(conn *net.UnixConn) (caller *hermit.Owner) {
 		if pid, err := peerPID(fd); err == nil {
 			if owner, ok := hermit.Trace(s.Root.Groups(), pid); ok {
 				caller = &owner
+			} else if _, err := hermit.FindProcess(pid); err != nil && pid > 0 {
+				// It has left the connection to a child, or does not wait for the
+				// answer. Either way nothing shows that it was the owner's.
+				caller = new(hermit.Owner)
 			}
 		}
 	})

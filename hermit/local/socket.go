@@ -25,9 +25,12 @@ const (
 // A frame is one line of JSON, in either direction. A connection starts with a
 // frame that has Op, and the server answers that with Done.
 type frame struct {
-	Op    string   `json:"op,omitempty"`
-	Agent string   `json:"agent,omitempty"`
-	Args  []string `json:"args,omitempty"`
+	Op    string `json:"op,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	// Args and Said are bytes because JSON's escapes can make text six times as
+	// long, which the limit on a line has no room for.
+	Args [][]byte `json:"args,omitempty"`
+	Said []byte   `json:"said,omitempty"`
 
 	Done  bool   `json:"done,omitempty"`
 	Text  string `json:"text,omitempty"`

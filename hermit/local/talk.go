@@ -88,7 +88,7 @@ func (s *Server) chain(from, to string) []string {
 // hear stores one message, or tells its sender why not.
 func (s *Server) hear(t *talk, f frame, store func(hermit.Message) error) {
 	call := t.call
-	call.Args = []string{f.Text}
+	call.Args = []string{string(f.Said)}
 	err := s.permit(call)
 	if err == nil && f.Button == "" {
 		s.change(t, func() {
@@ -101,7 +101,7 @@ func (s *Server) hear(t *talk, f frame, store func(hermit.Message) error) {
 	}
 	if err == nil {
 		err = store(hermit.Message{
-			ID: f.ID, Time: time.Now(), Text: f.Text, Button: f.Button,
+			ID: f.ID, Time: time.Now(), Text: call.Args[0], Button: f.Button, Unattended: call.Op == OpSend,
 			Chat: hermit.Chat{ID: call.Agent, Topic: t.id},
 			From: hermit.Sender{ID: "local", Name: t.from, Agent: t.from},
 		})
