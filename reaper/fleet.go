@@ -142,6 +142,12 @@ func (s *survey) list(ctx context.Context, agent hermit.Agent, ledger []hermit.L
 // protectedNow asks the agent's files and the archive afresh.
 func (s *survey) protectedNow(ctx context.Context, session Session) (string, error) {
 	agent := s.agents[session.Agent]
+	// A CLI can store a new session, and even end, before the agent's files name
+	// it. They do by the end of the turn, so this is read before the claims.
+	if state, _ := agent.State(); state.Status.Activity == hermit.Running && state.Status.LastPrompt > 0 &&
+		session.Modified.Unix()+1 >= int64(state.Status.LastPrompt) {
+		return "written during a turn that is still running", nil
+	}
 	claims, err := agent.Claims()
 	if err != nil {
 		return "", err

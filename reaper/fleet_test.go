@@ -194,3 +194,19 @@ Moved 2 sessions (2.5 MB) to the recycle bin.`)
 	is.Equal(string(data), `{"dry_run":false,"reaped":[{"agent":"asst","session_id":"1","bytes":2500000},{"agent":"asst","session_id":"2","bytes":0}],`+
 		`"kept":[{"agent":"b","session_id":"3","reason":"recent"}],"skipped":[]}`)
 }
+
+func TestASessionOfARunningTurnStaysBeforeItIsNamed(t *testing.T) {
+	is, f := is.New(t), newFarm(t)
+	f.Reaper.Age = time.Nanosecond
+	a := f.agent("a")
+	is.NoErr(a.SetSession(""))
+	old, _ := f.session("codex", a.Dir(), "")
+	_, fresh := f.session("codex", a.Dir(), "")
+	began := time.Now().Add(-time.Minute)
+	is.NoErr(os.Chtimes(fresh, began, began))
+	is.NoErr(a.UpdateStatus(func(s *hermit.Status) { s.Activity, s.LastPrompt = hermit.Running, hermit.UnixTime(began.Unix()) }))
+	report, err := f.Reap(t.Context())
+	is.NoErr(err)
+	is.Equal(len(report.Reap), 1)
+	is.Equal(report.Reap[0].ID, old)
+}
