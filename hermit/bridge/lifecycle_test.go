@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -149,4 +150,19 @@ func TestTranscriber(t *testing.T) {
 	r.has(r.answer(r.deliver(hermit.Message{Files: r.file(hermit.Voice, "", []byte("spoken words"))})).Text, "voice.ogg]\n[Transcript]\nspoken words")
 	r.has(r.answer(r.deliver(hermit.Message{Files: r.file(hermit.Voice, "", []byte("noise"))})).Text, "voice.ogg]")
 	r.is.Equal(len(r.saying("transcriber failed")), 1)
+}
+
+func TestAKilledCLIsMessageIsSetAside(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	sh := hermittest.Program(t, "sh")
+	r.host.OnTurn = func(_ context.Context, c call) (hermit.Result, error) {
+		return hermit.Result{}, exec.Command(sh, "-c", c.Prompt.Text).Run()
+	}
+	r.start()
+	r.is.Equal(r.talk("exit 1").Text, "The turn failed: exit status 1")
+	r.has(r.talk("kill -9 $$").Text, "signal: killed", "set aside")
+	_, setAside, _ := r.backlog()
+	r.is.Equal(setAside, 1)
+	r.is.Equal(len(r.host.Calls()), 2)
 }

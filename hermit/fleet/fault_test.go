@@ -218,3 +218,15 @@ func TestAnUnknownHostDuringAChangeKeepsTheLastGoodSettings(t *testing.T) {
 	r.ask(chat, "a", "hello")
 	r.Equal(r.host.Calls()[1].Spec.Model, "new")
 }
+
+func TestProgressGoesDespiteAFaultOfTheService(t *testing.T) {
+	r := newRig(t, "a")
+	bot := r.bot("a")
+	chat := bot.Direct(owner)
+	bot.Inject(telegramtest.Fault{Kind: telegramtest.ServerError, Method: "deleteMessage"})
+	r.start()
+	chat.Say(hermittest.Script(hermittest.Step{Hang: true}))
+	r.expect(chat, "⏳")
+	chat.Say("/stop")
+	r.until("the progress message is gone", func() bool { return count(chat, "⏳") == 0 })
+}
