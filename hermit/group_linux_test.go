@@ -194,6 +194,23 @@ func TestSweepAfterTheOwnerIsKilled(t *testing.T) {
 	}
 }
 
+func TestSweepWaitsForAnotherSweep(t *testing.T) {
+	t.Parallel()
+	is, y := is.New(t), newYard(t)
+	owner := y.sh("exec env " + asOwner("fleet", `trap "touch asked" TERM; touch ready; for i in {1..600}; do sleep 0.1; done`))
+	is.NoErr(owner.Start())
+	y.await("ready")
+	y.await("fleet.pid")
+	is.NoErr(owner.Process.Kill())
+	_ = owner.Wait()
+	first := make(chan error)
+	go func() { first <- hermit.Sweep(y.records) }()
+	y.await("asked") // the first is in its grace period
+	is.NoErr(hermit.Sweep(y.records))
+	is.Equal(y.running(), nil)
+	is.NoErr(<-first)
+}
+
 func TestKillFindsTheSessionOfAnEndedCommand(t *testing.T) {
 	t.Parallel()
 	is, y := is.New(t), newYard(t)

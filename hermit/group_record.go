@@ -1,6 +1,7 @@
 package hermit
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/hermitkit/hermitkit/hermit/internal"
@@ -163,7 +165,15 @@ func (r Root) Groups() string { return r.Private("groups") }
 // Sweep kills every group in the folder records whose owner has died, with the
 // default signal and grace. It leaves Detached groups alone, and only forgets
 // those of an earlier boot. It goes on past a failure, and reports all.
+// It waits for another process's sweep, so that those groups are gone too.
 func Sweep(records string) error {
+	// A record that is being swept is locked, as one with a live owner is. Where
+	// a folder cannot be locked, or the wait is too long, sweeps overlap.
+	turn := flock.New(records, flock.SetFlag(os.O_RDONLY))
+	defer turn.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), killLimit)
+	defer cancel()
+	_, _ = turn.TryLockContext(ctx, 10*time.Millisecond)
 	return eachRecord(records, func(r record) error {
 		if r.Detached && r.Boot == bootID() {
 			return nil
