@@ -264,8 +264,8 @@ func (s *soak) await(limit int) {
 		}
 		for _, a := range s.agents {
 			if _, rest := a.lastWords(); a.unsettled() > 0 {
-				waiting, _, held, _ := bridge.Backlog(a.Agent)
-				s.t.Errorf("%s: %d unsettled, %d queued, held %q; it said %q", a.Name, a.unsettled(), waiting, held, rest)
+				backlog, _ := bridge.ReadBacklog(a.Agent)
+				s.t.Errorf("%s: %d unsettled, %d queued, backlog.Held %q; it said %q", a.Name, a.unsettled(), backlog.Waiting, backlog.Held, rest)
 			}
 		}
 		s.t.FailNow()
