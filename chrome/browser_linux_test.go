@@ -33,7 +33,7 @@ func TestLauncherProcess(t *testing.T) {
 	first, _ := strconv.Atoi(job[2])
 	b := &chrome.Browser{
 		Agent: hermit.Agent{Root: hermit.Root(job[0]), Name: job[1]}, Ports: chrome.Ports{First: first, Count: 20},
-		Args: quiet, Bin: job[3], StartTimeout: 5 * time.Minute,
+		Args: lean, Bin: job[3], StartTimeout: 5 * time.Minute,
 	}
 	_, _ = io.ReadAll(os.Stdin) // the starting gun
 	_, err := b.Start(t.Context())
@@ -145,6 +145,7 @@ func TestCancellingClosesOnlyItsOwnTab(t *testing.T) {
 	t.Parallel()
 	is, f := is.New(t), withChromium(t, 1)
 	b := f.browser("a")
+	b.Args = lean
 	endpoint := f.start(b)
 	tabs := func() int {
 		resp, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/json/list", endpoint.Port))
@@ -173,6 +174,7 @@ func TestAPortTakenAtTheLastMoment(t *testing.T) {
 	t.Parallel()
 	is, f := is.New(t), withChromium(t, 3)
 	b := f.browser("a")
+	b.Args = lean
 	b.Bin = f.write("slow-chromium", fmt.Sprintf("#!/bin/sh\necho \"$1\" >>../tried\nuntil [ -e ../go ]; do sleep 0.02; done\nexec %s \"$@\"\n", f.bin))
 	started := make(chan error)
 	go func() { _, err := b.Start(t.Context()); started <- err }()

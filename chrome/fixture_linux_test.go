@@ -33,6 +33,10 @@ var quiet = []string{
 	"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
 }
 
+// lean is quiet with two helper processes less, which saves a third of the CPU.
+// It is not for tests of what a stop saves, since one of them writes the cookies.
+var lean = slices.Concat(quiet, []string{"--in-process-gpu", "--enable-features=NetworkServiceInProcess2"})
+
 // A fixture is a root of agents, and a site that sets and shows a cookie.
 type fixture struct {
 	testing.TB
@@ -158,7 +162,11 @@ func (f *fixture) setNotice(agent string, n notice) {
 
 func (f *fixture) until(what string, happened func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(3 * time.Millisecond) {
+	pause := 30 * time.Millisecond
+	if _, timed := f.TB.(*testing.B); timed {
+		pause = 3 * time.Millisecond // as often as Start looks
+	}
+	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(pause) {
 		if time.Now().After(deadline) {
 			f.Fatalf("gave up waiting for %s", what)
 		}

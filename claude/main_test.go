@@ -118,7 +118,7 @@ func (r *rig) seen(kind hermit.EventKind) []hermit.Event {
 
 func (r *rig) await(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatal("gave up waiting for " + what)
 		}
