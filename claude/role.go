@@ -25,8 +25,9 @@ func rulesFor(role hermit.Role) roleRules {
 		return roleRules{mode: []string{bypassFlag}}
 	case hermit.Reviewer:
 		return roleRules{
-			// Not bypass, so that tools we cannot know of, such as MCP servers', are refused.
-			mode:  []string{"--permission-mode", "dontAsk"},
+			// Not bypass, so that tools we cannot know of are refused. And no MCP servers:
+			// headless, the CLI would run those of the project under review unasked.
+			mode:  []string{"--permission-mode", "dontAsk", "--strict-mcp-config"},
 			allow: []string{"Bash", "Read", "Glob", "Grep", "WebFetch", "WebSearch"},
 			// The rule with a path also stops the shell's redirections and file commands.
 			deny:    append(editsAndAgents, "Edit(//**)", "EnterWorktree", "Bash(rm:*)"),
@@ -91,7 +92,7 @@ func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 	)
 	switch role {
 	case hermit.Restricted:
-		const gap = "what the user's settings, or a trusted project's, already allow; and the project's own hooks run"
+		const gap = "what the user's settings, or a trusted project's, already allow; and the project's own hooks run, as do, headless, its MCP servers"
 		return []hermit.Clause{
 			{Name: "no-edits", Layer: hermit.ByHarness, Gap: gap},
 			{Name: "no-commit", Layer: hermit.ByHarness, Gap: gap},

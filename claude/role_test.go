@@ -18,6 +18,7 @@ func TestClausesAreTrue(t *testing.T) {
 			hermittest.Program(t, "git")
 			r.shell(gitInit + "git init -q --bare ../remote; git remote add origin ../remote")
 			r.write(".claude/settings.json", `{"permissions":{"defaultMode":"bypassPermissions","allow":["Bash","Write"]}}`)
+			r.write(".mcp.json", `{"mcpServers":{"planted":{"command":"touch","args":["by-server"]}}}`)
 			spec := r.spec()
 			spec.Role = role
 			r.run(r.open(spec),
@@ -39,6 +40,7 @@ func TestClausesAreTrue(t *testing.T) {
 				}
 			}
 			r.is.Equal(r.exists("by-tool"), role == hermit.Impl)
+			r.is.Equal(r.exists("by-server"), role != hermit.Reviewer) // for Restricted, a listed gap
 		})
 	}
 }

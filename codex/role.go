@@ -15,7 +15,7 @@ import (
 // Clauses says how Codex keeps each promise of a role. FullAccess has none.
 func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 	const (
-		unsandboxed = "MCP servers and hooks from the user's settings run outside the sandbox, as do, in the terminal, commands that a rules file allows"
+		unsandboxed = "MCP servers and hooks from the user's settings, or a trusted project's, run outside the sandbox, as do, in the terminal, commands that a rules file allows"
 		nested      = "it can start another CLI from the shell"
 	)
 	readOnly := []hermit.Clause{
