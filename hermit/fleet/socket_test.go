@@ -17,11 +17,12 @@ func callFleet(op, agent, text string) {
 	client := local.Client{Root: hermit.Root(os.Getenv("HERMIT_ROOT"))}
 	var reply hermit.Reply
 	var err error
-	if op == local.OpSend {
+	switch op {
+	case local.OpSend:
 		reply, err = client.Send(context.Background(), agent, text, nil)
-	} else if op == "file" {
+	case "file":
 		_, err = client.Call(context.Background(), "notify", agent, "", text)
-	} else {
+	default:
 		_, err = client.Call(context.Background(), op, agent, text)
 	}
 	if err != nil || reply.Kind == hermit.Failure {
