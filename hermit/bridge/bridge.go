@@ -142,7 +142,7 @@ type run struct {
 	asking      chan struct{}
 
 	sending map[hermit.Chat]bool
-	// woken is closed by Wake, to cut short the waits between sends.
+	// woken is closed by RetrySends, to cut short the waits between sends.
 	woken chan struct{}
 	// waiting names the calls that later has pending.
 	waiting  map[string]bool
@@ -306,9 +306,9 @@ func (b *Bridge) receive(ctx context.Context) error {
 	return err
 }
 
-// Wake says that the home chat or a route has changed, or that another process
-// has posted a reply. What waits to be sent is tried again at once.
-func (b *Bridge) Wake() {
+// RetrySends has what waits to be sent tried again at once. Call it when the home
+// chat or a route has changed, or another process has posted a reply.
+func (b *Bridge) RetrySends() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r := b.live()

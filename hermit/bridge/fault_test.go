@@ -272,7 +272,7 @@ func TestRepliesFindTheirWay(t *testing.T) {
 		pass(time.Hour)
 		r.is.Equal(len(r.ch.Deliveries()), 1)
 		known.Store(true)
-		r.Wake()
+		r.RetrySends()
 		r.is.True(r.answer("0").Chat.ID == "home" && r.answer("1").Chat.ID == "home")
 	})
 }

@@ -285,7 +285,7 @@ func TestWelcome(t *testing.T) {
 
 		r.Hold("test", "")
 		known.Store(true)
-		r.Wake()
+		r.RetrySends()
 		pass(time.Minute)
 		r.send("me first")
 		pass(0)

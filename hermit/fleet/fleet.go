@@ -257,7 +257,7 @@ func (f *Fleet) tell(agent string, r hermit.Reply) error {
 // wake has an agent's bridge look again at where it can send.
 func (f *Fleet) wake(agent string) {
 	if b, err := f.Bridge(agent); err == nil {
-		b.Wake()
+		b.RetrySends()
 	}
 }
 
@@ -273,7 +273,7 @@ func (f *Fleet) bridges() []*bridge.Bridge {
 
 func (f *Fleet) wakeAll() {
 	for _, b := range f.bridges() {
-		b.Wake()
+		b.RetrySends()
 	}
 }
 

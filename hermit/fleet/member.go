@@ -97,7 +97,7 @@ func (f *Fleet) follow(want Member, s Settings) error {
 		return f.serve(want, s)
 	}
 	if rehome {
-		m.bridge.Wake()
+		m.bridge.RetrySends()
 	}
 	select {
 	case <-m.done:
