@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
@@ -47,19 +46,12 @@ func (a Agent) ReadFile(name string) ([]byte, error) {
 }
 
 func readIn(dir *os.Root, name string) ([]byte, os.FileInfo, error) {
-	// Without O_NONBLOCK, a named pipe in the file's place would hang us.
-	f, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, info, err := internal.OpenRegular(dir.OpenFile, name, os.O_RDONLY)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case !info.Mode().IsRegular():
-		return nil, nil, errors.New(f.Name() + " is not a regular file")
-	case info.Size() > maxReadBytes:
+	if info.Size() > maxReadBytes {
 		return nil, nil, fmt.Errorf("%s is over %d MiB: %w", f.Name(), maxReadBytes>>20, ErrTooLarge)
 	}
 	data := make([]byte, info.Size())
@@ -98,12 +90,9 @@ func (a Agent) AppendFile(name string, data []byte) error {
 	if err := dir.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	f, err := dir.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
+	f, _, err := internal.OpenRegular(dir.OpenFile, name, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
 	if err != nil {
 		return err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return errors.Join(errors.New(f.Name()+" is not a regular file"), f.Close())
 	}
 	_, err = f.Write(data)
 	return errors.Join(err, f.Close())

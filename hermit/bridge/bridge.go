@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // farewell is how long a bridge that is stopping goes on sending.
@@ -352,7 +353,7 @@ func (b *Bridge) later(name string, d time.Duration, f func()) {
 	}
 	r.waiting[name] = true
 	r.work.Go(func() {
-		if !sleep(r.ctx, d, nil) {
+		if !internal.Sleep(r.ctx, d, nil) {
 			return
 		}
 		b.mu.Lock()
@@ -361,18 +362,6 @@ func (b *Bridge) later(name string, d time.Duration, f func()) {
 		f()
 		b.advance()
 	})
-}
-
-// sleep waits for d or for early to close, and reports whether ctx still lasts.
-func sleep(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-early:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func (b *Bridge) warn(doing string, err error) {

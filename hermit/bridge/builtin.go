@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 func cmdHelp(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
@@ -161,7 +162,7 @@ func cmdPause(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string,
 }
 
 func cmdResume(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	if err := os.Remove(b.Agent.Private(pauseFile)); ignoreMissing(err) != nil {
+	if err := os.Remove(b.Agent.Private(pauseFile)); internal.IgnoreMissing(err) != nil {
 		return "", err
 	}
 	b.mu.Lock()

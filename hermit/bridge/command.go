@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -121,7 +122,7 @@ func (b *Bridge) obey(rec *record) {
 	r.work.Go(func() {
 		defer close(done)
 		if previous != nil {
-			sleep(ctx, commandPatience, previous)
+			internal.Sleep(ctx, commandPatience, previous)
 		}
 		text, err := b.execute(ctx, m, name, args)
 		reply := rec.reply(hermit.Answer, cmp.Or(text, "Done."))

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -149,7 +150,7 @@ func (b *Bridge) output(ctx context.Context, g *hermit.Group, cmd *exec.Cmd, lim
 	case errors.Is(err, syscall.ENOEXEC):
 		return "", fmt.Errorf("%w: it must start with a #! line, with no byte order mark", err)
 	}
-	if said := oneLine(cmp.Or(string(stderr.data), text)); said != "" {
+	if said := internal.OneLine(cmp.Or(string(stderr.data), text)); said != "" {
 		err = fmt.Errorf("%w: %s", err, clip(said, 500))
 	}
 	return "", err
@@ -164,45 +165,4 @@ type capped struct {
 func (c *capped) Write(p []byte) (int, error) {
 	c.data = append(c.data, p[:min(len(p), c.room-len(c.data))]...)
 	return len(p), nil
-}
-
-// logTurn notes a turn in the day's log.
-func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
-	if b.NoDailyLog || t.m.Task != nil && reply == "" && failure == nil {
-		return nil
-	}
-	at := time.Now()
-	name := at.Format(time.DateOnly)
-	if b.Agent.Parent != "" {
-		name += "-" + strings.TrimPrefix(b.Agent.Name, b.Agent.Parent+"-")
-	}
-	name = filepath.Join("memory", name+".md")
-	who := cmp.Or(t.m.From.Agent, t.m.From.Name, "user")
-	switch {
-	case t.m.Task != nil:
-		who = "task " + t.m.Task.Name
-	case t.kind == welcome:
-		who, asked = "first run", "welcome"
-	case t.rec == nil:
-		who, asked = "background task", "ended"
-	}
-	if failure != nil {
-		reply = "(failed: " + failure.Error() + ")"
-	}
-	brief := func(text string) string { return clip(oneLine(prefix(text, 2000)), 300) }
-
-	dir, err := b.Agent.Workspace(name)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	if err := dir.MkdirAll("memory", 0o755); err != nil {
-		return err
-	}
-	f, err := regular(dir.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600))
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(f, "\n- %s %s: %s\n  → %s\n", at.Format("15:04"), brief(who), brief(asked), brief(reply))
-	return errors.Join(err, f.Close())
 }

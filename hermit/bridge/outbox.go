@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -86,7 +85,7 @@ func (b *Bridge) keepFiles(key string, files []string) ([]string, error) {
 	var kept []string
 	for i, from := range files {
 		to := b.Agent.Private(filesDir, key, strconv.Itoa(i), filepath.Base(from))
-		if err := copyFile(to, from); err != nil {
+		if err := keepFile(to, from); err != nil {
 			return nil, err
 		}
 		kept = append(kept, to)
@@ -94,36 +93,16 @@ func (b *Bridge) keepFiles(key string, files []string) ([]string, error) {
 	return kept, nil
 }
 
-func copyFile(to, from string) error {
-	src, err := regular(os.OpenFile(from, os.O_RDONLY|syscall.O_NONBLOCK, 0))
+func keepFile(to, from string) error {
+	src, info, err := internal.OpenRegular(os.OpenFile, from, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	if info, err := src.Stat(); err == nil && info.Size() > hermit.MaxFile {
+	if info.Size() > hermit.MaxFile {
+		src.Close()
 		return fmt.Errorf("%s is %w to send: the limit is %d MiB", filepath.Base(from), hermit.ErrTooLarge, hermit.MaxFile>>20)
 	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(dst, src)
-	return errors.Join(err, dst.Sync(), dst.Close())
-}
-
-// regular passes on the result of an open, unless that is a pipe or the like.
-func regular(f *os.File, err error) (*os.File, error) {
-	if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		f.Close()
-		return nil, cmp.Or(err, fmt.Errorf("%s is not a regular file", f.Name()))
-	}
-	return f, nil
+	return internal.Save(to, 0o600, src)
 }
 
 func (b *Bridge) home() (hermit.Chat, bool) {
@@ -241,7 +220,7 @@ func (b *Bridge) deliver(r *run, rec *record, reply hermit.Reply, atHome bool) {
 		}
 		woken := r.woken
 		b.mu.Unlock()
-		lasts := sleep(r.ctx, min(time.Second<<min(failures-1, 6), maxBackoff), woken)
+		lasts := internal.Sleep(r.ctx, min(time.Second<<min(failures-1, 6), maxBackoff), woken)
 		b.mu.Lock()
 		if !lasts {
 			rec.sending = false

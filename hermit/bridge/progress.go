@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // showActivity shows typing and progress in t's chat until hide is called.
@@ -47,7 +48,7 @@ func (b *Bridge) showProgress(ctx context.Context, r *run, t *turn, ch hermit.Ch
 	if left, err := os.ReadFile(note); err == nil && canEdit {
 		piece = string(left)
 	}
-	for wait := 3 * time.Second; sleep(ctx, wait, nil); wait = max(every, time.Since(t.since)/20) {
+	for wait := 3 * time.Second; internal.Sleep(ctx, wait, nil); wait = max(every, time.Since(t.since)/20) {
 		b.mu.Lock()
 		tool, asking := t.tool, r.question != nil
 		b.mu.Unlock()
@@ -81,7 +82,7 @@ func (b *Bridge) showProgress(ctx context.Context, r *run, t *turn, ch hermit.Ch
 func erase(ctx context.Context, editor hermit.Editor, chat hermit.Chat, piece string) error {
 	for pause := time.Second; ; pause *= 2 {
 		err := editor.Delete(ctx, chat, piece)
-		if err == nil || errors.Is(err, hermit.ErrUndeliverable) || pause > maxBackoff || !sleep(ctx, pause, nil) {
+		if err == nil || errors.Is(err, hermit.ErrUndeliverable) || pause > maxBackoff || !internal.Sleep(ctx, pause, nil) {
 			return err
 		}
 	}

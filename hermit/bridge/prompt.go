@@ -18,6 +18,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/picture"
 )
 
@@ -86,7 +87,7 @@ func words(parts []hermit.Message) string {
 	}
 	m, text := parts[0], all.String()
 	if m.ForwardedFrom != "" {
-		text = "[Forwarded from " + oneLine(m.ForwardedFrom) + "]\n" + quote(text)
+		text = "[Forwarded from " + internal.OneLine(m.ForwardedFrom) + "]\n" + quote(text)
 	}
 	if m.Quote != "" {
 		text = join("[In reply to]\n"+quote(m.Quote), text)
@@ -95,7 +96,7 @@ func words(parts []hermit.Message) string {
 		text = "[An earlier message was edited, and now reads]\n" + text
 	}
 	if m.From.Agent != "" && text != "" {
-		text = "[From the agent " + oneLine(m.From.Agent) + "]\n" + text
+		text = "[From the agent " + internal.OneLine(m.From.Agent) + "]\n" + text
 	}
 	return text
 }
@@ -190,7 +191,7 @@ func fetch(ctx context.Context, from hermit.Fetcher, a hermit.Attachment, f *os.
 	for try := 1; ; try++ {
 		err := from.Fetch(ctx, a, f)
 		hopeless := errors.Is(err, hermit.ErrTooLarge) || errors.Is(err, hermit.ErrUndeliverable) || errors.As(err, new(*os.PathError))
-		if err == nil || hopeless || try == fetchTries || !sleep(ctx, time.Second<<(try-1), nil) {
+		if err == nil || hopeless || try == fetchTries || !internal.Sleep(ctx, time.Second<<(try-1), nil) {
 			return err
 		}
 		if _, err := f.Seek(0, io.SeekStart); err != nil {

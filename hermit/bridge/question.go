@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -96,7 +97,7 @@ func (b *Bridge) askIn(ctx context.Context, r *run, to hermit.Message, asked her
 	q := &question{Question: asked, nonce: rand.Text(), chat: to.Chat, settled: make(chan struct{})}
 	_, q.buttons = ch.(hermit.Editor)
 
-	b.status(func(st *hermit.Status) { st.WaitingFor = cmp.Or(clip(oneLine(q.Text), 200), "an answer") })
+	b.status(func(st *hermit.Status) { st.WaitingFor = cmp.Or(clip(internal.OneLine(q.Text), 200), "an answer") })
 	// The wait is over, so the turn's last progress is now.
 	defer b.status(func(st *hermit.Status) { st.WaitingFor, st.LastTool = "", now() })
 	reply := q.render()
@@ -142,7 +143,7 @@ func (q *question) render() hermit.Reply {
 		for _, i := range o.choice.Options {
 			labels = append(labels, q.Options[i].Label)
 		}
-		reply.Text = join(text, "Answered: "+cmp.Or(strings.Join(labels, ", "), clip(oneLine(o.choice.Text), 200)))
+		reply.Text = join(text, "Answered: "+cmp.Or(strings.Join(labels, ", "), clip(internal.OneLine(o.choice.Text), 200)))
 	}
 	if q.outcome != nil {
 		return reply
@@ -155,7 +156,7 @@ func (q *question) render() hermit.Reply {
 			line += ": " + o.Description
 		}
 		lines = append(lines, line)
-		label := cmp.Or(clip(oneLine(o.Label), 100), strconv.Itoa(i+1))
+		label := cmp.Or(clip(internal.OneLine(o.Label), 100), strconv.Itoa(i+1))
 		if slices.Contains(q.picked, i) {
 			label = "✓ " + label
 		}

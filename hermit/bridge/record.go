@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // The folders of a bridge, under Agent.Private.
@@ -127,7 +128,7 @@ func (b *Bridge) nextSeq() int64 {
 // needs mu.
 func (b *Bridge) load() error {
 	entries, err := os.ReadDir(b.Agent.Private(queueDir))
-	if ignoreMissing(err) != nil {
+	if internal.IgnoreMissing(err) != nil {
 		return err
 	}
 	known := map[string]bool{}
@@ -266,7 +267,7 @@ func (b *Bridge) remove(rec *record) error {
 			return err
 		}
 	case rec.ext != "":
-		if err := os.Remove(b.path(rec)); ignoreMissing(err) != nil {
+		if err := os.Remove(b.path(rec)); internal.IgnoreMissing(err) != nil {
 			return err
 		}
 	}
@@ -282,7 +283,7 @@ func (b *Bridge) remember(rec *record) error {
 	if err := os.MkdirAll(filepath.Dir(seen), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(b.path(rec), seen); ignoreMissing(err) != nil {
+	if err := os.Rename(b.path(rec), seen); internal.IgnoreMissing(err) != nil {
 		return err
 	}
 	if err := os.WriteFile(seen, nil, 0o600); err != nil {
@@ -341,11 +342,4 @@ func (b *Bridge) answer(rec *record, replies ...hermit.Reply) {
 			rec.ext = ranExt
 		}
 	}
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 func (b *Bridge) spec() hermit.Spec {
@@ -90,7 +91,7 @@ func (b *Bridge) setUnprompted(r *run, running bool) {
 // limitUnprompted gives the time limit to a turn that no call is waiting for.
 func (b *Bridge) limitUnprompted(r *run, done chan struct{}) {
 	t := new(turn)
-	if !sleep(r.ctx, b.timeout(t), done) {
+	if !internal.Sleep(r.ctx, b.timeout(t), done) {
 		return
 	}
 	select {
@@ -175,7 +176,7 @@ func (b *Bridge) follow(t *turn, e hermit.Event) {
 	case e.Kind == hermit.EventTool && t != nil:
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		t.tool = code(clip(oneLine(e.Tool+" "+e.Text), 120))
+		t.tool = code(clip(internal.OneLine(e.Tool+" "+e.Text), 120))
 	case e.Kind != hermit.EventMessage || strings.TrimSpace(e.Text) == "":
 	case t == nil:
 		b.Tell(hermit.Reply{Kind: hermit.Notice, Text: e.Text})
@@ -250,7 +251,7 @@ func (b *Bridge) noteEnd(err error) {
 		}
 		st.WaitingFor, st.LastError, st.SignedOut = "", "", errors.Is(err, hermit.ErrSignedOut)
 		if err != nil && !errors.As(err, new(stopped)) && !errors.Is(err, context.Canceled) {
-			st.LastError = clip(oneLine(err.Error()), 500)
+			st.LastError = clip(internal.OneLine(err.Error()), 500)
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // discard moves a file that is no record out of the queue.
@@ -86,7 +87,7 @@ func ReadBacklog(a hermit.Agent) (b Backlog, err error) {
 	}
 	aside, errAside := os.ReadDir(a.Private(asideDir))
 	reason, errHeld := os.ReadFile(a.Private(heldFile))
-	err = errors.Join(ignoreMissing(errQueue), ignoreMissing(errAside), ignoreMissing(errHeld))
+	err = errors.Join(internal.IgnoreMissing(errQueue), internal.IgnoreMissing(errAside), internal.IgnoreMissing(errHeld))
 	b.SetAside, b.SetAsideDir, b.Held = len(aside), a.Private(asideDir), string(reason)
 	return b, err
 }

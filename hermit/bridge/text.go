@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -42,10 +41,6 @@ func fence(text string) string {
 		marks += "`"
 	}
 	return marks
-}
-
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }), " ")
 }
 
 // prefix returns at most n bytes of text, ending with a whole character.

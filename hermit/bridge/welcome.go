@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -46,7 +47,7 @@ func (b *Bridge) queueWelcome(r *run) error {
 		r.welcomed = true
 		return err
 	}
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	text = bytes.TrimSpace(internal.WithoutBOM(text))
 	if len(text) > 0 {
 		rec := &record{State: queued, Kind: welcome, seq: b.nextSeq(), key: keyOf(hermit.Message{})}
 		rec.Message.Text = join("[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]", string(text))
@@ -64,5 +65,5 @@ func (b *Bridge) markWelcomed() error {
 	if err := hermit.WriteFile(b.Agent.Private(welcomedFile), nil); err != nil {
 		return err
 	}
-	return ignoreMissing(os.Remove(filepath.Join(b.Agent.Dir(), firstRunFile)))
+	return internal.IgnoreMissing(os.Remove(filepath.Join(b.Agent.Dir(), firstRunFile)))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // The names of channels, as stored in Chat.Channel. An agent's own bot is
@@ -132,7 +133,7 @@ func (f *Fleet) poll(ctx context.Context, b *bot) {
 		f.spawn(func() {
 			for pause := time.Second; ; pause = min(2*pause, time.Hour) {
 				err := menu.SetCommands(ctx, items)
-				if err == nil || errors.Is(err, hermit.ErrUndeliverable) || errors.Is(err, hermit.ErrBadToken) || !sleep(ctx, pause) {
+				if err == nil || errors.Is(err, hermit.ErrUndeliverable) || errors.Is(err, hermit.ErrBadToken) || !internal.Sleep(ctx, pause, nil) {
 					return
 				}
 			}
@@ -147,7 +148,7 @@ func (f *Fleet) poll(ctx context.Context, b *bot) {
 		if errors.Is(err, hermit.ErrBadToken) {
 			err, pause = fmt.Errorf("%w: set a new one with `%s`", err, strings.TrimSpace("hermitctl token "+b.agent)), time.Hour
 		}
-		if f.alarm(b.name(), fmt.Errorf("%s: %w", b, err)); !sleep(ctx, pause) {
+		if f.alarm(b.name(), fmt.Errorf("%s: %w", b, err)); !internal.Sleep(ctx, pause, nil) {
 			return
 		}
 		f.report(b.name(), nil)

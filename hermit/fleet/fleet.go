@@ -276,13 +276,3 @@ func (f *Fleet) wakeAll() {
 		b.RetrySends()
 	}
 }
-
-// sleep reports whether d passed before ctx was done.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -77,7 +78,7 @@ func (f *Fleet) outage(agent, host string, m hermit.Message, cause error) *hermi
 func (f *Fleet) after(d time.Duration, do func()) {
 	if ctx := f.running(); ctx != nil {
 		f.spawn(func() {
-			if sleep(ctx, d) {
+			if internal.Sleep(ctx, d, nil) {
 				do()
 			}
 		})

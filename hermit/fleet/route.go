@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // hear takes a message from a bot. An error leaves it unacknowledged.
@@ -50,7 +51,7 @@ func (f *Fleet) refuse(ctx context.Context, b *bot, r hermit.Reply) {
 	}
 	f.spawn(func() {
 		for pause := time.Second; pause < 10*time.Minute; pause *= 2 {
-			if _, err := b.channel.Send(ctx, r); err == nil || errors.Is(err, hermit.ErrUndeliverable) || !sleep(ctx, pause) {
+			if _, err := b.channel.Send(ctx, r); err == nil || errors.Is(err, hermit.ErrUndeliverable) || !internal.Sleep(ctx, pause, nil) {
 				return
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
@@ -38,7 +39,7 @@ func (f *Fleet) listen(ctx context.Context) error {
 			return err
 		}
 		f.alarm("socket", fmt.Errorf("the disk of %s cannot be written (%w): messages wait, and hermitctl cannot reach the fleet, until that is mended", f.Root, errno))
-		if started(); !sleep(ctx, 2*time.Second) {
+		if started(); !internal.Sleep(ctx, 2*time.Second, nil) {
 			return nil
 		}
 	}

@@ -2,13 +2,10 @@ package fleet
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // stored is .hermit/fleet.json: what the fleet has learnt, as against what
@@ -21,19 +18,8 @@ type stored struct {
 	Paused bool              `json:"paused,omitempty"`
 }
 
-func (c Config) readStored() (s stored, err error) {
-	path := c.Root.Private("fleet.json")
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &s)
-	}
-	if err != nil {
-		return s, fmt.Errorf("read %s: %w", path, err)
-	}
-	return s, nil
+func (c Config) readStored() (stored, error) {
+	return internal.ReadJSON[stored](c.Root.Private("fleet.json"))
 }
 
 func (c Config) writeStored(s stored) error {

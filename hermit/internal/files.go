@@ -1,15 +1,16 @@
 package internal
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -93,9 +94,6 @@ func IgnoreMissing(err error) error {
 	return err
 }
 
-// WithoutBOM drops the mark with which some editors begin a file.
-func WithoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
-
 // Lock waits for the lock at path, which dies with its holder.
 func Lock(path string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -106,4 +104,36 @@ func Lock(path string) (unlock func(), err error) {
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
 	return func() { _ = l.Close() }, nil
+}
+
+// OpenRegular opens a file with open, such as os.OpenFile, and refuses any but
+// a regular one. A named pipe in its place does not hang it.
+func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name string, flag int) (*os.File, fs.FileInfo, error) {
+	f, err := open(name, flag|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New(f.Name() + " is not a regular file")
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	return f, info, nil
+}
+
+// Save writes what is left of src to a file at path and flushes it, making its
+// folders if need be. It closes src.
+func Save(path string, perm fs.FileMode, src io.ReadCloser) error {
+	defer src.Close()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	dst, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Sync(), dst.Close())
 }

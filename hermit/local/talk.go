@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // stall is how long a client may leave a reply unread before it counts as gone.
@@ -171,29 +171,16 @@ func (s *Server) keep(paths []string) (copies []string, err error) {
 		if slices.Contains(copies, kept) {
 			kept = filepath.Join(folder, fmt.Sprint(i, "-", filepath.Base(path)))
 		}
-		if err := copyFile(kept, path); err != nil {
+		src, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", hermit.ErrUndeliverable, err)
+		}
+		if err := internal.Save(kept, 0o666, src); err != nil {
 			return nil, err
 		}
 		copies = append(copies, kept)
 	}
 	return copies, nil
-}
-
-func copyFile(to, from string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return fmt.Errorf("%w: %w", hermit.ErrUndeliverable, err)
-	}
-	defer in.Close()
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	out, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
 }
 
 // Edit sends the new version, since a terminal cannot take back the old.

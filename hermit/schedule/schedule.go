@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const (
@@ -102,12 +103,7 @@ func sleepUntil(ctx context.Context, t time.Time, poke <-chan struct{}) bool {
 	if !t.IsZero() {
 		wait = min(wait, time.Until(t.Round(0)))
 	}
-	select {
-	case <-ctx.Done():
-	case <-poke:
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
+	return internal.Sleep(ctx, wait, poke)
 }
 
 // Reload has the files looked at now.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 )
 
@@ -78,7 +79,7 @@ func (r Report) Table() string {
 		text += "\n"
 	}
 	for _, p := range r.Problems {
-		text += oneLine(marked(p)) + "\n"
+		text += internal.OneLine(marked(p)) + "\n"
 	}
 	rows = [][]string{{"  ", "AGENT", "TASK", "SCHEDULE", "LAST", "NOTE"}}
 	for _, t := range r.Tasks {
@@ -199,15 +200,10 @@ func tokens(n int64) string {
 	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
-// oneLine also drops what could drive a terminal.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }), " ")
-}
-
 // literal makes a line of Markdown that shows text, or its start.
 func literal(text string) string {
 	var out strings.Builder
-	for _, c := range fmt.Sprintf("%.300s", oneLine(text)) {
+	for _, c := range fmt.Sprintf("%.300s", internal.OneLine(text)) {
 		if strings.ContainsRune("\\`*_[]<>~&|", c) {
 			out.WriteByte('\\')
 		}
@@ -222,7 +218,7 @@ func align(rows [][]string) string {
 	last := len(widths) - 1
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = oneLine(row[i]); row[i] == "" && i > 0 && i < last {
+			if row[i] = internal.OneLine(row[i]); row[i] == "" && i > 0 && i < last {
 				row[i] = "-"
 			}
 			widths[i] = max(widths[i], columns(row[i]))
