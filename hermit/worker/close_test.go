@@ -15,6 +15,10 @@ func TestCloseKeepsUnsavedWork(t *testing.T) {
 	const (
 		commit = `echo a >a; git add a; git commit -qm "the work"; echo b >>a; git commit -qam more; `
 		inRepo = `cd "$HOME/my app"; `
+		merge  = `git commit -qam pointer; (` + inRepo + `git merge -q wt/job); `
+		inLib  = `git -c user.name=t -c user.email=t@example.com -C lib `
+		lib    = `git clone -q . "$HOME/lib"; git -c protocol.file.allow=always submodule -q add "$HOME/lib" lib; `
+		libJob = lib + inLib + `commit -q --allow-empty -m "the library's work"; `
 	)
 	for name, c := range map[string]struct{ script, lost string }{
 		"untracked":        {"git config status.showUntrackedFiles no; mkdir .claude; touch .claude/notes", ".claude/notes"},
@@ -25,6 +29,9 @@ func TestCloseKeepsUnsavedWork(t *testing.T) {
 		"detached":         {"git checkout -q --detach; " + commit, "the work"},
 		"folder deleted":   {commit + `rm -rf "$PWD"`, "the work"},
 		"half picked":      {commit + inRepo + "git commit -q --allow-empty -m other; git cherry-pick wt/job~", "more"},
+		"in a submodule":   {libJob + merge, "the library's work"},
+		"inner worktree":   {"git worktree add -q --detach ignored; touch ignored/notes", "ignored/notes"},
+		"submodule pushed": {libJob + inLib + "push -q origin HEAD:refs/heads/job; " + merge, ""},
 		"markers, ignored": {"mkdir .claude; touch ignored .claude/goal-done .claude/goal-stop", ""},
 		"merged":           {commit + inRepo + "git merge -q wt/job", ""},
 		"squashed":         {commit + inRepo + "git merge -q --squash wt/job; git commit -qm squashed; touch z; git add z; git commit -qm later", ""},

@@ -93,13 +93,22 @@ func (c *Crew) planWorktree(ctx context.Context, r *record, base string) error {
 	return errors.Join(os.MkdirAll(parent, 0o777), os.Mkdir(r.Dir, 0o777))
 }
 
+// encloses is for the worktrees that a CLI makes inside r's, in a folder that git may ignore.
+func (r record) encloses(dir string) bool {
+	return strings.HasPrefix(dir, r.Dir+string(filepath.Separator))
+}
+
 func (c *Crew) removeWorktree(ctx context.Context, r record) error {
 	all, err := c.worktrees(ctx, r.Repo)
 	if err != nil {
 		return err
 	}
-	if slices.Contains(all, r.Dir) {
-		if _, err := c.git(ctx, r.Repo, "worktree", "remove", "--force", r.Dir); err != nil {
+	slices.Sort(all)
+	for _, dir := range slices.Backward(all) { // the inner ones first
+		if dir != r.Dir && !r.encloses(dir) {
+			continue
+		}
+		if _, err := c.git(ctx, r.Repo, "worktree", "remove", "--force", dir); err != nil {
 			return err
 		}
 	}
@@ -143,14 +152,27 @@ func (c *Crew) checkSaved(ctx context.Context, r record) error {
 	}
 	var unsaved UnsavedError
 	tips := []string{c.commit(ctx, r.Repo, "refs/heads/"+r.Branch)}
-	if _, err := os.Stat(r.Dir); !errors.Is(err, fs.ErrNotExist) {
-		out, err := c.git(ctx, r.Dir, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none",
+	inner, _ := c.worktrees(ctx, r.Repo) // without the repository, the status below fails
+	inner = slices.DeleteFunc(inner, func(dir string) bool { return !r.encloses(dir) })
+	for _, dir := range append([]string{r.Dir}, inner...) {
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		out, err := c.git(ctx, dir, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none",
 			"--", ".", ":!"+DoneFile, ":!"+StopFile)
 		if err != nil {
 			return err
 		}
-		unsaved.Changes = lines(out)
-		tips = append(tips, c.commit(ctx, r.Dir, "HEAD")) // it may have left its branch
+		prefix := filepath.ToSlash((dir + "/")[len(r.Dir)+1:])
+		for _, line := range lines(out) {
+			unsaved.Changes = append(unsaved.Changes, line[:len("XY ")]+prefix+line[len("XY "):])
+		}
+		tips = append(tips, c.commit(ctx, dir, "HEAD")) // it may have left its branch
+		unpushed, err := c.unpushedInside(ctx, dir, r.Base)
+		if err != nil {
+			return err
+		}
+		unsaved.Commits = append(unsaved.Commits, unpushed...)
 	}
 	for _, tip := range slices.Compact(tips) {
 		if tip == "" {
@@ -175,6 +197,40 @@ func (c *Crew) checkSaved(ctx context.Context, r record) error {
 		return &unsaved
 	}
 	return ctx.Err() // a look-up that was cut short finds nothing
+}
+
+// unpushedInside lists the commits that only the submodules of dir have. Each
+// worktree has its own copies of those, and merging its branch carries no more
+// than a pointer. What base points to was fetched from somewhere.
+func (c *Crew) unpushedInside(ctx context.Context, dir, base string) (commits []string, err error) {
+	entries, err := c.git(ctx, dir, "ls-files", "--stage", "-z")
+	if err != nil {
+		return nil, err
+	}
+	for entry := range strings.SplitSeq(entries, "\x00") {
+		if !strings.HasPrefix(entry, "160000 ") {
+			continue
+		}
+		_, path, _ := strings.Cut(entry, "\t")
+		module := filepath.Join(dir, path)
+		if _, err := os.Lstat(filepath.Join(module, ".git")); err != nil {
+			continue // never checked out
+		}
+		began := ""
+		if base != "" {
+			began, _ = c.git(ctx, dir, "rev-parse", "--verify", "--quiet", base+":"+path) // none, if it is new
+		}
+		out, err := c.git(ctx, module, slices.Concat(
+			[]string{"log", "--format=%h %s", "--no-show-signature", "--ignore-missing", "HEAD", "--branches", "--not", "--remotes"}, lines(began), []string{"--"})...)
+		deeper, errDeeper := c.unpushedInside(ctx, module, began)
+		if err := cmp.Or(err, errDeeper); err != nil {
+			return nil, err
+		}
+		for _, commit := range append(lines(out), deeper...) {
+			commits = append(commits, commit+" (not pushed from "+path+")")
+		}
+	}
+	return commits, nil
 }
 
 // absorbed reports whether merging tip would change nothing where it is meant to
