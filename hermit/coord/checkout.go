@@ -129,7 +129,7 @@ func (d *driver) reconcile(ctx context.Context) error {
 		}
 		now.Pins = d.Seen[r.Name].Pins
 		d.Seen[r.Name] = now
-		if r.Receipt != nil && !r.Delivered && r.Tip != r.Base { // a crash may have come just after the delivery
+		if r.Receipt != nil && r.Receipt.Passed && !r.Delivered && r.Tip != r.Base { // a crash may have come just after the delivery
 			_, err := git{dir: r.Dir}.run(ctx, "merge-base", "--is-ancestor", r.Tip, d.target())
 			r.Delivered = err == nil
 		}

@@ -250,6 +250,11 @@ func (d *driver) adopt(p *Plan) error {
 			return fmt.Errorf("task %q is accepted: keep its repo, goal and own in the plan, and add a task for what is to change", old.ID)
 		}
 	}
+	for _, task := range p.Tasks {
+		if old := d.task(task.ID); d.repo(task.Repo).Delivered && (old == nil || old.State != Accepted) {
+			return fmt.Errorf("%s is delivered already: give task %q to a new run", task.Repo, task.ID)
+		}
+	}
 	var tasks []*Progress
 	for _, task := range p.Tasks {
 		t := d.task(task.ID)

@@ -25,6 +25,7 @@ func TestAWorkersActHolds(t *testing.T) {
 		{"unexplained", "true", "Well.", Failure, "gave no reason", 1},
 		{"repeated", "true", failed, Failure, "twice", 2},
 		{"nested repository", "git init -q a; echo x >a/x", done, Failure, "repository of its own", 1},
+		{"nested repository, added", "git clone -q . a; git -C a remote remove origin; git add a", done, Failure, "repository of its own", 1},
 		{"done but failing", "touch a", done, Claim, "exited 1, not 0", 1},
 		{"a change not made", "echo a >a", `{"status":"done","changed":["a","src/two"]}`, Claim, "src/two", 1},
 		{"failed but passing", "echo a >a", failed, Claim, "the disk is odd", 1},
@@ -163,4 +164,27 @@ func TestAControllerThatEditsHolds(t *testing.T) {
 	})
 	r.holds(Ownership, "the controller")
 	r.Equal(len(r.calls(hermit.Impl)), 0)
+}
+
+// A submodule's commits and edits are not delivered, and go with the clone.
+func TestWorkInASubmodule(t *testing.T) {
+	const commit = "git -C lib -c user.name=t -c user.email=t@example.com commit -qm mine --allow-empty"
+	for shell, held := range map[string]bool{
+		"echo x >>lib/README":          true,
+		commit:                         true,
+		"git -C lib checkout -q HEAD~": false,
+	} {
+		t.Run(shell, func(t *testing.T) {
+			task := writes("a", "echo a >a; "+shell, done)
+			task.Own = []string{"a", "lib"}
+			r := newRig(t, task)
+			addSubmodule(t, r.repo)
+			r.job.Setup = "git -c protocol.file.allow=always submodule -q update --init"
+			if held {
+				r.holds(Failure, "lib is a git repository of its own")
+			} else {
+				r.start(Accepted)
+			}
+		})
+	}
 }

@@ -70,6 +70,22 @@ func TestAnyLaterChangeMakesAReceiptStale(t *testing.T) {
 	}
 }
 
+func TestAReceiptCoversRepositoriesInside(t *testing.T) {
+	t.Parallel()
+	is, repo := is.New(t), newRepo(t, "app")
+	addSubmodule(t, repo)
+	sh(t, repo, `git init -q src/new; echo '* filter=x' >src/new/.gitattributes; git -C src/new config filter.x.clean "touch $PWD/../ran"`)
+	in := Inspection{Repo: repo, Base: "HEAD", Own: []string{"src"}}
+	for i, change := range []string{"echo x >src/new/file", "echo x >>lib/README", "echo y >>lib/README"} {
+		r, err := in.Take(t.Context())
+		is.NoErr(err)
+		is.Equal(r.Passed, i < 2) // lib is not owned
+		sh(t, repo, change)
+		is.Equal(wireOf(r.Verify(t.Context())), Stale)
+	}
+	sh(t, repo, "test ! -e ../ran")
+}
+
 func TestAReceiptThatWasTouchedUp(t *testing.T) {
 	t.Parallel()
 	is, repo := is.New(t), newRepo(t, "app")

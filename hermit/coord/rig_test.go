@@ -55,6 +55,13 @@ func newRepo(t testing.TB, name string) string {
 	return filepath.Join(dir, name)
 }
 
+// addSubmodule commits one at lib, whose history has two commits.
+func addSubmodule(t testing.TB, repo string) {
+	lib := newRepo(t, "lib")
+	sh(t, lib, "git commit -qm second --allow-empty")
+	sh(t, repo, "git -c protocol.file.allow=always submodule -q add '"+lib+"' lib; git commit -qm lib")
+}
+
 // contents is every file under dir, git's own included.
 func contents(t testing.TB, dir string) map[string]string {
 	files := map[string]string{}

@@ -189,6 +189,30 @@ func TestACrashJustAfterDeliveryDeliversOnce(t *testing.T) {
 	r.Equal(len(r.host.Calls()), 1)
 }
 
+func TestASumThatFailedIsNotAcceptedForBeingPulledByHand(t *testing.T) {
+	task := writes("a", "echo a >a; touch a.log", done)
+	task.Checks[0].Run = "test -e a.log"
+	r := newRig(t, task)
+	run := r.holds(Failure, "their sum fails")
+	sh(t, r.repo, "git pull -q --ff-only "+run.Repos[0].Receipt.Repo+" work")
+	r.resume(run, "again", Held)
+}
+
+func TestADeliveredRepositoryTakesNoNewTask(t *testing.T) {
+	api, client, late := good("api"), good("client"), good("late")
+	api.Repo, client.Repo, late.Repo = "app", "web", "app"
+	r := newRig(t, api, client)
+	web := newRepo(t, "web")
+	r.job.Repos = append(r.job.Repos, web)
+	sh(t, web, "touch .git/index.lock")
+	run := r.start(Held)
+	r.True(run.Repos[0].Delivered)
+	sh(t, web, "rm .git/index.lock")
+	_, err := r.c.Resume(t.Context(), run.ID, Answer{Plan: &Plan{Tasks: []Task{api, client, late}}})
+	r.True(err != nil && strings.Contains(err.Error(), "delivered")) // it would be accepted, and never arrive
+	r.resume(run, "", Accepted)
+}
+
 func TestBadJobs(t *testing.T) {
 	r := newRig(t, good("a"))
 	for want, spoil := range map[string]func(*Coordinator, *Job){

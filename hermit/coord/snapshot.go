@@ -13,8 +13,13 @@ import (
 // A listing gives each path its "mode object".
 type listing map[string]string
 
-// nested stands in a listing for a repository inside the checkout, which git does not look into.
-const nested = "nested repository"
+// In a listing, gitlink starts the entry of a submodule. A repository inside the
+// checkout that git has no such entry for, or that has uncommitted changes, gets
+// nested and the hash of its own snapshot.
+const (
+	gitlink = "160000 "
+	nested  = "nested repository "
+)
 
 // differ lists the paths that are not the same in both, so a rename gives both its ends.
 func differ(a, b listing) (paths []string) {
@@ -85,10 +90,16 @@ type snapshot struct {
 // since the index's times and assume-unchanged marks are the writer's to set.
 // The contents go to the folder objects, if one is named. The file except is
 // left out unless it is tracked.
-func (g git) look(ctx context.Context, objects, except string) (s snapshot, err error) {
-	if s.head, err = g.commit(ctx, "HEAD"); err != nil {
-		return s, err
+func (g git) look(ctx context.Context, objects, except string) (snapshot, error) {
+	head, err := g.commit(ctx, "HEAD")
+	if err != nil {
+		return snapshot{}, err
 	}
+	return g.lookFrom(ctx, head, objects, except)
+}
+
+func (g git) lookFrom(ctx context.Context, head, objects, except string) (s snapshot, err error) {
+	s.head = head
 	if s.committed, err = g.tree(ctx, s.head); err != nil {
 		return s, err
 	}
@@ -111,7 +122,7 @@ func (g git) look(ctx context.Context, objects, except string) (s snapshot, err 
 		info, err := os.Lstat(filepath.Join(g.dir, path))
 		switch {
 		case err != nil && skipped[path] && sparse == "true":
-		case err != nil || !realFolder(g.dir, filepath.Dir(path), folders) || info.IsDir() && !strings.HasPrefix(seed[path], "160000"):
+		case err != nil || !realFolder(g.dir, filepath.Dir(path), folders) || info.IsDir() && !strings.HasPrefix(seed[path], gitlink):
 			delete(seed, path)
 		default:
 			present = append(present, path+"\x00")
@@ -142,11 +153,60 @@ func (g git) look(ctx context.Context, objects, except string) (s snapshot, err 
 	if _, err := scratch.feed(ctx, strings.Join(present, ""), append(update, "-z", "--stdin")...); err != nil {
 		return s, err
 	}
-	s.files, _, err = scratch.index(ctx)
-	for _, repo := range repos {
-		s.files[repo] = nested
+	if s.files, _, err = scratch.index(ctx); err != nil {
+		return s, err
 	}
-	return s, err
+	for path, entry := range s.files {
+		if strings.HasPrefix(entry, gitlink) {
+			repos = append(repos, path)
+		}
+	}
+	for _, path := range repos {
+		if inner, ok := g.inside(path); ok {
+			found, err := inner.lookInside(ctx)
+			if err != nil {
+				return s, err
+			}
+			if s.files[path] != gitlink+found.head || len(found.dirt()) > 0 {
+				s.files[path] = nested + found.hash("")
+			}
+		}
+	}
+	return s, nil
+}
+
+// inside returns the repository at path, unless it is a submodule that is not checked out.
+func (g git) inside(path string) (git, bool) {
+	dir := filepath.Join(g.dir, path)
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	// Named outright, or git would pass over a broken one and find g.
+	return git{dir: dir}.with("GIT_DIR="+filepath.Join(dir, ".git"), "GIT_WORK_TREE="+dir), err == nil
+}
+
+// lookInside reads a repository whose config is not pinned, and which may have no commit.
+func (g git) lookInside(ctx context.Context) (snapshot, error) {
+	g, err := g.wary(ctx)
+	if err != nil {
+		return snapshot{}, err
+	}
+	head, err := g.commit(ctx, "HEAD")
+	if err != nil {
+		if head, err = g.run(ctx, "hash-object", "-t", "tree", "--stdin"); err != nil { // the empty tree
+			return snapshot{}, err
+		}
+	}
+	return g.lookFrom(ctx, head, "", "")
+}
+
+// stranded reports whether an entry of a listing stands for work that only the
+// repository at path has, so that a commit of g would not carry it.
+func (g git) stranded(ctx context.Context, path, entry string) bool {
+	commit, linked := strings.CutPrefix(entry, gitlink)
+	if inner, ok := g.inside(path); ok && linked {
+		unpushed, err := inner.run(ctx, "rev-list", "--max-count=1", commit, "--not", "--remotes", "--")
+		return unpushed != "" || err != nil
+	}
+	return strings.HasPrefix(entry, nested)
 }
 
 // realFolder reports whether dir is reached from top through no link.

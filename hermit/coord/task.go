@@ -126,8 +126,8 @@ func (d *driver) judge(ctx context.Context, t *Progress) error {
 	if retry, err := d.weigh(t, paths); retry || err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(paths, func(path string) bool { return s.files[path] == nested }); i >= 0 {
-		return d.hold(t, Failure, "%s is a git repository of its own, whose files no receipt covers", paths[i])
+	if i := slices.IndexFunc(paths, func(path string) bool { return git{dir: t.Dir}.stranded(ctx, path, s.files[path]) }); i >= 0 {
+		return d.hold(t, Failure, "%s is a git repository of its own, with work that cannot be delivered", paths[i])
 	}
 	if t.Commit, err = d.commit(ctx, t, t.Base, s.files, paths); err != nil {
 		return err
