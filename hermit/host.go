@@ -190,7 +190,8 @@ type Terminal interface {
 type Launch struct {
 	// Argv is the program and its arguments.
 	Argv []string
-	// Env is the whole environment, and Dir the working directory.
+	// Env is the whole environment, or if nil the process's. Dir is the working
+	// directory.
 	Env []string
 	Dir string
 	// Session is the id that the session will have, if that is known ahead.

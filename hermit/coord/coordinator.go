@@ -86,7 +86,7 @@ type driver struct {
 	halt context.CancelFunc
 }
 
-// Start takes a job as far as it can go: until it is accepted, answered, held
+// Start blocks, and takes a job as far as it can go: until it is accepted, answered, held
 // or stopped, none of which is an error. If ctx ends, the error comes with the
 // Run, which Resume can go on with.
 func (c *Coordinator) Start(ctx context.Context, job Job) (*Run, error) {
