@@ -42,6 +42,8 @@ func TestDoctorPassesAHealthyFleetAndNamesEachFault(t *testing.T) {
 	a, chat := w.newOnBot(server, "a", "--host", "claude")
 	b, _ := w.newOnBot(server, "b", "--host", "codex", "--role", "full-access")
 	w.up().stop()
+	w.atHome("My $Tools/hook", "#!/bin/sh\n")
+	w.write("a/.claude/settings.local.json", `{"hooks":{"Stop":[{"hooks":[{"command":"`+w.home+`/My $Tools/hook","args":[]}]}]}}`)
 	chat.Say("waiting")
 	healthy := w.examine("claude ok", "codex ok", "login ok: claude", "login ok: codex", "token ok: @a_bot", "webhook ok: @b_bot",
 		"hooks ok", "permissions ok", "recycle bin ok", "old kit ok")

@@ -58,7 +58,7 @@ func (e *exam) claudeSettings(path, project string) {
 	}
 	var settings struct {
 		DisableAllHooks bool
-		Hooks           map[string][]struct{ Hooks []struct{ Command string } }
+		Hooks           map[string][]struct{ Hooks []hookCommand }
 	}
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -75,7 +75,7 @@ func (e *exam) claudeSettings(path, project string) {
 	for _, groups := range settings.Hooks {
 		for _, group := range groups {
 			for _, hook := range group.Hooks {
-				if program := programOf(hook.Command, project); program != "" {
+				if program := hook.program(project); program != "" {
 					_, err := exec.LookPath(program)
 					missing[program] = err != nil
 				}
@@ -90,9 +90,18 @@ func (e *exam) claudeSettings(path, project string) {
 	}
 }
 
-// programOf returns the path that a command begins with, or "" if only a shell could tell.
-func programOf(command, project string) string {
-	known := true
+type hookCommand struct {
+	Command string
+	// With Args, even none, no shell reads Command.
+	Args []string
+}
+
+// program returns the path that a hook runs, or "" if only a shell could tell.
+func (h hookCommand) program(project string) string {
+	known, command := true, h.Command
+	if h.Args != nil && filepath.IsAbs(command) {
+		return command
+	}
 	words, err := shell.Fields(command, func(name string) string {
 		if name != "CLAUDE_PROJECT_DIR" {
 			return os.Getenv(name)
