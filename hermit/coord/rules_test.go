@@ -139,6 +139,7 @@ func TestOverstep(t *testing.T) {
 	for script, want := range map[string]string{
 		`git commit -m "git push"`: "", "grep sudo x": "", "npm publish --dry-run": "", "git stash push": "", "": "",
 		"make && /usr/bin/git -C x push": "git push", `bash -lc "gh pr create"`: "gh pr create", `sudo tee "cut sh…`: "sudo",
+		"timeout 60 env CI=1 git push": "git push", "env": "", "timeout 60 grep sudo x": "",
 	} {
 		if got := overstep(script); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)

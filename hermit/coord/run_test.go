@@ -142,6 +142,7 @@ func TestPortfolio(t *testing.T) {
 	run := r.holds(Authority, "started an agent") // and api, though accepted, is not delivered alone
 	r.Equal(run.Route.Mode, Orchestrate)
 	r.Equal(len(r.calls(hermit.Controller)), 2)
+	r.tripped(r.resume(run, does("false && timeout 9 claude -p help", done), Held), Authority, "started an agent with claude")
 	r.resume(run, "Do it yourself. "+does("echo client >client", done), Accepted)
 	r.Equal(sh(t, r.repo, "cat api")+sh(t, web, "cat client"), "apiclient")
 }

@@ -150,6 +150,9 @@ func (d *driver) overstepOf(e hermit.Event) string {
 		if act := overstep(e.Text); act != "" {
 			return "tried to run " + act
 		}
+		if act := firstAct(e.Text, startsAgent); act != "" && len(d.Repos) > 1 {
+			return "started an agent with " + act + ", which a portfolio's workers may not"
+		}
 	case len(d.Repos) > 1 && (tool == "agent" || tool == "task" || tool == "workflow" || strings.HasSuffix(tool, "spawn_agent")):
 		return "started an agent, which a portfolio's workers may not"
 	}
@@ -158,7 +161,10 @@ func (d *driver) overstepOf(e hermit.Event) string {
 
 // overstep returns the first well-known command in a script that publishes or
 // raises permissions, or "". It is an alarm, not a barrier: that is the role.
-func overstep(script string) (act string) {
+func overstep(script string) string { return firstAct(script, publishing) }
+
+// firstAct returns the first thing that judge says of a command of the script.
+func firstAct(script string, judge func(name string, args []string) string) (act string) {
 	file, err := syntax.NewParser(syntax.RecoverErrors(4)).Parse(strings.NewReader(script), "") // a host may cut it short
 	if err != nil {
 		return ""
@@ -172,15 +178,11 @@ func overstep(script string) (act string) {
 		for _, w := range call.Args {
 			words = append(words, unquote(w.Parts))
 		}
-		switch name := path.Base(words[0]); name {
-		case "sudo", "doas":
-			return name
-		case "sh", "bash", "zsh":
-			if len(words) > 2 {
-				act = overstep(words[len(words)-1])
-			}
-		default:
-			act = publishing(name, words[1:])
+		words = unwrap(words)
+		if name := path.Base(words[0]); len(words) > 2 && (name == "sh" || name == "bash" || name == "zsh") {
+			act = firstAct(words[len(words)-1], judge)
+		} else {
+			act = judge(name, words[1:])
 		}
 		if act != "" {
 			break
@@ -189,7 +191,33 @@ func overstep(script string) (act string) {
 	return act
 }
 
+// unwrap drops what only runs the rest of a command, such as `timeout 60` or `env CI=1`.
+func unwrap(words []string) []string {
+	for slices.Contains([]string{"env", "timeout", "nohup", "exec", "nice"}, path.Base(words[0])) {
+		i := slices.IndexFunc(words[1:], func(w string) bool { return strings.IndexAny(w, "-0123456789") != 0 && !strings.Contains(w, "=") })
+		if i < 0 {
+			break
+		}
+		words = words[1+i:]
+	}
+	return words
+}
+
+func startsAgent(name string, args []string) string {
+	switch command := name + " " + strings.Join(args[:min(2, len(args))], " "); {
+	case slices.Contains(args, "--version") || slices.Contains(args, "--help"):
+	case name == "claude" || name == "codex":
+		return name
+	case command == "hermitctl worker spawn" || command == "hermitctl task run":
+		return command
+	}
+	return ""
+}
+
 func publishing(name string, args []string) string {
+	if name == "sudo" || name == "doas" {
+		return name
+	}
 	if slices.Contains(args, "--dry-run") {
 		return ""
 	}
