@@ -14,6 +14,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/attach"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/claudepane"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/pane"
@@ -246,7 +247,9 @@ func (a *app) attachBridged(ctx context.Context, p claudepane.Agent) error {
 	if _, err := a.transition(ctx, "wake", m.Agent.Name, false); err != nil {
 		return err
 	}
-	err = attach.Run(ctx, host, p.Spec())
+	spec := p.Spec()
+	spec.Model = bridge.ReadModel(m.Agent, m.Model)
+	err = attach.Run(ctx, host, spec)
 	if errors.Is(err, hermit.ErrSessionLost) {
 		return fmt.Errorf("%w: send it a message to begin a new one", err)
 	}

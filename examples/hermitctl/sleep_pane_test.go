@@ -258,8 +258,14 @@ func TestAMessageWakesAPaneAgentThroughItsBot(t *testing.T) {
 	slept := w.hibernateSoon("a")
 	w.eventually("the plugin has gone", func() bool { return !bot.Polling() })
 
+	deaf := func() bool { return strings.Contains(w.ok("status"), "no message can wake a") }
+	bot.SetWebhook("https://hooks.example/a")
+	w.eventually("status shows the failing peek", deaf)
+	bot.SetWebhook("")
+
 	chat.Say("wake up")
 	is.Equal(w.untilPhase("a", hermit.Alive).Session, slept.Session)
+	is.True(!deaf())
 	is.NoErr(bot.WaitAcked(w.waiting()))
 	is.Equal(w.read("a/heard"), "wake up\n") // the peek took nothing, and met no poll
 	is.Equal(w.read("a/keys"), `$'\E[A'`)    // up to the summary, then Enter

@@ -211,9 +211,12 @@ func TestAttachLendsTheConversation(t *testing.T) {
 		quit(attach("with no fleet")) // which begins the agent's first conversation
 		w.up()
 		w.ok("send", "a", "through the fleet")
+		chat.Say("/model chosen-in-chat")
+		w.expect(chat, "chosen-in-chat")
 		w.ok("hibernate", "a")
 
 		terminal := attach("in the terminal")
+		w.untilScreen(tmux, terminal.ID, "chosen-in-chat")
 		chat.Say(recallAll)
 		w.expect(chat, "attached to a terminal")
 		w.refuses("attached", "hibernate", "a")

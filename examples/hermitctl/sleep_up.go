@@ -72,7 +72,7 @@ func (a *app) sleepPart(cmd *cobra.Command) part {
 		if k.DryRun, err = isDryRun(cmd); err != nil {
 			return nil, err
 		}
-		s := &sleepers{app: a, fleet: f, settings: settings, keeper: k, leaving: map[string]bool{}}
+		s := &sleepers{app: a, fleet: f, settings: settings, keeper: k, leaving: map[string]bool{}, deaf: map[hermit.Agent]bool{}}
 		s.wire()
 		s.reclaimAll(cmd.Context())
 		_ = f.Root.ClearProblems("hibernate") // those of an earlier run, which a read-only disk keeps
@@ -90,6 +90,8 @@ type sleepers struct {
 	mu sync.Mutex
 	// leaving holds the bridged agents that are still busy in a pane.
 	leaving map[string]bool
+	// deaf holds the sleeping agents whose last peek failed.
+	deaf map[hermit.Agent]bool
 }
 
 func (s *sleepers) wire() {
@@ -117,7 +119,8 @@ func (s *sleepers) wire() {
 			return
 		}
 		p := s.pane(m)
-		k.Watch(ctx, m.Agent, p.Body(), paneBot{s.app, p})
+		k.Watch(ctx, m.Agent, p.Body(), paneBot{s, p})
+		s.peeked(m.Agent, nil)
 		_ = f.Root.SetProblem("hibernate/wake/"+m.Agent.Name, "")
 		s.reclaim(context.WithoutCancel(ctx), m.Agent.Name)
 	}
@@ -233,8 +236,13 @@ func (s *sleepers) run(ctx context.Context) error {
 		case <-tick:
 		}
 		s.mu.Lock()
-		names := slices.Collect(maps.Keys(s.leaving))
+		names, deaf := slices.Collect(maps.Keys(s.leaving)), slices.Collect(maps.Keys(s.deaf))
 		s.mu.Unlock()
+		for _, agent := range deaf {
+			if state, _ := agent.State(); state.Phase != hermit.Hibernated { // and so it is peeked at no more
+				s.peeked(agent, nil)
+			}
+		}
 		for _, name := range names {
 			s.reclaim(ctx, name)
 			_ = s.fleet.Reload()
@@ -242,16 +250,33 @@ func (s *sleepers) run(ctx context.Context) error {
 	}
 }
 
-// A paneBot peeks at whichever bot the agent has now.
-type paneBot struct {
-	app  *app
-	pane claudepane.Agent
+// peeked keeps a problem standing for as long as peeks fail.
+func (s *sleepers) peeked(agent hermit.Agent, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch key := "hibernate/peek/" + agent.Name; {
+	case err != nil && !s.deaf[agent]:
+		s.deaf[agent] = true
+		_ = s.fleet.Root.SetProblem(key, fmt.Sprintf("no message can wake %s, since its bot cannot be peeked at: %v", agent.Name, err))
+	case err == nil && s.deaf[agent]:
+		delete(s.deaf, agent)
+		_ = s.fleet.Root.SetProblem(key, "")
+	}
 }
 
-func (b paneBot) Pending(ctx context.Context) (bool, error) {
+// A paneBot peeks at whichever bot the agent has now.
+type paneBot struct {
+	sleepers *sleepers
+	pane     claudepane.Agent
+}
+
+func (b paneBot) Pending(ctx context.Context) (pending bool, err error) {
 	token, err := b.pane.Token()
-	if err != nil || token == "" {
-		return false, err
+	if err == nil && token != "" {
+		pending, err = b.sleepers.app.bot(token).Pending(ctx)
 	}
-	return b.app.bot(token).Pending(ctx)
+	if !errors.Is(err, context.Canceled) {
+		b.sleepers.peeked(b.pane.Member.Agent, err)
+	}
+	return pending, err
 }

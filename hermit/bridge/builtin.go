@@ -108,12 +108,16 @@ type modelChoice struct {
 	Setting string `json:"setting"`
 }
 
-func (b *Bridge) model() string {
+func (b *Bridge) model() string { return ReadModel(b.Agent, b.Model) }
+
+// ReadModel returns the model that a Bridge whose Model is setting would use for
+// the agent: the one chosen with /model, if there is one.
+func ReadModel(a hermit.Agent, setting string) string {
 	var c modelChoice
-	if data, err := os.ReadFile(b.Agent.Private(modelFile)); err != nil || json.Unmarshal(data, &c) != nil || c.Setting != b.Model {
-		return b.Model
+	if data, err := os.ReadFile(a.Private(modelFile)); err != nil || json.Unmarshal(data, &c) != nil || c.Setting != setting {
+		return setting
 	}
-	return cmp.Or(c.Model, b.Model)
+	return cmp.Or(c.Model, setting)
 }
 
 func cmdModel(_ context.Context, b *Bridge, _ hermit.Message, name string) (string, error) {
