@@ -112,8 +112,8 @@ func (all Processes) inTurn(bridge hermit.Process) bool {
 // stopBridges waits for a turn to end first. The old bridge counts a message as
 // handled before it answers, so one that is cut short is lost.
 func stopBridges(ctx context.Context, a hermit.Agent, say func(string)) error {
-	const settled = 3 // looks, for the answer to be sent
-	for deadline, quiet, waited := time.Now().Add(turnPatience), settled, false; ; quiet++ {
+	const settled = 3 // looks, for the answer to be sent, even of a turn that ended before the first
+	for deadline, quiet, waited := time.Now().Add(turnPatience), 0, false; ; quiet++ {
 		all, err := Look(ctx)
 		bridges := all.Bridges(a)
 		if err != nil || len(bridges) == 0 {
