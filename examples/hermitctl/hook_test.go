@@ -146,8 +146,8 @@ func BenchmarkHookProcess(b *testing.B) {
 func TestAMisspeltHookBlocksNothing(t *testing.T) {
 	t.Parallel()
 	is, w := is.New(t), newWorld(t)
-	is.Equal(w.pipe("{}", "hook", "path-gaurd").code, 2)
+	is.Equal(w.pipe("{}", "hook", "path-gate").code, 2)
 	w.env = append(w.env, "CLAUDE_PROJECT_DIR="+w.home)
-	out := w.pipe("{}", "hook", "path-gaurd")
-	is.True(out.code == 0 && out.stdout == "" && strings.Contains(out.stderr, `no hook "path-gaurd"`))
+	out := w.pipe("{}", "hook", "path-gate")
+	is.True(out.code == 0 && out.stdout == "" && strings.Contains(out.stderr, `no hook "path-gate"`))
 }
