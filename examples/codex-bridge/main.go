@@ -59,7 +59,7 @@ func run(dir string, role hermit.Role, model string, timeout time.Duration) erro
 
 	log := slog.Default()
 	b := &bridge.Bridge{
-		Agent:   hermit.Agent{Root: hermit.Root(filepath.Dir(dir)), Name: filepath.Base(dir), Sandboxed: role != hermit.FullAccess},
+		Agent:   hermit.Agent{Root: hermit.Root(filepath.Dir(dir)), Name: filepath.Base(dir)},
 		Host:    &codex.Host{Bin: os.Getenv("CODEX_BIN"), Log: log},
 		Channel: &telegram.Bot{Token: token, APIURL: os.Getenv("TELEGRAM_API_URL"), Log: log},
 		Allow:   []string{user},

@@ -37,7 +37,7 @@ type Bridge struct {
 	Agent hermit.Agent
 	Host  hermit.Host
 	// Role is what the agent may do. The default is restricted. With any role
-	// but full access, set Agent.Sandboxed too.
+	// but full access, Agent counts as Sandboxed.
 	Role hermit.Role
 	// Model is the model until /model names another. The default is the CLI's.
 	Model string
@@ -192,6 +192,13 @@ func (b *Bridge) Run(ctx context.Context) error {
 	return err
 }
 
+// agent is Agent, with its workspace distrusted unless it has full access.
+func (b *Bridge) agent() hermit.Agent {
+	a := b.Agent
+	a.Sandboxed = a.Sandboxed || b.Role != hermit.FullAccess
+	return a
+}
+
 func (b *Bridge) checkAgent() error {
 	if b.Agent.Root == "" {
 		return errors.New("bridge: set Agent.Root")
@@ -204,21 +211,21 @@ func (b *Bridge) claim() (release func(), err error) {
 	if err := b.Agent.Root.Init(); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(b.Agent.Dir(), 0o755); err != nil {
+	if err := os.MkdirAll(b.agent().Dir(), 0o755); err != nil {
 		return nil, err
 	}
-	unlock, err := b.Agent.Lock()
+	unlock, err := b.agent().Lock()
 	if err != nil {
 		return nil, fmt.Errorf("serve %s: %w", b.Agent.Name, err)
 	}
 	b.warn("sweep", hermit.Sweep(b.Agent.Root.Groups()))
 	self, err := hermit.FindProcess(os.Getpid())
 	if err == nil {
-		err = b.Agent.SetProcess(self)
+		err = b.agent().SetProcess(self)
 	}
 	b.warn("write agent.pid", err)
 	return func() {
-		b.warn("remove agent.pid", b.Agent.SetProcess(hermit.Process{}))
+		b.warn("remove agent.pid", b.agent().SetProcess(hermit.Process{}))
 		unlock()
 	}, nil
 }

@@ -24,9 +24,9 @@ func cmdHelp(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, 
 }
 
 func cmdStatus(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	state, err := b.Agent.State()
+	state, err := b.agent().State()
 	b.warn("read the agent's state", err)
-	spent, _ := b.Agent.Spending() // /usage names a broken count
+	spent, _ := b.agent().Spending() // /usage names a broken count
 	model := b.model()
 
 	b.mu.Lock()
@@ -91,7 +91,7 @@ func cmdStop(ctx context.Context, b *Bridge, _ hermit.Message, _ string) (string
 
 func cmdReset(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
 	return "The next message starts a new conversation. The agent's files and memory are kept.",
-		b.reopen(func() error { return b.Agent.SetSession("") })
+		b.reopen(func() error { return b.agent().SetSession("") })
 }
 
 func cmdRestart(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
@@ -108,7 +108,7 @@ type modelChoice struct {
 	Setting string `json:"setting"`
 }
 
-func (b *Bridge) model() string { return ReadModel(b.Agent, b.Model) }
+func (b *Bridge) model() string { return ReadModel(b.agent(), b.Model) }
 
 // ReadModel returns the model that a Bridge whose Model is setting would use for
 // the agent: the one chosen with /model, if there is one.
@@ -136,7 +136,7 @@ func cmdModel(_ context.Context, b *Bridge, _ hermit.Message, name string) (stri
 		return "", errors.New("that is no model's name: give one word, as the CLI's --model takes it")
 	}
 	data, _ := json.Marshal(modelChoice{name, b.Model}) // strings cannot fail
-	if err := hermit.WriteFile(b.Agent.Private(modelFile), data); err != nil {
+	if err := hermit.WriteFile(b.agent().Private(modelFile), data); err != nil {
 		return "", err
 	}
 	b.mu.Lock()
@@ -146,8 +146,8 @@ func cmdModel(_ context.Context, b *Bridge, _ hermit.Message, name string) (stri
 }
 
 func cmdUsage(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	spent, err := b.Agent.Spending()
-	if state, _ := b.Agent.State(); state.Session != spent.Session {
+	spent, err := b.agent().Spending()
+	if state, _ := b.agent().State(); state.Session != spent.Session {
 		spent.Conversation, spent.Context = hermit.Usage{}, 0
 	}
 	line := func(u hermit.Usage) string {
@@ -162,11 +162,11 @@ func cmdUsage(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string,
 
 func cmdPause(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
 	b.Hold(pauseHold, pauseReason)
-	return pauseReason, hermit.WriteFile(b.Agent.Private(pauseFile), nil)
+	return pauseReason, hermit.WriteFile(b.agent().Private(pauseFile), nil)
 }
 
 func cmdResume(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	if err := os.Remove(b.Agent.Private(pauseFile)); internal.IgnoreMissing(err) != nil {
+	if err := os.Remove(b.agent().Private(pauseFile)); internal.IgnoreMissing(err) != nil {
 		return "", err
 	}
 	b.mu.Lock()

@@ -17,8 +17,8 @@ func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
 	}
 	at := time.Now()
 	name := at.Format(time.DateOnly)
-	if b.Agent.Parent != "" {
-		name += "-" + strings.TrimPrefix(b.Agent.Name, b.Agent.Parent+"-")
+	if b.agent().Parent != "" {
+		name += "-" + strings.TrimPrefix(b.Agent.Name, b.agent().Parent+"-")
 	}
 	name = filepath.Join("memory", name+".md")
 	who := cmp.Or(t.m.From.Agent, t.m.From.Name, "user")
@@ -34,5 +34,5 @@ func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
 		reply = "(failed: " + failure.Error() + ")"
 	}
 	brief := func(text string) string { return clip(internal.OneLine(prefix(text, 2000)), 300) }
-	return b.Agent.AppendFile(name, fmt.Appendf(nil, "\n- %s %s: %s\n  → %s\n", at.Format("15:04"), brief(who), brief(asked), brief(reply)))
+	return b.agent().AppendFile(name, fmt.Appendf(nil, "\n- %s %s: %s\n  → %s\n", at.Format("15:04"), brief(who), brief(asked), brief(reply)))
 }

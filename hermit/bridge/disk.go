@@ -32,7 +32,7 @@ func (b *Bridge) diskFailed(rec *record, err error) {
 		if cause, ok := errors.AsType[syscall.Errno](err); ok {
 			err = cause
 		}
-		notice := hermit.Reply{Text: fmt.Sprintf("%s cannot write to its disk at %s: %v. Messages wait until that is mended.", b.Agent.Name, code(b.Agent.Private()), err)}
+		notice := hermit.Reply{Text: fmt.Sprintf("%s cannot write to its disk at %s: %v. Messages wait until that is mended.", b.Agent.Name, code(b.agent().Private()), err)}
 		if b.Home == nil && b.Route != nil {
 			notice.Chat = rec.Message.Chat
 		}

@@ -170,14 +170,14 @@ func (b *Bridge) holdReason() string {
 
 func (b *Bridge) publishHolds() {
 	if b.run == nil || len(b.holds) == 0 {
-		_ = os.Remove(b.Agent.Private(heldFile))
-	} else if os.MkdirAll(b.Agent.Private(), 0o700) == nil {
-		b.warn("note the hold", os.WriteFile(b.Agent.Private(heldFile), []byte(b.holdReason()), 0o600))
+		_ = os.Remove(b.agent().Private(heldFile))
+	} else if os.MkdirAll(b.agent().Private(), 0o700) == nil {
+		b.warn("note the hold", os.WriteFile(b.agent().Private(heldFile), []byte(b.holdReason()), 0o600))
 	}
 }
 
 func (b *Bridge) restorePause() {
-	if _, err := os.Lstat(b.Agent.Private(pauseFile)); err == nil && !b.replaced("resume") {
+	if _, err := os.Lstat(b.agent().Private(pauseFile)); err == nil && !b.replaced("resume") {
 		b.addHold(hold{key: pauseHold, reason: pauseReason})
 	}
 }

@@ -44,7 +44,7 @@ func (b *Bridge) boot(ctx context.Context) {
 	}
 	if path := b.script("boot.sh"); path != "" {
 		cmd := exec.Command(path)
-		cmd.Dir, b.bootJobs = b.Agent.Dir(), b.group()
+		cmd.Dir, b.bootJobs = b.agent().Dir(), b.group()
 		_, err := b.output(ctx, b.bootJobs, cmd, b.hookLimit())
 		b.warn("run boot.sh", err)
 	}
@@ -55,7 +55,7 @@ func (b *Bridge) preRun(ctx context.Context, t *turn, hook Turn) error {
 	if b.PreRun == nil && path == "" {
 		return nil
 	}
-	if state, _ := b.Agent.State(); !t.aside() {
+	if state, _ := b.agent().State(); !t.aside() {
 		hook.Session = state.Session
 	}
 	if b.PreRun != nil {
@@ -101,10 +101,10 @@ func (b *Bridge) postRun(ctx context.Context, t *turn, hook Turn) string {
 
 // script returns the path of a lifecycle script, if it is to be run.
 func (b *Bridge) script(name string) string {
-	if b.Agent.Sandboxed || b.Role != hermit.FullAccess {
+	if b.agent().Sandboxed {
 		return "" // the agent could write one, and so leave its sandbox
 	}
-	path := filepath.Join(b.Agent.Dir(), "scripts", "hooks", name)
+	path := filepath.Join(b.agent().Dir(), "scripts", "hooks", name)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return ""
 	}
@@ -113,10 +113,10 @@ func (b *Bridge) script(name string) string {
 
 func (b *Bridge) runScript(ctx context.Context, t *turn, path string, hook Turn) (string, error) {
 	cmd := exec.Command(path)
-	cmd.Dir = b.Agent.Dir()
+	cmd.Dir = b.agent().Dir()
 	cmd.Env = []string{"CODEX_THREAD_ID=" + hook.Session, "CODEX_CHAT_ID=" + hook.Chat.ID}
 	for name, text := range map[string]string{"CODEX_PROMPT": hook.Prompt, "CODEX_REPLY": hook.Reply} {
-		file := b.Agent.Private(filesDir, t.rec.key, name)
+		file := b.agent().Private(filesDir, t.rec.key, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
 			return "", err
 		}

@@ -95,6 +95,20 @@ func TestSandboxedAgentRunsNoScript(t *testing.T) {
 	r.is.True(errors.Is(err, os.ErrNotExist))
 }
 
+func TestARestrictedAgentCannotChooseItsSession(t *testing.T) {
+	r := newRig(t)
+	r.Role = hermit.Impl
+	r.is.NoErr(r.Agent.UpdateStatus(func(s *hermit.Status) { s.Session = "another agent's" }))
+	r.host.OnOpen = func(spec hermit.Spec) error {
+		if spec.Resume != "" || !spec.Agent.Sandboxed {
+			return errors.New("the workspace was trusted")
+		}
+		return nil
+	}
+	r.start()
+	r.is.Equal(r.talk("x").Text, "echo: x")
+}
+
 func TestStopEndsAHangingScript(t *testing.T) {
 	r := newRig(t)
 	r.writeScript("pre-run.sh", "touch began; sleep 1000")

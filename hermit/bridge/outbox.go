@@ -32,7 +32,7 @@ func (b *Bridge) Post(reply hermit.Reply) (err error) {
 	rec := &record{State: answered, Kind: posted, key: keyOf(hermit.Message{})}
 	defer func() {
 		if err != nil {
-			_ = os.RemoveAll(b.Agent.Private(filesDir, rec.key))
+			_ = os.RemoveAll(b.agent().Private(filesDir, rec.key))
 		}
 	}()
 	reply.Kind = cmp.Or(reply.Kind, hermit.Notice)
@@ -84,7 +84,7 @@ func (b *Bridge) remark(reply hermit.Reply) *record {
 func (b *Bridge) keepFiles(key string, files []string) ([]string, error) {
 	var kept []string
 	for i, from := range files {
-		to := b.Agent.Private(filesDir, key, strconv.Itoa(i), filepath.Base(from))
+		to := b.agent().Private(filesDir, key, strconv.Itoa(i), filepath.Base(from))
 		if err := keepFile(to, from); err != nil {
 			return nil, err
 		}

@@ -43,7 +43,7 @@ func (b *Bridge) showProgress(ctx context.Context, r *run, t *turn, ch hermit.Ch
 		every = 15 * time.Second // under a quarter of what Telegram allows a group
 	}
 	// The piece is noted so that the turn that follows a crash takes it over.
-	note := b.Agent.Private(filesDir, t.rec.key, "progress")
+	note := b.agent().Private(filesDir, t.rec.key, "progress")
 	var piece, shown string
 	if left, err := os.ReadFile(note); err == nil && canEdit {
 		piece = string(left)

@@ -144,7 +144,7 @@ func (b *Bridge) takeFile(ctx context.Context, t *turn, a hermit.Attachment, n i
 	// The prefix makes the name unique, and never that of a CLI's instructions.
 	day := time.Unix(0, t.rec.seq).Format(time.DateOnly)
 	name := filepath.Join(inboxDir, day, fmt.Sprintf("%.8s-%d-%s", t.rec.key, n, safeName(a)))
-	dir, err := b.Agent.Workspace(name)
+	dir, err := b.agent().Workspace(name)
 	if err != nil {
 		return "", err
 	}
@@ -164,7 +164,7 @@ func (b *Bridge) takeFile(ctx context.Context, t *turn, a hermit.Attachment, n i
 		return "", err
 	}
 
-	path := filepath.Join(b.Agent.Dir(), name)
+	path := filepath.Join(b.agent().Dir(), name)
 	note := fmt.Sprintf("[Attached %s: %s]", a.Kind, path)
 	switch {
 	case a.Kind == hermit.Voice && len(b.Transcriber) > 0:
@@ -174,7 +174,7 @@ func (b *Bridge) takeFile(ctx context.Context, t *turn, a hermit.Attachment, n i
 		}
 		t.notices = append(t.notices, fmt.Sprintf("The transcriber failed (%v), so the agent got only the file.", err))
 	case a.Kind == hermit.Photo || a.Kind == hermit.Document:
-		shown, err := b.fit(f, b.Agent.Private(filesDir, t.rec.key, fmt.Sprint("image-", n)))
+		shown, err := b.fit(f, b.agent().Private(filesDir, t.rec.key, fmt.Sprint("image-", n)))
 		if err == nil {
 			in.images = append(in.images, shown)
 		} else if a.Kind == hermit.Photo || !errors.Is(err, image.ErrFormat) && strings.HasPrefix(a.MIME, "image/") {

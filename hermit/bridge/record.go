@@ -115,7 +115,7 @@ func (rec *record) reply(kind hermit.ReplyKind, text string) hermit.Reply {
 	return hermit.Reply{Chat: rec.Message.Chat, Kind: kind, To: rec.Message.ID, Text: text}
 }
 
-func (b *Bridge) path(rec *record) string { return b.Agent.Private(queueDir, rec.name()+rec.ext) }
+func (b *Bridge) path(rec *record) string { return b.agent().Private(queueDir, rec.name()+rec.ext) }
 
 // nextSeq follows the clock, so that another process's records sort in, and
 // never goes back.
@@ -127,7 +127,7 @@ func (b *Bridge) nextSeq() int64 {
 // load reads the records that are not in memory yet. Like all that follows, it
 // needs mu.
 func (b *Bridge) load() error {
-	entries, err := os.ReadDir(b.Agent.Private(queueDir))
+	entries, err := os.ReadDir(b.agent().Private(queueDir))
 	if internal.IgnoreMissing(err) != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (b *Bridge) load() error {
 		known[rec.name()+rec.ext], known[rec.key] = true, true
 	}
 	for _, e := range entries {
-		path := b.Agent.Private(queueDir, e.Name())
+		path := b.agent().Private(queueDir, e.Name())
 		if strings.HasPrefix(e.Name(), ".") {
 			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
 				_ = os.Remove(path) // half written when the program died
@@ -272,14 +272,14 @@ func (b *Bridge) remove(rec *record) error {
 		}
 	}
 	if !rec.fleeting {
-		_ = os.RemoveAll(b.Agent.Private(filesDir, rec.key))
+		_ = os.RemoveAll(b.agent().Private(filesDir, rec.key))
 	}
 	b.forget(rec)
 	return nil
 }
 
 func (b *Bridge) remember(rec *record) error {
-	seen := b.Agent.Private(seenDir, rec.key)
+	seen := b.agent().Private(seenDir, rec.key)
 	if err := os.MkdirAll(filepath.Dir(seen), 0o700); err != nil {
 		return err
 	}
@@ -297,12 +297,12 @@ func (b *Bridge) remember(rec *record) error {
 }
 
 func (b *Bridge) seen(key string) bool {
-	_, err := os.Lstat(b.Agent.Private(seenDir, key))
+	_, err := os.Lstat(b.agent().Private(seenDir, key))
 	return err == nil
 }
 
 func (b *Bridge) pruneSeen() {
-	entries, _ := os.ReadDir(b.Agent.Private(seenDir))
+	entries, _ := os.ReadDir(b.agent().Private(seenDir))
 	if len(entries) <= keepSeen {
 		return
 	}
@@ -314,7 +314,7 @@ func (b *Bridge) pruneSeen() {
 	}
 	slices.SortFunc(files, func(x, y fs.FileInfo) int { return x.ModTime().Compare(y.ModTime()) })
 	for _, f := range files[:max(0, len(files)-keepSeen)] {
-		_ = os.Remove(b.Agent.Private(seenDir, f.Name()))
+		_ = os.Remove(b.agent().Private(seenDir, f.Name()))
 	}
 }
 
@@ -338,7 +338,7 @@ func (b *Bridge) answer(rec *record, replies ...hermit.Reply) {
 	}
 	rec.State, rec.Replies, rec.Order, rec.input = answered, replies, b.nextSeq(), nil
 	if b.save(rec) != nil && rec.ext == recordExt {
-		if os.Rename(b.path(rec), b.Agent.Private(queueDir, rec.name()+ranExt)) == nil {
+		if os.Rename(b.path(rec), b.agent().Private(queueDir, rec.name()+ranExt)) == nil {
 			rec.ext = ranExt
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func (b *Bridge) spec() hermit.Spec {
-	agent := b.Agent
+	agent := b.agent()
 	return hermit.Spec{Dir: agent.Dir(), Agent: &agent, Role: b.Role, Model: b.model(), Env: b.Env}
 }
 
@@ -27,7 +27,7 @@ func (b *Bridge) turnMain(ctx context.Context, r *run, t *turn, p hermit.Prompt)
 		b.closeSession(r)
 	}
 	if r.session == nil {
-		state, err := b.Agent.State()
+		state, err := b.agent().State()
 		b.warn("read the agent's state", err)
 		if b.Role == hermit.Reviewer {
 			state.Session = "" // the role promises a fresh session, and hosts refuse any other
@@ -130,7 +130,7 @@ func (s *session) activate(id string) {
 	if known {
 		return
 	}
-	if err := s.b.Agent.SetSession(id); err != nil {
+	if err := s.b.agent().SetSession(id); err != nil {
 		s.b.warn("record the session", err)
 		return
 	}
@@ -210,14 +210,14 @@ func (b *Bridge) account(res hermit.Result, aside bool) string {
 	if res.Usage == (hermit.Usage{}) && res.Context == 0 {
 		return ""
 	}
-	before, _ := b.Agent.Spending() // a broken count starts again
+	before, _ := b.agent().Spending() // a broken count starts again
 	if before.Session != res.Session {
 		before.Context = 0
 	}
 	if aside {
 		res.Session = ""
 	}
-	b.warn("count the usage", b.Agent.Spend(res))
+	b.warn("count the usage", b.agent().Spend(res))
 	for _, mark := range []int64{950e3, 800e3, 600e3, 400e3, 200e3, 100e3} {
 		if !aside && before.Context < mark && res.Context >= mark {
 			return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. %s", mark/1000, contextAdvice(res))
@@ -236,7 +236,7 @@ func contextAdvice(res hermit.Result) string {
 func now() hermit.UnixTime { return hermit.UnixTime(time.Now().Unix()) }
 
 func (b *Bridge) status(change func(*hermit.Status)) {
-	b.warn("update the status", b.Agent.UpdateStatus(change))
+	b.warn("update the status", b.agent().UpdateStatus(change))
 }
 
 // noteEnd records the end of a turn. One that never began leaves a hibernated
@@ -258,7 +258,7 @@ func (b *Bridge) noteEnd(err error) {
 
 // settleStatus makes the status true of an agent with no session open.
 func (b *Bridge) settleStatus() {
-	state, _ := b.Agent.State() // a broken file is replaced
+	state, _ := b.agent().State() // a broken file is replaced
 	settled := func(st hermit.Status) hermit.Status {
 		if st.Activity == hermit.Running || st.Activity == "" && state.Paused == nil {
 			st.Activity = hermit.Idle

@@ -16,7 +16,7 @@ import (
 // discard moves a file that is no record out of the queue.
 func (b *Bridge) discard(path string, cause error) {
 	b.warn("read "+path, cause)
-	dir := b.Agent.Private(asideDir, fmt.Sprintf("%019d-broken", b.nextSeq()))
+	dir := b.agent().Private(asideDir, fmt.Sprintf("%019d-broken", b.nextSeq()))
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		err = os.Rename(path, filepath.Join(dir, filepath.Base(path)))
@@ -33,7 +33,7 @@ func (b *Bridge) discard(path string, cause error) {
 // setAside keeps a copy of rec and of files for a person to look at. It
 // returns the words that say where, or none if that failed.
 func (b *Bridge) setAside(rec *record, why string, files []string) string {
-	dir := b.Agent.Private(asideDir, rec.name())
+	dir := b.agent().Private(asideDir, rec.name())
 	if len(rec.Replies) > 0 {
 		dir += "-" + strconv.Itoa(len(rec.Replies))
 	}
@@ -49,7 +49,7 @@ func (b *Bridge) setAside(rec *record, why string, files []string) string {
 		return ""
 	}
 	for i, f := range files {
-		if strings.HasPrefix(f, b.Agent.Private(filesDir)) {
+		if strings.HasPrefix(f, b.agent().Private(filesDir)) {
 			_ = os.Rename(f, filepath.Join(dir, strconv.Itoa(i+1)+"-"+filepath.Base(f)))
 		}
 	}
@@ -58,9 +58,9 @@ func (b *Bridge) setAside(rec *record, why string, files []string) string {
 }
 
 func (b *Bridge) pruneAside() {
-	entries, _ := os.ReadDir(b.Agent.Private(asideDir))
+	entries, _ := os.ReadDir(b.agent().Private(asideDir))
 	for _, e := range entries[:max(0, len(entries)-keepAside)] {
-		_ = os.RemoveAll(b.Agent.Private(asideDir, e.Name()))
+		_ = os.RemoveAll(b.agent().Private(asideDir, e.Name()))
 	}
 }
 

@@ -237,7 +237,7 @@ func (b *Bridge) converse(ctx context.Context, r *run, t *turn, p hermit.Prompt)
 		res, err = b.turnAside(ctx, t, p)
 	} else if res, err = b.turnMain(ctx, r, t, p); errors.Is(err, hermit.ErrSessionLost) && ctx.Err() == nil {
 		b.closeSession(r)
-		if err = b.Agent.SetSession(""); err == nil {
+		if err = b.agent().SetSession(""); err == nil {
 			t.notices = append(t.notices, lostNotice)
 			res, err = b.turnMain(ctx, r, t, p)
 		}

@@ -23,12 +23,12 @@ func (b *Bridge) planWelcome() {
 	if r == nil || r.welcomed || b.NoWelcome || b.AsideOnly {
 		return
 	}
-	_, errFirst := os.Lstat(filepath.Join(b.Agent.Dir(), firstRunFile))
-	if _, err := os.Lstat(b.Agent.Private(welcomedFile)); errFirst != nil || err == nil {
+	_, errFirst := os.Lstat(filepath.Join(b.agent().Dir(), firstRunFile))
+	if _, err := os.Lstat(b.agent().Private(welcomedFile)); errFirst != nil || err == nil {
 		r.welcomed = true
 		return
 	}
-	if state, _ := b.Agent.State(); state.Paused != nil {
+	if state, _ := b.agent().State(); state.Paused != nil {
 		return // not worth waking for
 	}
 	b.later("welcome", welcomeAfter, func() {
@@ -42,7 +42,7 @@ func (b *Bridge) planWelcome() {
 }
 
 func (b *Bridge) queueWelcome(r *run) error {
-	text, err := b.Agent.ReadFile(firstRunFile)
+	text, err := b.agent().ReadFile(firstRunFile)
 	if err != nil {
 		r.welcomed = true
 		return err
@@ -62,8 +62,8 @@ func (b *Bridge) queueWelcome(r *run) error {
 
 // markWelcomed keeps a marker of its own, since an agent can write FIRST_RUN.md again.
 func (b *Bridge) markWelcomed() error {
-	if err := hermit.WriteFile(b.Agent.Private(welcomedFile), nil); err != nil {
+	if err := hermit.WriteFile(b.agent().Private(welcomedFile), nil); err != nil {
 		return err
 	}
-	return internal.IgnoreMissing(os.Remove(filepath.Join(b.Agent.Dir(), firstRunFile)))
+	return internal.IgnoreMissing(os.Remove(filepath.Join(b.agent().Dir(), firstRunFile)))
 }
