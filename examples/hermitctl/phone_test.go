@@ -221,9 +221,7 @@ func TestUsageModelAndLimits(t *testing.T) {
 		w.expect(chat, "other-model")
 
 		chat.Say(script(step{Status: 429, Text: "used up"}))
-		// On an API key, Claude Code names no reset time.
-		when := map[string]string{"claude": "every 15 minutes", "codex": "work goes on at"}[host]
-		is.True(strings.Contains(w.expect(chat, "on hold").Text, when))
+		is.True(strings.Contains(w.expect(chat, "on hold").Text, "work goes on at"))
 		chat.Say("behind it")
 		w.expect(chat, "Queued")
 		chat.Say("/resume")
