@@ -29,10 +29,15 @@ func TestServiceIsInstalledAndRemovedIdempotently(t *testing.T) {
 
 			printed := do("print")
 			is.Equal(w.fromHome("managers/calls")+w.read(".hermit/format"), "")
-			w.atHome("managers/refuse", "enable")
-			w.refuses("Failed to connect", "service", "install", "--manager", manager)
-			is.Equal(w.fromHome(file), "")
+			for _, failing := range []string{"enable", "restart\nbootstrap"} {
+				w.atHome("managers/refuse", failing)
+				w.refuses("Failed to connect", "service", "install", "--manager", manager)
+				is.Equal(w.fromHome(file), "")
+				_, err := os.Stat(filepath.Join(w.home, "managers", name+".enabled"))
+				is.True(os.IsNotExist(err)) // a unit that is gone is not left enabled
+			}
 			w.atHome("managers/refuse", "")
+			w.atHome("managers/calls", "")
 
 			out := do("install")
 			w.hasText(out, "ANTHROPIC_API_KEY")

@@ -108,6 +108,9 @@ func (s Service) Install(ctx context.Context, restart bool) (changed bool, err e
 	if errOld == nil {
 		err = errors.Join(err, hermit.WriteFile(path, old))
 	} else {
+		if !s.Launchd {
+			_, _ = Systemctl(ctx, "disable", "--now", s.Name()) // enable may have left a link to the file
+		}
 		err = errors.Join(err, os.Remove(path))
 	}
 	return false, fmt.Errorf("%w\nRun this in a login session of your own, not under su or sudo. With no service manager, run `hermitctl up`", err)
