@@ -152,12 +152,7 @@ func editConfig(ctx context.Context, path string, edit func(*document)) error {
 	if data == nil {
 		return err
 	}
-	target := realPath(path) // a link into the user's dotfiles stays a link
-	info, statErr := os.Stat(target)
-	if err := hermit.WriteFile(target, data); err != nil || statErr != nil {
-		return err
-	}
-	return os.Chmod(target, info.Mode())
+	return hermit.RewriteFile(path, data)
 }
 
 // lockConfig takes the lock as the CLI does: by making a folder, which counts

@@ -17,6 +17,22 @@ func WriteFile(path string, data []byte) error {
 	return internal.WriteFile(path, data, internal.Flushed)
 }
 
+// RewriteFile is [WriteFile] for a file that belongs to the user. It keeps the
+// file's mode, even if the program is killed, and a link to the file stays a link.
+func RewriteFile(path string, data []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return WriteFile(path, data)
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	return internal.WriteFileMode(target, data, internal.Flushed, info.Mode())
+}
+
 // ErrLocked means that another holder has the lock.
 var ErrLocked = errors.New("in use by another process")
 

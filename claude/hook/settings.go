@@ -93,11 +93,8 @@ func (s Settings) edit(hooks []string, install bool) (changed bool, err error) {
 	if bytes.Equal(updated, old) {
 		return false, nil
 	}
-	info, missing := os.Stat(file)
-	if err := hermit.WriteFile(file, updated); err != nil || missing != nil {
-		return err == nil, err
-	}
-	return true, os.Chmod(file, info.Mode().Perm())
+	err = hermit.RewriteFile(file, updated)
+	return err == nil, err
 }
 
 // rewrite returns old itself if there is nothing to change.

@@ -194,21 +194,24 @@ func TestAdoptionThatIsCutShortGoesOnOrGoesBack(t *testing.T) {
 		is.NoErr(group.Kill())
 		if finished = seen < lines; lines%4 == 1 {
 			w.ok("adopt")
-			is.Equal(withoutTemps(w.userFiles()), whole)
+			w.hasFiles(whole)
 		}
 		w.ok("adopt", "--undo")
-		is.Equal(withoutTemps(w.userFiles()), before)
+		w.hasFiles(before)
 	}
 }
 
-// withoutTemps leaves out what an atomic write that was killed leaves.
-func withoutTemps(files map[string]string) map[string]string {
-	for path := range files {
-		if strings.Contains(path, "/.tmp-") {
-			delete(files, path)
+// hasFiles compares userFiles with want, but for what an atomic write that was killed leaves.
+func (w *world) hasFiles(want map[string]string) {
+	w.t.Helper()
+	got := w.userFiles()
+	for _, files := range []map[string]string{got, want} {
+		for path := range files {
+			if got[path] != want[path] && !strings.Contains(path, "/.tmp-") {
+				w.t.Fatalf("%s is %q, want %q", path, got[path], want[path])
+			}
 		}
 	}
-	return files
 }
 
 func TestAdoptionStopsOnlyItsOwnBridgeAndNotInATurn(t *testing.T) {

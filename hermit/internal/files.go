@@ -26,8 +26,15 @@ const (
 	Cached  Durability = false // a crash of the program
 )
 
+const private = 0o600
+
 // WriteFile replaces a file atomically, making its folders if need be.
 func WriteFile(path string, data []byte, d Durability) error {
+	return WriteFileMode(path, data, d, private)
+}
+
+// WriteFileMode is WriteFile, for a file that has its mode from the start.
+func WriteFileMode(path string, data []byte, d Durability, mode os.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -36,15 +43,22 @@ func WriteFile(path string, data []byte, d Durability) error {
 		return err
 	}
 	defer dir.Close()
-	return Replace(dir, filepath.Base(path), data, d)
+	return replace(dir, filepath.Base(path), data, d, mode)
 }
 
 // Replace writes beside name and renames, so a reader sees the old or the new.
 func Replace(dir *os.Root, name string, data []byte, d Durability) error {
+	return replace(dir, name, data, d, private)
+}
+
+func replace(dir *os.Root, name string, data []byte, d Durability, mode os.FileMode) error {
 	temp := filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text())
-	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
 	if err == nil {
-		if _, err = f.Write(data); err == nil && d == Flushed {
+		if _, err = f.Write(data); err == nil && mode != private {
+			err = f.Chmod(mode) // OpenFile's mode would be cut by the umask
+		}
+		if err == nil && d == Flushed {
 			err = f.Sync()
 		}
 		if err = errors.Join(err, f.Close()); err == nil {

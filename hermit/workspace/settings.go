@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,24 +72,18 @@ func keepMaster(config fleet.Config, newcomer string) (restore func() error, err
 // setMaster changes one line of hermit.toml, which people edit.
 func setMaster(config fleet.Config, name string) (restore func() error, err error) {
 	path := config.Path("")
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real // perhaps in a repository of dotfiles
-	}
 	old, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return func() error { return os.Remove(path) }, hermit.WriteFile(path, withMaster(nil, name))
-	}
-	info, errStat := os.Stat(path)
-	if err := cmp.Or(err, errStat); err != nil {
+	} else if err != nil {
 		return nil, err
 	}
-	write := func(data []byte) error { return cmp.Or(hermit.WriteFile(path, data), os.Chmod(path, info.Mode())) }
 	text := withMaster(old, name)
 	var check fleet.Settings
 	if err := toml.Unmarshal(text, &check); err != nil || check.Master != name {
 		return nil, fmt.Errorf("cannot change the master in %s: write master = %s there yourself", path, literal(name))
 	}
-	return func() error { return write(old) }, write(text)
+	return func() error { return hermit.RewriteFile(path, old) }, hermit.RewriteFile(path, text)
 }
 
 func withMaster(file []byte, name string) []byte {

@@ -94,7 +94,7 @@ func (e edit) apply(root hermit.Root) error {
 	if err != nil || bytes.HasPrefix(text, []byte(e.Header)) {
 		return err
 	}
-	return rewrite(path, append([]byte(e.Header), text...))
+	return hermit.RewriteFile(path, append([]byte(e.Header), text...))
 }
 
 // revert keeps what was written under the header since. It reports false if the
@@ -107,11 +107,11 @@ func (e edit) revert(root hermit.Root) (clean bool, err error) {
 	switch {
 	case err != nil || !ours:
 	case !untouched:
-		err = rewrite(path, rest)
+		err = hermit.RewriteFile(path, rest)
 	case e.Before == nil:
 		err = os.Remove(path)
 	default:
-		err = rewrite(path, e.Before)
+		err = hermit.RewriteFile(path, e.Before)
 	}
 	if err == nil && e.From != "" {
 		err = move(path, filepath.Join(string(root), e.From))
@@ -125,18 +125,6 @@ func move(from, to string) error {
 		return nil
 	}
 	return ignoreMissing(os.Rename(from, to))
-}
-
-// rewrite keeps a file's mode, and a link to it.
-func rewrite(path string, data []byte) error {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
-	}
-	info, errOld := os.Stat(path)
-	if err := hermit.WriteFile(path, data); err != nil || errOld != nil {
-		return err
-	}
-	return os.Chmod(path, info.Mode())
 }
 
 func ignoreMissing(err error) error {

@@ -98,7 +98,7 @@ func handBack(a hermit.Agent) error {
 		return err
 	}
 	if strings.TrimSpace(string(old)) != state.Session {
-		err = rewrite(path, []byte(state.Session+"\n"))
+		err = hermit.RewriteFile(path, []byte(state.Session+"\n"))
 	}
 	// The old bridge does not hibernate, and its tools would signal the pid of a fleet that crashed.
 	return errors.Join(err, a.SetPaused(nil), ignoreMissing(a.SetProcess(hermit.Process{})))

@@ -106,7 +106,7 @@ func (s Service) Install(ctx context.Context, restart bool) (changed bool, err e
 	}
 	// The file is put back, so that the next try sees the change again.
 	if errOld == nil {
-		err = errors.Join(err, hermit.WriteFile(path, old))
+		err = errors.Join(err, hermit.RewriteFile(path, old))
 	} else {
 		if !s.Launchd {
 			_, _ = Systemctl(ctx, "disable", "--now", s.Name()) // enable may have left a link to the file
