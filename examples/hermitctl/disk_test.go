@@ -155,7 +155,8 @@ func TestBadDiskUnderRunningTurns(t *testing.T) {
 		w.up()
 		finishing.Say(script(step{Text: "and goes on"}))
 		w.expect(finishing, "and goes on")
-		is.Equal(countText(finishing, "a has finished"), 1)
+		shown := countText(finishing, "a has finished")
+		is.True(shown == 1 || full && shown == 2) // the kill can come before the send is noted, and sending is at least once
 		is.Equal(countText(hanging, "kept by Telegram"), 1)
 		again := func(prompt string) bool { return strings.Contains(prompt, "was interrupted. Part of the work") }
 		is.True(!slices.ContainsFunc(claudeModel.Requests(), func(r claudetest.Request) bool { return again(r.Prompt) }))
