@@ -77,7 +77,7 @@ func (a Agent) write(name string, data []byte, d internal.Durability) error {
 	if err := dir.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	return internal.Replace(dir, name, data, d)
+	return internal.Replace(dir, name, data, d, internal.Private)
 }
 
 // AppendFile adds to a log in the workspace, making it and its folders if need be.

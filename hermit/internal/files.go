@@ -26,11 +26,12 @@ const (
 	Cached  Durability = false // a crash of the program
 )
 
-const private = 0o600
+// Private is the mode of a file that only its owner can read.
+const Private = 0o600
 
 // WriteFile replaces a file atomically, making its folders if need be.
 func WriteFile(path string, data []byte, d Durability) error {
-	return WriteFileMode(path, data, d, private)
+	return WriteFileMode(path, data, d, Private)
 }
 
 // WriteFileMode is WriteFile, for a file that has its mode from the start.
@@ -43,19 +44,15 @@ func WriteFileMode(path string, data []byte, d Durability, mode os.FileMode) err
 		return err
 	}
 	defer dir.Close()
-	return replace(dir, filepath.Base(path), data, d, mode)
+	return Replace(dir, filepath.Base(path), data, d, mode)
 }
 
 // Replace writes beside name and renames, so a reader sees the old or the new.
-func Replace(dir *os.Root, name string, data []byte, d Durability) error {
-	return replace(dir, name, data, d, private)
-}
-
-func replace(dir *os.Root, name string, data []byte, d Durability, mode os.FileMode) error {
+func Replace(dir *os.Root, name string, data []byte, d Durability, mode os.FileMode) error {
 	temp := filepath.Join(filepath.Dir(name), ".tmp-"+rand.Text())
-	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
+	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, Private)
 	if err == nil {
-		if _, err = f.Write(data); err == nil && mode != private {
+		if _, err = f.Write(data); err == nil && mode != Private {
 			err = f.Chmod(mode) // OpenFile's mode would be cut by the umask
 		}
 		if err == nil && d == Flushed {
