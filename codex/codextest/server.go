@@ -108,18 +108,12 @@ plugins = false
 	return env, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(config), 0o600)
 }
 
-// Program returns the path of the real codex. It skips the test, with the
-// reason, if that is not installed.
-func Program(t testing.TB) string {
-	t.Helper()
-	return hermittest.Program(t, "codex")
-}
-
 // Start gives a test a server, a scratch home, and the whole environment in
-// which the real codex uses the two. It skips as Program does.
+// which the real codex uses the two. It skips the test, with the reason, if
+// codex is not installed.
 func Start(t testing.TB) (s *Server, home string, env []string) {
 	t.Helper()
-	Program(t)
+	hermittest.Program(t, "codex")
 	home, env = hermittest.Scratch(t)
 	s = NewServer()
 	t.Cleanup(s.Close)
