@@ -112,6 +112,13 @@ func TestBadDiskUnderRunningTurns(t *testing.T) {
 		bot, hanging := w.newOnBot(server, "b", "--host", hosts[1])
 		_, local := w.newOnBot(server, "c", "--host", "codex")
 		fleet := w.up()
+		killOnceSent := func(agents string) { // a kill before a send is noted would rightly show the reply twice
+			w.eventually("the queues are empty", func() bool {
+				left, _ := filepath.Glob(filepath.Join(w.root, ".hermit/agents", agents, "queue/[0-9]*"))
+				return len(left) == 0
+			})
+			fleet.kill()
+		}
 		work := func(name string) string { // the files are beside the root, on a good disk
 			return script(step{Shell: "echo $$ >~/" + name + "; until [ -e ~/go-" + name + " ]; do sleep 0.1; done"}, step{Text: name + " has finished"})
 		}
@@ -140,23 +147,18 @@ func TestBadDiskUnderRunningTurns(t *testing.T) {
 		w.write("../go-a", "")
 		w.expect(finishing, "a has finished")
 		if full { // a read-only disk can keep no mark of the turn's end
-			fleet.kill()
+			killOnceSent("a")
 			fleet = w.up()
 		}
 		is.Equal(countText(hanging, "kept by Telegram"), 0)
 		mend()
 		w.expect(hanging, "kept by Telegram")
-		w.eventually("the queues are empty", func() bool {
-			left, _ := filepath.Glob(filepath.Join(w.root, ".hermit/agents/*/queue/[0-9]*"))
-			return len(left) == 0
-		})
 
-		fleet.kill()
+		killOnceSent("*")
 		w.up()
 		finishing.Say(script(step{Text: "and goes on"}))
 		w.expect(finishing, "and goes on")
-		shown := countText(finishing, "a has finished")
-		is.True(shown == 1 || full && shown == 2) // the kill can come before the send is noted, and sending is at least once
+		is.Equal(countText(finishing, "a has finished"), 1)
 		is.Equal(countText(hanging, "kept by Telegram"), 1)
 		again := func(prompt string) bool { return strings.Contains(prompt, "was interrupted. Part of the work") }
 		is.True(!slices.ContainsFunc(claudeModel.Requests(), func(r claudetest.Request) bool { return again(r.Prompt) }))
