@@ -51,6 +51,23 @@ func TestStatusFollowsAFleet(t *testing.T) {
 	w.up() // to sweep the hanging turn
 }
 
+func TestStatusWatchShowsAChange(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useEcho()
+	w.newQuiet("early")
+	out, err := os.Create(filepath.Join(w.root, "watched"))
+	is.NoErr(err)
+	defer out.Close()
+	cmd := w.command("status", "--watch")
+	cmd.Stdout = out
+	is.NoErr(cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	w.eventually("it shows the first agent", func() bool { return strings.Contains(w.read("watched"), "early") })
+	w.newQuiet("latecomer")
+	w.eventually("it shows the second", func() bool { return strings.Contains(w.read("watched"), "latecomer") })
+}
+
 func TestStatusOfAPaneAgent(t *testing.T) {
 	t.Parallel()
 	is, w := is.New(t), newWorld(t)
