@@ -7,7 +7,8 @@ import (
 )
 
 // A Channel carries messages between people and agents. Further abilities are
-// optional interfaces: Typer, Fetcher, Editor, Forum, Menu, Introducer, Peeker.
+// optional interfaces: Typer, Fetcher, Editor, Drafter, Forum, Menu, Introducer,
+// Peeker.
 type Channel interface {
 	// Receive calls store for each message, in order, and acknowledges to the
 	// service only what store accepted; the rest comes again, after a pause.
@@ -84,6 +85,10 @@ type Message struct {
 	// does. It is put no question, and its text answers none.
 	Unattended bool `json:"unattended,omitempty"`
 
+	// Queue says that the message waits for a turn of its own, and does not
+	// steer the one that is running. Piped input has it.
+	Queue bool `json:"queue,omitempty"`
+
 	// Button is the Data of a button that was tapped. There is no text then.
 	Button string `json:"button,omitempty"`
 	// MovedTo is the new id of Chat. Such a message comes from the service,
@@ -149,6 +154,8 @@ type Reply struct {
 	Files []string `json:"files,omitempty"`
 	// Buttons go under the last piece, one to a row.
 	Buttons []Button `json:"buttons,omitempty"`
+	// Quiet asks that the reader's device make no sound.
+	Quiet bool `json:"quiet,omitempty"`
 	// Skip is the number of pieces that an earlier Send delivered.
 	Skip int `json:"skip,omitempty"`
 }
@@ -181,6 +188,20 @@ type Editor interface {
 	// Edit replaces the piece's text and buttons with those of r.
 	Edit(ctx context.Context, piece string, r Reply) error
 	Delete(ctx context.Context, chat Chat, piece string) error
+}
+
+// A Drafter can show text while it is being written, in a way that leaves
+// nothing in the chat.
+type Drafter interface {
+	// Draft shows r.Text, or as much of its end as fits, in place of the chat's
+	// earlier draft. An empty text withdraws the draft, if one shows. The first
+	// of r.Buttons stops the writing, and comes back as a tap like any other.
+	//
+	// A Send to the chat takes the draft away, and is never kept waiting by one.
+	// A draft may also fade after 30 seconds. Calls for one chat do not overlap,
+	// and may wait for the service's pace. The error wraps errors.ErrUnsupported
+	// if that chat can have no drafts.
+	Draft(ctx context.Context, r Reply) error
 }
 
 // A Forum can make topics in a group.

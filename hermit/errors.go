@@ -13,6 +13,12 @@ var (
 	ErrTimeout     = errors.New("the turn ran out of time")
 )
 
+// Outcomes of [Steerer] and [Interrupter].
+var (
+	ErrTurnEnded   = errors.New("no turn is running")
+	ErrInterrupted = errors.New("the turn was interrupted")
+)
+
 // A LimitError reports that the account has used up its allowance.
 type LimitError struct {
 	// Cause is what the CLI said.

@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// A Host runs conversations on one coding agent's CLI. One of your own begins
-// with [Spec.Resolve], starts its processes in [Spec.Group] with [ChildEnv], and
-// enters each session in Spec.Agent's ledger with [Agent.Record]. The active
-// session, the status and the usage are its caller's to write.
-// hermittest.TestHost checks the contract.
+// A Host runs conversations on one coding agent's CLI. Package session makes
+// one from a driver. One written without it begins with [Spec.Resolve], starts
+// its processes in [Spec.Group] with [ChildEnv], and enters each session in
+// Spec.Agent's ledger with [Agent.Record]. The active session, the status and
+// the usage are its caller's to write. hermittest.TestHost checks the contract.
 type Host interface {
 	// Open prepares a conversation. ctx bounds the call, not the session. A
 	// Spec.Resume that no longer exists gives ErrSessionLost, here or from the
@@ -21,7 +21,8 @@ type Host interface {
 	Open(ctx context.Context, spec Spec) (Session, error)
 }
 
-// A Session is one open conversation.
+// A Session is one open conversation. Further abilities are optional interfaces,
+// which session.As finds through wrappers: [Steerer], [Interrupter], [ModelSetter].
 type Session interface {
 	// Turn gives the agent a prompt and waits for its answer. Calls must not
 	// overlap. Cancelling ctx ends the session's processes and keeps the
@@ -38,6 +39,33 @@ type Session interface {
 	// Close leaves no process of the session, and no event fires after it
 	// returns. It may be repeated, and may interrupt a Turn. Later turns fail.
 	Close() error
+}
+
+// A Steerer can add a person's words to the turn that is running.
+type Steerer interface {
+	// Steer gives p to the model at its next step, without cutting a tool short,
+	// and returns nil once the model has it. The running Turn's result then
+	// covers p too. After any error p was not taken and never will be:
+	// [ErrTurnEnded] if the turn ended first or none was running, and
+	// errors.ErrUnsupported if this session cannot be steered. It returns by the
+	// end of the turn. ctx is only for the wait until p has been handed over.
+	Steer(ctx context.Context, p Prompt) error
+}
+
+// An Interrupter can end a turn and keep the agent's background jobs.
+type Interrupter interface {
+	// Interrupt ends the running turn, prompted or not, and the command that it
+	// waits on. That turn fails with [ErrInterrupted], and its Warnings say if
+	// other jobs had to end too. With no turn it returns [ErrTurnEnded]. After
+	// errors.ErrUnsupported, cancelling the turn is the only way to end it.
+	Interrupt(ctx context.Context) error
+}
+
+// A ModelSetter can change the model and keep the agent's background jobs.
+type ModelSetter interface {
+	// SetModel replaces Spec.Model for later turns. It is called between turns.
+	// After errors.ErrUnsupported, the session must be opened again instead.
+	SetModel(ctx context.Context, model string) error
 }
 
 // A Spec says which conversation to open, and with what rights.
@@ -65,6 +93,12 @@ type Spec struct {
 	// Ask, if set, puts the agent's questions and permission requests to a
 	// person. An error is a refusal, and the agent is given its text.
 	Ask func(context.Context, Question) (Choice, error)
+	// Grants adds a third option to permission requests, which allows the same
+	// tool and [Question.Scope] for the rest of the conversation. With an Agent,
+	// a grant outlasts the session. It is never written to the CLI's settings.
+	Grants bool
+	// Stream asks for [EventDelta] and [EventRetract], where the CLI has them.
+	Stream bool
 }
 
 // Resolve returns s with Dir filled in, absolute and free of links. It refuses
@@ -104,6 +138,12 @@ type Prompt struct {
 	// Compact asks, in place of Text, that the conversation be summarised. A
 	// host that cannot do so returns errors.ErrUnsupported.
 	Compact bool
+	// Focus, with Compact, says what the summary should keep.
+	Focus string
+	// Await makes the turn last until the sub-agents that it started in the
+	// background have ended and the agent has had its say on them. It waits for
+	// no other job, such as a server.
+	Await bool
 	// Scheduled marks a turn that no person asked for just now. It does not
 	// keep an agent from hibernating.
 	Scheduled bool
@@ -113,7 +153,9 @@ type Prompt struct {
 type Result struct {
 	// Session is the id with which to resume the conversation.
 	Session string
-	// Text is the answer, in Markdown. It may be empty.
+	// Text is the answer, in Markdown: what the model wrote after its last tool
+	// call, with every part that it continued. It may be empty. Earlier text
+	// comes as [EventText].
 	Text string
 	// Images are paths of the pictures that the turn generated.
 	Images []string
@@ -126,57 +168,6 @@ type Result struct {
 	NoCompact bool
 	// Warnings are sentences for the user about a turn that went on.
 	Warnings []string
-}
-
-// EventKind says what an Event reports.
-type EventKind string
-
-// The kinds of Event. Later releases may add more; ignore those you do not know.
-const (
-	EventSession   EventKind = "session"    // Session is known, or has changed
-	EventTurnStart EventKind = "turn-start" // a turn began
-	EventTool      EventKind = "tool"       // Tool was called; Text is a line about the call
-	EventMessage   EventKind = "message"    // Text is for the user now, and is not repeated in the Result
-	EventTasks     EventKind = "tasks"      // the number of background tasks is now Tasks
-	EventTurnEnd   EventKind = "turn-end"   // a turn ended with Result and Err
-)
-
-// An Event is something that happened in a Session.
-type Event struct {
-	Kind    EventKind
-	Session string
-	Tool    string
-	Text    string
-	Tasks   int
-	// Unprompted marks the start and end of a turn that the agent began by
-	// itself. No call of Turn returns its Result.
-	Unprompted bool
-	Result     Result
-	Err        error
-}
-
-// A Question is something that an agent cannot go on without.
-type Question struct {
-	Text    string
-	Options []Option
-	// Multiple allows more than one option.
-	Multiple bool
-	// Permission marks a request to use a tool. The first option grants it,
-	// and nothing else does.
-	Permission bool
-}
-
-// An Option is one answer that a Question offers.
-type Option struct {
-	Label       string
-	Description string
-}
-
-// A Choice answers a Question with options or with words.
-type Choice struct {
-	// Options are indexes into Question.Options.
-	Options []int
-	Text    string
 }
 
 // A Terminal starts a CLI's own interface, for panes, workers and attaching.

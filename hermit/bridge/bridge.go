@@ -48,6 +48,11 @@ type Bridge struct {
 	// AskTimeout is how long a question waits before it counts as refused. The
 	// default is 10 minutes.
 	AskTimeout time.Duration
+	// Steer gives a person's message to the turn that they have running in that
+	// chat, where the host can take it. By default it waits for its own turn.
+	Steer bool
+	// Stream shows an answer in a direct chat while it is being written.
+	Stream bool
 	// Transcriber is a program and its arguments. It is given the path of a
 	// voice message as one more, and prints the words. By default the agent
 	// gets only the file.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -25,6 +26,17 @@ type Step struct {
 	Tool  string          `json:"tool,omitempty"`
 	Input json.RawMessage `json:"input,omitempty"`
 
+	// Pace is the time between two pieces of Text, which always comes in pieces.
+	Pace time.Duration `json:"pace,omitempty"`
+	// Silent makes a step with no Text and no tool say nothing at all.
+	Silent bool `json:"silent,omitempty"`
+	// Truncated ends the reply as if at the model's limit of output, and the next
+	// step is the model going on. Only Claude Code asks for that.
+	Truncated bool `json:"truncated,omitempty"`
+	// Drop breaks the connection the first time that this step is played, so that
+	// the CLI asks again.
+	Drop Drop `json:"drop,omitempty"`
+
 	// Hang never replies: the turn lasts until it is cancelled.
 	Hang bool `json:"hang,omitempty"`
 	// Status, if not 0, fails the request with that HTTP status and Text as the
@@ -36,6 +48,15 @@ type Step struct {
 	// 100 in and 10 out.
 	Usage hermit.Usage `json:"usage,omitzero"`
 }
+
+// A Drop says where a reply's connection breaks.
+type Drop string
+
+// The values of Step.Drop.
+const (
+	MidText   Drop = "mid-text"   // after half of Text
+	AfterText Drop = "after-text" // after all of Text, before the reply is complete
+)
 
 // Tokens returns s.Usage, or its default.
 func (s Step) Tokens() hermit.Usage {

@@ -1,0 +1,247 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
+)
+
+// errClosed counts as a cancel, since it is the caller's own doing.
+var errClosed = fmt.Errorf("the session was closed (%w)", context.Canceled)
+
+type session struct {
+	host   Host
+	spec   hermit.Spec
+	group  *hermit.Group
+	out    *Output
+	grants grants
+	// life ends with Close.
+	life context.Context
+	end  context.CancelFunc
+	// ended passes the end of a prompted turn to Turn, once it has been delivered.
+	ended chan hermit.Event
+
+	// turning is held by Turn, SetModel and Close, which alone dial and hang up.
+	turning sync.Mutex
+	model   string
+
+	mu    sync.Mutex
+	conn  Conn
+	limit *internal.Limit // of the running turn, if Host.Timeout gave it one
+}
+
+func newSession(h Host, spec hermit.Spec) *session {
+	s := &session{host: h, spec: spec, model: spec.Model, group: spec.Group(), ended: make(chan hermit.Event, 1)}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.out = &Output{queue: newQueue(s.deliver), stream: spec.Stream, session: spec.Resume}
+	if spec.Agent != nil {
+		s.out.agent = spec.Agent.Name
+	}
+	if spec.Agent != nil && !spec.Aside {
+		s.grants.path = spec.Agent.Private(grantsFile)
+	}
+	return s
+}
+
+// deliver does the bookkeeping for an event before the caller hears of it.
+func (s *session) deliver(e hermit.Event) {
+	if e.Kind == hermit.EventSession {
+		s.warn("the session is not in the ledger", s.host.Record(s.spec, e.Session))
+	}
+	if s.spec.OnEvent != nil && !errors.Is(e.Err, ErrGone) {
+		s.spec.OnEvent(e)
+	}
+	if e.Kind == hermit.EventTurnEnd && !e.Unprompted {
+		s.ended <- e
+	}
+}
+
+func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
+	s.turning.Lock()
+	defer s.turning.Unlock()
+	if s.life.Err() != nil {
+		return s.fail(errClosed)
+	}
+	ctx, release := s.bound(ctx)
+	defer release()
+	if ctx.Err() != nil { // a stop that comes just before the turn still ends the background jobs
+		cause := stopCause(ctx)
+		return s.fail(errors.Join(cause, s.hangUp(cause)))
+	}
+	result, err := s.attempt(ctx, p)
+	if errors.Is(err, ErrGone) {
+		s.warn("processes of a CLI that ended are left", s.hangUp(err))
+		result, err = s.attempt(ctx, p)
+	}
+	return result, err
+}
+
+func (s *session) fail(err error) (hermit.Result, error) {
+	return hermit.Result{Session: s.out.conversation()}, err
+}
+
+// bound makes a turn's context end with Close and at the host's time limit.
+func (s *session) bound(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	unwatch := context.AfterFunc(s.life, func() { cancel(errClosed) })
+	var limit *internal.Limit
+	if _, bounded := ctx.Deadline(); !bounded && s.host.Timeout > 0 {
+		limit = internal.NewLimit(ctx, s.host.Timeout, fmt.Errorf("%w (%w)", hermit.ErrTimeout, context.DeadlineExceeded))
+		ctx = limit
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.limit = limit
+	return ctx, func() {
+		unwatch()
+		limit.Stop()
+		cancel(nil)
+	}
+}
+
+// attempt runs the prompt on the connection, dialling if there is none.
+func (s *session) attempt(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
+	conn, err := s.connect(ctx)
+	if err == nil {
+		err = conn.Start(ctx, p)
+	}
+	if err != nil && ctx.Err() != nil {
+		cause := stopCause(ctx)
+		err = errors.Join(cause, s.hangUp(cause))
+	}
+	if err != nil {
+		s.out.queue.flush()
+		return s.fail(err)
+	}
+	select {
+	case e := <-s.ended:
+		return e.Result, e.Err
+	case <-ctx.Done():
+	}
+	survivors := s.hangUp(stopCause(ctx))
+	e := <-s.ended
+	if survivors != nil {
+		return e.Result, errors.Join(e.Err, survivors)
+	}
+	return e.Result, e.Err
+}
+
+// stopCause says why ctx ended, in a way that matches its cause, and ErrTimeout
+// or else context.Canceled.
+func stopCause(ctx context.Context) error {
+	err := context.Cause(ctx)
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled) && errors.Is(err, hermit.ErrTimeout):
+		return err
+	case !errors.Is(err, ctx.Err()):
+		err = fmt.Errorf("%w (%w)", err, ctx.Err())
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, hermit.ErrTimeout) {
+		err = fmt.Errorf("%w (%w)", hermit.ErrTimeout, err)
+	}
+	return err
+}
+
+func (s *session) connect(ctx context.Context) (Conn, error) {
+	if conn := s.current(); conn != nil {
+		return conn, nil
+	}
+	if err := s.host.Brief(s.spec); err != nil {
+		return nil, err
+	}
+	plan := &Plan{Spec: s.spec, Processes: s.group}
+	plan.Resume = s.out.conversation()
+	plan.Model = s.model
+	plan.OnEvent = nil
+	plan.brief = func() error { return s.host.Brief(plan.Spec) }
+	if s.spec.Ask != nil {
+		plan.Ask = s.ask
+	}
+	conn, err := s.host.Driver.Dial(ctx, plan, s.out)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conn = conn
+	return conn, nil
+}
+
+func (s *session) current() Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conn
+}
+
+// hangUp ends the connection and every process, and waits for the last event.
+func (s *session) hangUp(cause error) error {
+	s.mu.Lock()
+	conn := s.conn
+	s.conn = nil
+	s.mu.Unlock()
+	var err error
+	if conn != nil {
+		err = conn.Close(cause)
+	}
+	if err == nil {
+		err = s.group.Kill()
+	}
+	s.out.queue.flush()
+	return err
+}
+
+func (s *session) Close() error {
+	s.end()
+	s.turning.Lock()
+	defer s.turning.Unlock()
+	return s.hangUp(errClosed)
+}
+
+// Steer implements hermit.Steerer.
+func (s *session) Steer(ctx context.Context, p hermit.Prompt) error {
+	switch conn := s.current().(type) {
+	case nil:
+		return hermit.ErrTurnEnded
+	case hermit.Steerer:
+		return conn.Steer(ctx, p)
+	}
+	return fmt.Errorf("steer a turn: %w", errors.ErrUnsupported)
+}
+
+// Interrupt implements hermit.Interrupter.
+func (s *session) Interrupt(ctx context.Context) error {
+	switch conn := s.current().(type) {
+	case nil:
+		return hermit.ErrTurnEnded
+	case hermit.Interrupter:
+		return conn.Interrupt(ctx)
+	}
+	return fmt.Errorf("interrupt a turn: %w", errors.ErrUnsupported)
+}
+
+// SetModel implements hermit.ModelSetter.
+func (s *session) SetModel(ctx context.Context, model string) error {
+	s.turning.Lock()
+	defer s.turning.Unlock()
+	switch conn := s.current().(type) {
+	case nil:
+	case hermit.ModelSetter:
+		if err := conn.SetModel(ctx, model); err != nil && !errors.Is(err, ErrGone) {
+			return err
+		}
+	default:
+		return fmt.Errorf("change the model: %w", errors.ErrUnsupported)
+	}
+	s.model = model
+	return nil
+}
+
+func (s *session) warn(what string, err error) {
+	if err != nil && s.host.Log != nil {
+		s.host.Log.Warn(what, "error", err)
+	}
+}
