@@ -106,6 +106,9 @@ type Task struct {
 	Aside bool `json:"aside,omitempty"`
 	// Timeout replaces the agent's time limit, unless zero.
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// Silence lists, with spaces between, the answers that mean that there is
+	// nothing to say. What a run wrote before such an answer is not sent.
+	Silence string `json:"silence,omitempty"`
 }
 
 // FileKind says what an Attachment is.
