@@ -14,19 +14,24 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-// A Channel is a hermit.Channel in memory, and a Typer, Fetcher, Editor, Forum,
-// Menu and Peeker. To hide those abilities, wrap it in a
+// A Channel is a hermit.Channel in memory, and a Typer, Fetcher, Editor,
+// Drafter, Forum, Menu and Peeker. To hide those abilities, wrap it in a
 // struct{ hermit.Channel }. It works in a synctest bubble. The zero value is
 // ready.
 type Channel struct {
 	// OnSend, if set, may delay or fail a Send. Nothing is delivered then.
 	OnSend func(context.Context, hermit.Reply) error
+	// OnDraft, if set, may delay or fail a Draft. Nothing is shown then.
+	OnDraft func(context.Context, hermit.Reply) error
+	// NoDrafts makes Draft fail with errors.ErrUnsupported.
+	NoDrafts bool
 
 	mu sync.Mutex
-	// changed is closed when a message or a reply is added.
+	// changed is closed when a message, a reply or a draft is added.
 	changed  chan struct{}
 	pending  []hermit.Message
 	sent     []Delivery
+	drafts   []Draft
 	files    map[string][]byte
 	typing   map[hermit.Chat]int
 	commands []hermit.MenuItem
