@@ -1,7 +1,9 @@
 package codex
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -11,8 +13,28 @@ import (
 // hostName marks our entries in an agent's ledger.
 const hostName = "codex"
 
+// A Protocol is a way to run Codex headless. Both use the same conversations.
+type Protocol string
+
+const (
+	// Exec runs "codex exec" for each turn. It cannot stream, ask, or be steered,
+	// interrupted or told to compact.
+	Exec Protocol = "exec"
+	// AppServer keeps a "codex app-server" for each session, which can do all that.
+	AppServer Protocol = "app-server"
+)
+
+// Check returns an error if p is neither empty nor one of the protocols.
+func (p Protocol) Check() error {
+	if p != "" && p != Exec && p != AppServer {
+		return fmt.Errorf("unknown Codex protocol %q: use %s or %s", string(p), AppServer, Exec)
+	}
+	return nil
+}
+
 // A Host runs Codex. The zero value uses the codex on PATH with the user's own
 // login and settings. It may be used concurrently, and must not be copied.
+// Any number of Hosts may share a Home, with either protocol.
 type Host struct {
 	// Bin is the program. The default is "codex", from PATH.
 	Bin string
@@ -22,6 +44,11 @@ type Host struct {
 	// Env is the environment to start from, less what [hermit.ChildEnv] drops.
 	// The default is that of this process.
 	Env []string
+	// Protocol is how headless sessions run. The default is Exec.
+	Protocol Protocol
+	// Idle is how long an app server is kept with no turn and no job. The next
+	// turn starts it again. The default is 5 minutes, and a negative value keeps it.
+	Idle time.Duration
 	// Timeout bounds a turn whose context has no deadline. The default is 30
 	// minutes, and a negative value sets no bound.
 	Timeout time.Duration
@@ -43,7 +70,7 @@ var (
 // used: a headless Codex cannot wait for an answer, so its questions arrive as
 // [hermit.EventMessage].
 func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), h.Protocol.Check()); err != nil {
 		return nil, err
 	}
 	p, err := h.plan(spec)
