@@ -18,7 +18,7 @@ type session struct {
 	spec   hermit.Spec
 	group  *hermit.Group
 	out    *Output
-	grants grants
+	grants internal.Grants
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
@@ -42,7 +42,7 @@ func newSession(h Host, spec hermit.Spec) *session {
 		s.out.agent = spec.Agent.Name
 	}
 	if spec.Agent != nil && !spec.Aside {
-		s.grants.path = spec.Agent.Private(grantsFile)
+		s.grants.Path = spec.Agent.Private(internal.GrantsFile)
 	}
 	return s
 }

@@ -1,0 +1,225 @@
+package hermittest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
+)
+
+// A scriptedSession is not built on package session, because a test's OnTurn
+// must have its events delivered as given and at once, may outlast Close, and
+// needs no working directory.
+type scriptedSession struct {
+	host   *Host
+	id     string
+	spec   hermit.Spec
+	grants internal.Grants
+	// fresh says that the ledger does not have the session yet.
+	fresh bool
+	// life ends with Close.
+	life context.Context
+	end  context.CancelFunc
+
+	// events is held while OnEvent runs.
+	events sync.Mutex
+	closed bool
+
+	mu    sync.Mutex
+	model string
+	turn  *scriptedTurn
+	// unprompted says that a test has emitted the start of such a turn, and no end.
+	unprompted bool
+	// groups has one for each command, so that an interrupt can end that alone.
+	groups []*hermit.Group
+}
+
+func newScriptedSession(h *Host, spec hermit.Spec, id string) *scriptedSession {
+	s := &scriptedSession{host: h, id: id, spec: spec, model: spec.Model, fresh: spec.Resume == ""}
+	s.life, s.end = context.WithCancel(context.Background())
+	if spec.Agent != nil && !spec.Aside {
+		s.grants.Path = spec.Agent.Private(internal.GrantsFile)
+	}
+	return s
+}
+
+func (s *scriptedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
+	if s.life.Err() != nil {
+		return hermit.Result{}, errors.New("the session is closed")
+	}
+	if ctx.Err() != nil {
+		return hermit.Result{}, errors.Join(stopped(ctx, ctx.Err()), s.kill())
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.life, func() { cancel(nil) })()
+
+	call := s.begin(p, cancel)
+	if err := s.host.admit(call); err != nil {
+		s.finish(call.turn)
+		return hermit.Result{}, err
+	}
+	if s.fresh && s.spec.Agent != nil {
+		// Like a real host, it goes on without the ledger on a full disk.
+		s.fresh = s.spec.Agent.Record(hermit.LedgerEntry{Session: s.id, Host: "scripted", Aside: s.spec.Aside, Started: time.Now()}) != nil
+	}
+	call.report(hermit.Event{Kind: hermit.EventSession})
+	call.report(hermit.Event{Kind: hermit.EventTurnStart})
+	res, err := s.host.answer(ctx, call)
+	s.finish(call.turn)
+	res.Session = s.id
+	switch {
+	case err == nil || ctx.Err() == nil:
+	case errors.Is(context.Cause(ctx), hermit.ErrInterrupted):
+		err = hermit.ErrInterrupted
+	default:
+		err = errors.Join(stopped(ctx, err), s.kill())
+	}
+	call.report(hermit.Event{Kind: hermit.EventTurnEnd, Result: res, Err: err})
+	return res, err
+}
+
+// stopped makes the error of a turn whose ctx has ended match the cause, and
+// ErrTimeout or else context.Canceled.
+func stopped(ctx context.Context, err error) error {
+	cause := context.Cause(ctx)
+	if errors.Is(err, ctx.Err()) && !errors.Is(err, cause) {
+		err = cause
+	}
+	want := context.Canceled
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(cause, hermit.ErrTimeout) {
+		want = hermit.ErrTimeout
+	}
+	if errors.Is(err, want) {
+		return err
+	}
+	return fmt.Errorf("%w (%w)", err, want)
+}
+
+func (s *scriptedSession) begin(p hermit.Prompt, cancel context.CancelCauseFunc) Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turn = &scriptedTurn{id: rand.Text(), cancel: cancel}
+	call := Call{Spec: s.spec, Session: s.id, Prompt: p, s: s, turn: s.turn}
+	call.Spec.Model = s.model
+	if s.spec.Ask != nil && s.spec.Grants {
+		call.Spec.Ask = s.askWithGrants
+	}
+	return call
+}
+
+func (s *scriptedSession) finish(t *scriptedTurn) {
+	t.end()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turn = nil
+}
+
+func (s *scriptedSession) running() (prompted *scriptedTurn, unprompted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.turn, s.unprompted
+}
+
+func (s *scriptedSession) emit(e hermit.Event) {
+	s.events.Lock()
+	defer s.events.Unlock()
+	if s.closed {
+		return
+	}
+	if e.Unprompted {
+		s.mu.Lock()
+		s.unprompted = e.Kind != hermit.EventTurnEnd
+		s.mu.Unlock()
+	}
+	if s.spec.OnEvent != nil {
+		s.spec.OnEvent(e)
+	}
+}
+
+func (s *scriptedSession) askWithGrants(ctx context.Context, q hermit.Question) (hermit.Choice, error) {
+	const allowOnce, allowAlways = 0, 2
+	if !q.Permission || q.Scope == "" || len(q.Options) != allowAlways {
+		return s.spec.Ask(ctx, q)
+	}
+	if s.grants.Has(s.id, q.Tool, q.Scope) {
+		return hermit.Choice{Options: []int{allowOnce}}, nil
+	}
+	q.Options = append(slices.Clip(q.Options), hermit.Option{Label: "Allow for this conversation"})
+	choice, err := s.spec.Ask(ctx, q)
+	if err == nil && slices.Equal(choice.Options, []int{allowAlways}) {
+		_ = s.grants.Add(s.id, q.Tool, q.Scope) // it still holds for this session
+		choice.Options = []int{allowOnce}
+	}
+	return choice, err
+}
+
+// Steer implements hermit.Steerer.
+func (s *scriptedSession) Steer(ctx context.Context, p hermit.Prompt) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	turn, _ := s.running()
+	if turn == nil {
+		return hermit.ErrTurnEnded
+	}
+	return <-turn.offer(p)
+}
+
+// Interrupt implements hermit.Interrupter.
+func (s *scriptedSession) Interrupt(context.Context) error {
+	turn, unprompted := s.running()
+	if turn == nil && !unprompted {
+		return hermit.ErrTurnEnded
+	}
+	if unprompted {
+		s.emit(hermit.Event{Kind: hermit.EventTurnEnd, Session: s.id, Unprompted: true, Err: hermit.ErrInterrupted})
+	}
+	if turn != nil {
+		turn.cancel(hermit.ErrInterrupted)
+	}
+	return nil
+}
+
+// SetModel implements hermit.ModelSetter.
+func (s *scriptedSession) SetModel(_ context.Context, model string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.model = model
+	return nil
+}
+
+func (s *scriptedSession) newGroup() *hermit.Group {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	group := s.spec.Group()
+	s.groups = append(s.groups, group)
+	return group
+}
+
+// kill ends every process of the session.
+func (s *scriptedSession) kill() error {
+	s.mu.Lock()
+	groups := s.groups
+	s.mu.Unlock()
+	var err error
+	for _, group := range groups {
+		err = errors.Join(err, group.Kill())
+	}
+	return err
+}
+
+func (s *scriptedSession) Close() error {
+	s.events.Lock()
+	s.closed = true
+	s.events.Unlock()
+	s.end()
+	s.host.closed(s)
+	return s.kill()
+}
