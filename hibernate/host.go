@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // settleTime covers the gap between the end of a background task and the turn
@@ -24,6 +25,9 @@ var errClosed = errors.New("the session is closed")
 // open while its processes are gone, and the next Turn wakes it. If that fails,
 // or there is no free slot, or the conversation is borrowed, the turn fails with
 // a hermit.HoldError.
+//
+// An agent with background tasks or timers is busy, and stays awake. While it is
+// awake, session.As finds the abilities of the session inside.
 //
 // An Aside session leaves a sleeping agent asleep and takes no slot. A Scheduled
 // prompt wakes it, and does not count as activity.
@@ -38,13 +42,18 @@ func (k *Keeper) Wrap(a hermit.Agent, inner hermit.Host) hermit.Host {
 	return h
 }
 
+// Middleware is Wrap for one agent, in the form that composes with other wrappers.
+func (k *Keeper) Middleware(a hermit.Agent) session.Middleware {
+	return func(inner hermit.Host) hermit.Host { return k.Wrap(a, inner) }
+}
+
 // A host is the Host that Wrap returns, and the Body of its agent.
 type host struct {
 	*kept
 	k     *Keeper
 	inner hermit.Host
 	// running holds the sessions that have processes. It is under the gate.
-	running []*session
+	running []*keptSession
 	// returned is closed when a borrowed conversation is back. It is under Keeper.mu.
 	returned chan struct{}
 }
@@ -64,7 +73,7 @@ func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if hold := h.whileBorrowed(); hold != nil {
 		return nil, hold // the borrower may move on from spec.Resume
 	}
-	s := &session{h: h, spec: spec, id: spec.Resume}
+	s := &keptSession{h: h, spec: spec, id: spec.Resume}
 	s.spec.OnEvent, s.onEvent = s.event, spec.OnEvent
 	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
@@ -93,8 +102,10 @@ func (h *host) Find(_ context.Context, s hermit.State) (in Instance, err error) 
 	switch {
 	case h.turns > 0 || h.unprompted:
 		in.Busy = "it is in a turn"
-	case h.tasks > 0 || time.Now().Before(h.settling):
-		in.Busy = "it has a background task"
+	case h.jobs != jobs{}:
+		in.Busy = "it has " + h.jobs.String()
+	case time.Now().Before(h.settling):
+		in.Busy = "it has yet to hear that a background task has ended"
 	case borrowed:
 		in.Busy = "it is attached to a terminal"
 	}
@@ -119,32 +130,37 @@ func (h *host) Stop(context.Context) error {
 }
 
 // release ends the processes of a session. It needs the gate.
-func (h *host) release(s *session) error {
+func (h *host) release(s *keptSession) error {
 	if s.inner != nil {
+		unlock := h.k.lock()
+		h.ended = h.jobs
+		unlock()
 		if err := s.inner.Close(); err != nil {
 			return err
 		}
 	}
-	s.inner = nil
-	h.running = slices.DeleteFunc(h.running, func(other *session) bool { return other == s })
+	h.running = slices.DeleteFunc(h.running, func(other *keptSession) bool { return other == s })
 	defer h.k.lock()()
+	s.inner = nil
 	if len(h.running) == 0 {
-		h.open, h.tasks, h.unprompted, h.settling = false, 0, false, time.Time{}
+		h.open, h.unprompted = false, false
+		h.jobs, h.settling = jobs{}, time.Time{}
 		h.k.callNext()
 	}
 	return nil
 }
 
-// A session outlives the inner sessions that hibernation closes.
-type session struct {
+// A keptSession outlives the inner sessions that hibernation closes.
+type keptSession struct {
 	h       *host
 	spec    hermit.Spec
 	onEvent func(hermit.Event)
 	life    context.Context
 	end     context.CancelFunc
 
-	// These are under the gate.
+	// inner is nil while it sleeps. Changing it takes both the gate and Keeper.mu.
 	inner hermit.Session
+	// slept and spec are under the gate.
 	slept bool
 
 	// These are under Keeper.mu.
@@ -152,26 +168,27 @@ type session struct {
 	began bool // the CLI has shown a sign of life in this turn
 }
 
-func (s *session) event(e hermit.Event) {
+func (s *keptSession) event(e hermit.Event) {
 	h := s.h
 	unlock := h.k.lock()
 	switch e.Kind {
 	case hermit.EventSession:
 		s.id, s.began = cmp.Or(e.Session, s.id), true
-	case hermit.EventTool, hermit.EventMessage:
-		s.began = true
 	case hermit.EventTurnStart:
 		h.unprompted, h.settling = e.Unprompted, time.Time{}
 	case hermit.EventTasks:
-		if e.Tasks < h.tasks {
+		if e.Tasks < h.jobs.tasks || e.Timers < h.jobs.timers {
 			h.settling = time.Now().Add(settleTime)
 		}
-		h.tasks = e.Tasks
+		h.jobs = jobs{tasks: e.Tasks, timers: e.Timers}
+		s.began = s.began || h.jobs != jobs{}
 	case hermit.EventTurnEnd:
 		if e.Unprompted {
 			h.unprompted, h.used = false, wallNow()
 			defer h.count(0) // once the answer has been passed on
 		}
+	default: // a turn starts and ends even if the CLI never does
+		s.began = true
 	}
 	unlock()
 	if s.onEvent != nil {
@@ -179,7 +196,35 @@ func (s *session) event(e hermit.Event) {
 	}
 }
 
-func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
+// Unwrap returns the session that has the processes, or nil while there is none.
+func (s *keptSession) Unwrap() hermit.Session {
+	defer s.h.k.lock()()
+	return s.inner
+}
+
+// SetModel also applies to the sessions that later wakes open. It wakes nothing.
+func (s *keptSession) SetModel(ctx context.Context, model string) error {
+	if err := s.h.enter(ctx); err != nil {
+		return err
+	}
+	defer s.h.leave()
+	if s.life.Err() != nil {
+		return errClosed
+	}
+	if s.inner != nil {
+		setter, ok := session.As[hermit.ModelSetter](s.inner)
+		if !ok {
+			return errors.ErrUnsupported
+		}
+		if err := setter.SetModel(ctx, model); err != nil {
+			return err
+		}
+	}
+	s.spec.Model = model
+	return nil
+}
+
+func (s *keptSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
 	h := s.h
 	inner, before, err := s.begin(ctx, p)
 	if err != nil {
@@ -201,7 +246,7 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 
 	// A prompt that is itself at fault would be tried again for ever.
 	faulty := errors.Is(err, os.ErrNotExist) && len(p.Images) > 0 || strings.TrimSpace(p.Text) == "" && len(p.Images) == 0 && !p.Compact
-	if before.Paused != nil && !began && !faulty && failsWake(ctx, err) && s.life.Err() == nil {
+	if before.Paused != nil && !began && !faulty && isStartFailure(ctx, err) && s.life.Err() == nil {
 		_ = h.enter(context.Background())
 		defer h.leave()
 		return res, s.sleepAgain(ctx, before, err)
@@ -214,7 +259,7 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 
 // begin lets a turn in, and returns the state that it found. A transition that
 // is under way ends first, and none begins until the turn is counted out.
-func (s *session) begin(ctx context.Context, p hermit.Prompt) (hermit.Session, hermit.State, error) {
+func (s *keptSession) begin(ctx context.Context, p hermit.Prompt) (hermit.Session, hermit.State, error) {
 	h, k := s.h, s.h.k
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -236,7 +281,7 @@ func (s *session) begin(ctx context.Context, p hermit.Prompt) (hermit.Session, h
 		}
 	}
 	if err := s.resume(ctx, before, p); err != nil {
-		if before.Paused != nil && failsWake(ctx, err) {
+		if before.Paused != nil && isStartFailure(ctx, err) {
 			return nil, before, s.sleepAgain(ctx, before, err)
 		}
 		defer k.note(h.kept)
@@ -250,7 +295,7 @@ func (s *session) begin(ctx context.Context, p hermit.Prompt) (hermit.Session, h
 }
 
 // resume wakes the agent if it sleeps, and opens the inner session if need be.
-func (s *session) resume(ctx context.Context, before hermit.State, p hermit.Prompt) error {
+func (s *keptSession) resume(ctx context.Context, before hermit.State, p hermit.Prompt) error {
 	h := s.h
 	if before.Paused != nil {
 		if _, err := h.machine.locked(ctx, func(r reading) (bool, error) { return h.machine.wake(ctx, r, !p.Scheduled) }); err != nil {
@@ -269,22 +314,30 @@ func (s *session) resume(ctx context.Context, before hermit.State, p hermit.Prom
 	spec.Resume = s.id
 	unlock()
 	inner, err := h.inner.Open(ctx, spec)
-	if err == nil {
-		s.inner, s.slept, h.running = inner, false, append(h.running, s)
+	if err != nil {
+		return err
 	}
-	return err
+	s.slept = false
+	h.running = append(h.running, s)
+	defer h.k.lock()()
+	s.inner = inner
+	return nil
 }
 
-// failsWake reports whether err is one that no caller knows better what to do with.
-func failsWake(ctx context.Context, err error) bool {
-	known := []error{hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout, hermit.ErrTooLarge, errors.ErrUnsupported}
+// isStartFailure reports whether err, from a CLI that has shown no sign of life,
+// means that it failed to start.
+func isStartFailure(ctx context.Context, err error) bool {
+	known := []error{
+		hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout,
+		hermit.ErrTooLarge, hermit.ErrInterrupted, errors.ErrUnsupported,
+	}
 	return err != nil && ctx.Err() == nil &&
 		!slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }) &&
 		!errors.As(err, new(*hermit.LimitError)) && !errors.As(err, new(*hermit.HoldError))
 }
 
 // sleepAgain undoes a wake whose CLI did not come up. It needs the gate.
-func (s *session) sleepAgain(ctx context.Context, before hermit.State, cause error) error {
+func (s *keptSession) sleepAgain(ctx context.Context, before hermit.State, cause error) error {
 	h := s.h
 	defer h.k.note(h.kept)
 	err := h.release(s)
@@ -316,7 +369,7 @@ func (h *host) unstamp(before hermit.Status) {
 	}
 }
 
-func (s *session) Close() error {
+func (s *keptSession) Close() error {
 	h := s.h
 	s.end()
 	_ = h.enter(context.Background())
@@ -333,6 +386,8 @@ type aside struct {
 	h    *host
 	once sync.Once
 }
+
+func (a *aside) Unwrap() hermit.Session { return a.Session }
 
 func (a *aside) Close() error {
 	h := a.h

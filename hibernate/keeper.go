@@ -46,14 +46,14 @@ type Keeper struct {
 	// admitting makes agents take slots one at a time.
 	admitting sync.Mutex
 
-	mu      sync.Mutex
-	agents  map[string]*kept
-	awake   map[*kept]bool
-	watched map[*kept]bool
-	unsure  []*kept // their files may be from a crash
-	line    []*ticket
-	freed   int // counts the times that a slot may have come free
-	due     chan struct{}
+	mu           sync.Mutex
+	agents       map[string]*kept
+	awake        map[*kept]bool
+	watched      map[*kept]bool
+	needRecovery []*kept // the next check runs Recover
+	line         []*ticket
+	freed        int // counts the times that a slot may have come free
+	due          chan struct{}
 }
 
 // kept is one agent in a Keeper.
@@ -70,7 +70,8 @@ type kept struct {
 	used       time.Time // the last activity that the Keeper saw
 	turns      int
 	unprompted bool // it is in a turn that it began by itself
-	tasks      int
+	jobs       jobs
+	ended      jobs      // those that were pending when its session was last closed
 	settling   time.Time // until when the end of a background task may start a turn
 	open       bool      // it has processes, or a slot for them
 	waiting    bool
@@ -129,7 +130,7 @@ func (k *Keeper) add(e *kept) {
 	if e.watch != nil {
 		k.watched[e] = true
 	} else if s.Paused != nil && s.Status.Activity != hermit.Asleep {
-		k.unsure = append(k.unsure, e)
+		k.needRecovery = append(k.needRecovery, e)
 	}
 	k.setAwake(e, s)
 	k.checkSoon()

@@ -33,6 +33,9 @@ type fakeCLI struct {
 	openErr  error
 	turnErr  error // before any sign of life
 	emit     func(hermit.Event)
+	// model is that of the last turn. Unless canSetModel, only Open gives one.
+	model       string
+	canSetModel bool
 }
 
 type fakeSession struct {
@@ -81,7 +84,16 @@ func (s *fakeSession) Turn(_ context.Context, p hermit.Prompt) (hermit.Result, e
 	s.cli.mu.Lock()
 	defer s.cli.mu.Unlock()
 	s.cli.answered++
+	s.cli.model = s.spec.Model
 	return hermit.Result{Session: id, Text: p.Text}, nil
+}
+
+func (s *fakeSession) SetModel(_ context.Context, model string) error {
+	if !s.cli.canSetModel {
+		return errors.ErrUnsupported
+	}
+	s.spec.Model = model
+	return nil
 }
 
 func (s *fakeSession) Close() error {
@@ -103,7 +115,7 @@ type bridged struct {
 
 func wrap(t *testing.T, k *hibernate.Keeper, a hermit.Agent) *bridged {
 	b := &bridged{t: t, fakeCLI: &fakeCLI{agent: a}}
-	b.host = k.Wrap(a, b.fakeCLI)
+	b.host = k.Middleware(a)(b.fakeCLI)
 	var err error
 	b.Session, err = b.host.Open(t.Context(), hermit.Spec{Agent: &a, Resume: stateOf(a).Session})
 	is.New(t).NoErr(err)

@@ -48,10 +48,10 @@ func (k *Keeper) Run(ctx context.Context) error {
 // check is one pass of the policy.
 func (k *Keeper) check(ctx context.Context) {
 	unlock := k.lock()
-	unsure := k.unsure
-	k.unsure = nil
+	crashed := k.needRecovery
+	k.needRecovery = nil
 	unlock()
-	for _, e := range unsure {
+	for _, e := range crashed {
 		if e.enter(ctx) == nil {
 			if err := e.machine.Recover(ctx); err != nil {
 				k.log().Warn("cannot mend the state files", "agent", e.agent.Name, "error", err)
