@@ -38,6 +38,9 @@ func (a *app) config() (fleet.Config, error) {
 		Sections:    []string{"hibernate", "reaper", "chrome", "telegram", "status"},
 		DefaultHost: installedHost(),
 		BareRole:    hermit.FullAccess, // as create-hermit-agent ran them
+
+		DefaultFollowUp: fleet.Steer,
+		DefaultStream:   true,
 	}, err
 }
 

@@ -26,7 +26,7 @@ func Section[T any](path, table string, v *T) error {
 		err = meta.PrimitiveDecode(content, v)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return decodeError(path, err)
 	}
 	return unknownKeys(path, meta, func(first string) bool { return first == table })
 }
@@ -34,9 +34,17 @@ func Section[T any](path, table string, v *T) error {
 func decode[T any](path string, v *T, sections []string) error {
 	meta, err := decodeFile(path, v)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return decodeError(path, err)
 	}
 	return unknownKeys(path, meta, func(first string) bool { return !slices.Contains(sections, first) })
+}
+
+// decodeError adds the choices where the parser names only a type.
+func decodeError(path string, err error) error {
+	if strings.HasSuffix(err.Error(), "destination has type boolean") {
+		return fmt.Errorf("%s: %w: write true or false, without quotes", path, err)
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 func decodeFile[T any](path string, v *T) (toml.MetaData, error) {

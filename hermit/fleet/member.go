@@ -39,6 +39,9 @@ type plan struct {
 	timeout     time.Duration
 	transcriber string
 	noDailyLog  bool
+	steer       bool
+	stream      bool
+	askTimeout  time.Duration
 }
 
 func (f *Fleet) planFor(m Member, s Settings) plan {
@@ -46,6 +49,9 @@ func (f *Fleet) planFor(m Member, s Settings) plan {
 		agent: m.Agent, host: m.Host, model: m.Model, role: m.Role, mode: m.Mode, noDailyLog: m.NoDailyLog,
 		timeout:     cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
 		transcriber: strings.Join(s.Transcriber, "\x00"),
+		steer:       cmp.Or(m.FollowUp, s.FollowUp, f.DefaultFollowUp) == Steer,
+		stream:      *cmp.Or(m.Stream, s.Stream, &f.DefaultStream),
+		askTimeout:  time.Duration(cmp.Or(m.AskTimeout, s.AskTimeout)),
 	}
 }
 
@@ -173,6 +179,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Agent: want.Agent, Host: f.Hosts[want.Host], Role: want.Role, Model: want.Model,
 		Env:     append([]string{"HERMIT_ROOT=" + string(f.Root), "HERMIT_AGENT=" + name}, f.Env...),
 		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
+		Steer: m.plan.steer, Stream: m.plan.stream, AskTimeout: m.plan.askTimeout,
 		AsideOnly: want.Mode == Pane,
 		Route:     f.route,
 		Home:      func() (hermit.Chat, bool) { return f.Home(name) },

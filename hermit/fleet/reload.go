@@ -23,8 +23,8 @@ type memberFile struct {
 }
 
 // Reload looks at the settings and tokens now, as Run does every 25 seconds.
-// New agents are served when it returns. A change to an agent's host, role,
-// model or mode takes effect once its turn has ended.
+// New agents are served when it returns. A change to an agent's allow-list takes
+// effect at once, and any other once its turn has ended.
 func (f *Fleet) Reload() error {
 	if f.running() == nil {
 		return errNotRunning

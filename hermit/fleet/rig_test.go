@@ -49,6 +49,8 @@ type rig struct {
 	fleet  *fleet.Fleet
 	stop   func()
 	paced  bool
+	// adjust, if set, changes each fleet before it starts.
+	adjust func(*fleet.Fleet)
 }
 
 func newRig(t *testing.T, agents ...string) *rig {
@@ -105,6 +107,9 @@ func (r *rig) start() {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	started, done, f := make(chan struct{}), make(chan error, 1), r.newFleet()
+	if r.adjust != nil {
+		r.adjust(f)
+	}
 	f.OnStart = func() { close(started) }
 	go func() { done <- f.Run(ctx) }()
 	r.fleet, r.stop = f, sync.OnceFunc(func() {

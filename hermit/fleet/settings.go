@@ -24,6 +24,34 @@ type Settings struct {
 	// Transcriber is a program and its arguments. It is given the path of a
 	// voice message as one more, and prints the words.
 	Transcriber []string `toml:"transcriber"`
+	// FollowUp is what a person's message does while a turn runs. The default is
+	// Config.DefaultFollowUp.
+	FollowUp FollowUp `toml:"follow_up"`
+	// Stream shows an answer while it is being written. The default is
+	// Config.DefaultStream.
+	Stream *bool `toml:"stream"`
+	// AskTimeout is how long a question waits before it counts as refused. The
+	// default is 10 minutes.
+	AskTimeout Duration `toml:"ask_timeout"`
+}
+
+// A FollowUp says what becomes of a person's message while their turn runs.
+type FollowUp string
+
+// The choices of FollowUp.
+const (
+	Steer FollowUp = "steer" // it reaches the model's next step
+	Queue FollowUp = "queue" // it waits for a turn of its own
+)
+
+// UnmarshalText refuses all but the two choices.
+func (f *FollowUp) UnmarshalText(text []byte) error {
+	choice := FollowUp(text)
+	if choice != Steer && choice != Queue {
+		return fmt.Errorf("unknown follow_up %q: use %q or %q", choice, Steer, Queue)
+	}
+	*f = choice
+	return nil
 }
 
 // A Mode says who runs an agent.
@@ -53,6 +81,12 @@ type AgentSettings struct {
 	TurnTimeout Duration `toml:"turn_timeout"`
 	// NoDailyLog leaves the day's memory/ log to the agent's own scripts.
 	NoDailyLog bool `toml:"no_daily_log"`
+	// FollowUp replaces the fleet's, unless empty.
+	FollowUp FollowUp `toml:"follow_up"`
+	// Stream replaces the fleet's, unless nil.
+	Stream *bool `toml:"stream"`
+	// AskTimeout replaces the fleet's, unless zero.
+	AskTimeout Duration `toml:"ask_timeout"`
 }
 
 // A Member is an agent with its settings, defaults filled in.
@@ -76,6 +110,11 @@ type Config struct {
 	// DefaultHost is for an agent whose settings file names none. The default,
 	// as for a bare workspace, is "codex" if it has AGENTS.md alone, else "claude".
 	DefaultHost string
+	// DefaultFollowUp applies where neither settings file has follow_up. The
+	// default is Queue.
+	DefaultFollowUp FollowUp
+	// DefaultStream applies where neither settings file has stream.
+	DefaultStream bool
 }
 
 // Path returns the settings file of an agent, or with "" the fleet's.

@@ -34,6 +34,11 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 		"# a\n# b\nrole = x":  "line 3",
 		"# a\rrole = 'impl'":  "0x0d",
 		"role = '''\n#x\n'''": `"#x\n"`,
+		"follow_up = 'wait'":  `follow_up "wait": use "steer" or "queue"`,
+		"follow_up = ''":      `use "steer" or "queue"`,
+		"follow_up = true":    `use "steer" or "queue"`,
+		"stream = 'yes'":      "write true or false",
+		"ask_timeout = 5":     `"ask_timeout"`,
 		"allow = 12":          "allow",
 		"turn_timeout = 30":   `"30m"`,
 		"parent = '../../x'":  "parent",
@@ -47,6 +52,29 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 		}
 		r.True(m.Agent.Sandboxed)
 	}
+}
+
+func TestARunningFleetFollowsHowTurnsAreToBeShownAndSteered(t *testing.T) {
+	r := newRig(t, "a")
+	r.start()
+	await := func(steer, stream bool, wait time.Duration) {
+		r.fleet.Rescan()
+		r.until("the bridge has the settings", func() bool {
+			b, err := r.fleet.Bridge("a")
+			return err == nil && b.Steer == steer && b.Stream == stream && b.AskTimeout == wait
+		})
+	}
+	await(false, false, 0)
+	r.set("hermit", "follow_up = 'steer'\nstream = true\nask_timeout = '2m'")
+	await(true, true, 2*time.Minute)
+	r.set("a", "follow_up = 'queue'\nstream = false\nask_timeout = '1h'")
+	await(false, false, time.Hour)
+
+	r.set("hermit", "")
+	r.set("a", "")
+	r.adjust = func(f *fleet.Fleet) { f.DefaultFollowUp, f.DefaultStream = fleet.Steer, true }
+	r.start()
+	await(true, true, 0)
 }
 
 func TestDefaults(t *testing.T) {

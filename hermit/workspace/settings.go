@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,6 +45,12 @@ func settingsFile(spec Spec) []byte {
 		"mode", `"bridge"`, spec.Mode != "", literal(spec.Mode))
 	entry("How long a turn may take, in place of the fleet's limit.",
 		"turn_timeout", `"30m"`, spec.TurnTimeout != 0, literal(time.Duration(spec.TurnTimeout).String()))
+	entry(`What your message does while a turn runs: "steer" gives it to that turn, and "queue" has it wait.`,
+		"follow_up", `"queue"`, spec.FollowUp != "", literal(spec.FollowUp))
+	entry("Whether an answer shows while it is being written.",
+		"stream", "false", spec.Stream != nil, strconv.FormatBool(spec.Stream != nil && *spec.Stream))
+	entry("How long a question waits for you before it counts as refused.",
+		"ask_timeout", `"10m"`, spec.AskTimeout != 0, literal(time.Duration(spec.AskTimeout).String()))
 	entry("Stops the fleet from noting each turn in memory/.",
 		"no_daily_log", "true", spec.NoDailyLog, "true")
 	entry("It is a clone: its persona and memory are links to this agent's.",
