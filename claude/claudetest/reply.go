@@ -28,14 +28,23 @@ type message struct {
 	Usage   usage   `json:"usage"`
 }
 
-func writeReply(w http.ResponseWriter, req Request, step hermittest.Step) {
+// compose returns the whole reply for a step.
+func compose(req Request, step hermittest.Step) message {
 	tokens := step.Tokens()
 	m := message{
 		ID: "msg_" + rand.Text(), Type: "message", Role: "assistant", Model: req.Model, Content: []block{},
 		Stop: "end_turn", Usage: usage{tokens.Input - tokens.Cached, tokens.Cached, tokens.Output},
 	}
 	if step.Shell != "" {
-		step.Tool, step.Input = "Bash", fmt.Appendf(nil, `{"command":%s}`, encode(step.Shell))
+		step.Tool = "Bash"
+		// A model words its description anew for each call.
+		step.Input = fmt.Appendf(nil, `{"command":%s,"description":"Run step %d"}`, encode(step.Shell), req.replies+1)
+	}
+	if step.Silent && step.Text == "" && step.Tool == "" {
+		return m
+	}
+	if req.thinks {
+		m.Content = append(m.Content, block{Type: "thinking", Thinking: "A private thought.", Signature: rand.Text()})
 	}
 	if step.Text != "" || step.Tool == "" {
 		m.Content = append(m.Content, block{Type: "text", Text: cmp.Or(step.Text, "ok")})
@@ -45,33 +54,23 @@ func writeReply(w http.ResponseWriter, req Request, step hermittest.Step) {
 		m.Content = append(m.Content, block{Type: "tool_use", ID: "toolu_" + rand.Text(), Name: step.Tool, Input: input})
 		m.Stop = "tool_use"
 	}
-	if req.stream {
-		writeEvents(w, m)
-	} else {
-		writeJSON(w, http.StatusOK, m)
+	if step.Truncated {
+		m.Stop = "max_tokens"
 	}
+	return m
 }
 
-func writeEvents(w http.ResponseWriter, m message) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	event := func(kind, fields string, args ...any) {
-		fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fmt.Sprintf(fields, args...))
-	}
-	opening := m
-	opening.Content, opening.Stop, opening.Usage.Output = []block{}, "", 1
-	event("message_start", `,"message":%s`, encode(opening))
-	for i, b := range m.Content {
-		if b.Type == "text" {
-			event("content_block_start", `,"index":%d,"content_block":{"type":"text","text":""}`, i)
-			event("content_block_delta", `,"index":%d,"delta":{"type":"text_delta","text":%s}`, i, encode(b.Text))
-		} else {
-			event("content_block_start", `,"index":%d,"content_block":{"type":"tool_use","id":%q,"name":%s,"input":{}}`, i, b.ID, encode(b.Name))
-			event("content_block_delta", `,"index":%d,"delta":{"type":"input_json_delta","partial_json":%s}`, i, encode(string(b.Input)))
-		}
-		event("content_block_stop", `,"index":%d`, i)
-	}
-	event("message_delta", `,"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, m.Stop, m.Usage.Output)
-	event("message_stop", "")
+// writePlanUsage adds the headers that the CLI reads under a subscription.
+func writePlanUsage(h http.Header, now time.Time) {
+	const prefix = "Anthropic-Ratelimit-Unified-"
+	after := func(d time.Duration) string { return strconv.FormatInt(now.Truncate(time.Hour).Add(d).Unix(), 10) }
+	h.Set(prefix+"Status", "allowed")
+	h.Set(prefix+"Representative-Claim", "five_hour")
+	h.Set(prefix+"Reset", after(3*time.Hour))
+	h.Set(prefix+"5h-Utilization", "0.25")
+	h.Set(prefix+"5h-Reset", after(3*time.Hour))
+	h.Set(prefix+"7d-Utilization", "0.1")
+	h.Set(prefix+"7d-Reset", after(72*time.Hour))
 }
 
 func writeFailure(w http.ResponseWriter, step hermittest.Step) {

@@ -2,17 +2,23 @@ package claudetest
 
 import (
 	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
 // A Request is what the CLI showed the model.
 type Request struct {
 	Session string
 	Model   string
+	// Subagent marks the request of a sub-agent, whose prompts are its own.
+	Subagent bool
 	// System is the system prompt.
 	System string
 	// Prompts are the user's messages, oldest first, less the reminders that the
-	// CLI adds. Prompt is the last of them.
+	// CLI adds. Prompt is the one that began the turn; any after it were steered.
 	Prompts []string
 	Prompt  string
 	// ToolResults holds what the tools have returned since Prompt, and Images
@@ -24,8 +30,10 @@ type Request struct {
 	// Body is the whole request, as JSON.
 	Body string
 
-	stream  bool
-	replies int // of the model, since Prompt
+	stream, thinks bool
+	// script is the message whose script is obeyed, and replies counts the model's since then.
+	script  string
+	replies int
 }
 
 type block struct {
@@ -35,6 +43,9 @@ type block struct {
 	Name    string          `json:"name,omitempty"`
 	Input   json.RawMessage `json:"input,omitempty"`
 	Content blocks          `json:"content,omitempty"`
+
+	Thinking  string `json:"thinking,omitempty"`
+	Signature string `json:"signature,omitempty"`
 }
 
 // blocks is a list of blocks, or a string that stands for one of text.
@@ -60,6 +71,7 @@ func parseRequest(body []byte) (Request, error) {
 	var in struct {
 		Model    string
 		Stream   bool
+		Thinking struct{ Type string }
 		System   blocks
 		Tools    []struct{ Name string }
 		Messages []struct {
@@ -71,38 +83,66 @@ func parseRequest(body []byte) (Request, error) {
 		return Request{}, err
 	}
 	req := Request{Model: in.Model, System: in.System.text(), Body: string(body), stream: in.Stream}
+	req.thinks = in.Thinking.Type != "" && in.Thinking.Type != "disabled"
 	for _, tool := range in.Tools {
 		req.Tools = append(req.Tools, tool.Name)
 	}
-	for _, m := range in.Messages {
-		switch m.Role {
-		case "assistant":
-			req.replies++
-		case "user":
-			for _, b := range m.Content {
-				req.add(b)
+	midTurn := false // the model's last message called a tool
+	for i, m := range in.Messages {
+		if m.Role == "assistant" {
+			midTurn = slices.ContainsFunc(m.Content, func(b block) bool { return b.Type == "tool_use" })
+			if i+1 == len(in.Messages) || !strings.Contains(in.Messages[i+1].Content.text(), cutOff) {
+				req.replies++
 			}
+			continue
+		}
+		for _, b := range m.Content {
+			req.add(m.Role, b, midTurn)
 		}
 	}
 	return req, nil
 }
 
-func (r *Request) add(b block) {
+// cutOff is in what the CLI says after a reply that broke off. That reply does
+// not count, so its step is played again.
+const cutOff = "Your response above was cut off mid-stream"
+
+var steered = regexp.MustCompile(`(?s)The user sent a new message while you were working:\n(.*?)\n\nThis is how Claude Code surfaces`)
+
+func (r *Request) add(role string, b block, midTurn bool) {
+	text := b.Text + b.Content.text()
+	steers := steered.FindAllStringSubmatch(text, -1)
+	notice := b.Type == "text" && strings.Contains(text, "<task-notification>")
 	switch {
 	case b.Type == "image":
 		r.Images++
 	case b.Type == "tool_result":
-		r.ToolResults = append(r.ToolResults, b.Content.text())
-	case b.Type == "text" && isPrompt(b.Text):
-		r.Prompts = append(r.Prompts, b.Text)
-		r.Prompt, r.ToolResults, r.replies = b.Text, nil, 0
+		r.ToolResults = append(r.ToolResults, text)
+	case notice && midTurn:
+		r.follow(text)
+	case b.Type == "text" && role == "user" && steers == nil && (notice || isPrompt(text)):
+		r.Prompts = append(r.Prompts, text)
+		r.Prompt = text
+		r.ToolResults = nil
+		r.script = text
+		r.replies = 0
+	}
+	for _, steer := range steers {
+		r.Prompts = append(r.Prompts, steer[1])
+		r.follow(steer[1])
 	}
 }
 
-// isPrompt tells what starts a turn from what the CLI adds in the user's name.
-func isPrompt(text string) bool {
-	if strings.HasPrefix(text, "<system-reminder>") {
-		return strings.Contains(text, "<task-notification>")
+// follow changes to the script in a message that came in mid-turn, if it has one.
+func (r *Request) follow(text string) {
+	if _, ok := hermittest.ParseScript(text); ok {
+		r.script = text
+		r.replies = 0
 	}
-	return !strings.HasPrefix(text, "Stop hook feedback:") && !strings.HasPrefix(text, "[Image")
+}
+
+// isPrompt tells the user's words from what the CLI adds in the user's name.
+func isPrompt(text string) bool {
+	added := []string{"<system-reminder>", "Stop hook feedback:", "[Image", "[Request interrupted", "<local-command-", "<command-name>/model<"}
+	return !slices.ContainsFunc(added, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }

@@ -3,13 +3,17 @@
 package claudetest
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
@@ -17,36 +21,50 @@ import (
 // A Server stands in for the Anthropic Messages API. It answers a prompt by
 // the [hermittest.Script] that it carries, else by the steps queued with
 // Script, else with "ok". What a Stop hook tells the model is no new prompt: the
-// script goes on.
+// script goes on. So it does after a steered message, unless that has a script,
+// which is then obeyed from its first step.
+//
+// Like a real model, it thinks first and sends text and tool input in pieces.
+// Under a subscription it reports a quarter of the five-hour window as used, and
+// a tenth of the week.
 type Server struct {
 	// URL is the value for ANTHROPIC_BASE_URL.
 	URL string
 
 	http   *httptest.Server
-	closed chan struct{}
-	once   sync.Once
+	cancel context.CancelFunc
 
 	mu       sync.Mutex
 	queue    []hermittest.Step
 	requests []Request
+	dropped  map[place]bool
+}
+
+// A place is one step of one script in one conversation.
+type place struct {
+	session, script  string
+	prompts, replies int
 }
 
 // NewServer starts a server. The caller must close it.
 func NewServer() *Server {
-	s := &Server{closed: make(chan struct{})}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{cancel: cancel, dropped: map[place]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", s.serve)
 	mux.HandleFunc("POST /v1/messages/count_tokens", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, usage{Input: 100})
 	})
-	s.http = httptest.NewServer(mux)
+	s.http = httptest.NewUnstartedServer(mux)
+	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
+	s.http.Start()
 	s.URL = s.http.URL
 	return s
 }
 
 // Close stops the server, and ends the replies that hang. It may be repeated.
 func (s *Server) Close() {
-	s.once.Do(func() { close(s.closed) })
+	s.cancel()
 	s.http.Close()
 }
 
@@ -76,42 +94,72 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req.Session = r.Header.Get("X-Claude-Code-Session-Id")
+	req.Subagent = r.Header.Get("X-Claude-Code-Agent-Id") != ""
 	step := s.next(req)
 	if step.Recall {
 		step.Text = strings.TrimSpace(step.Text + "\n" + strings.Join(req.Prompts, "\n"))
 	}
 	switch {
 	case step.Hang:
-		select {
-		case <-r.Context().Done():
-		case <-s.closed:
-		}
+		<-r.Context().Done()
 		panic(http.ErrAbortHandler)
 	case step.Status != 0:
 		writeFailure(w, step)
+	case req.stream:
+		writePlanUsage(w.Header(), time.Now())
+		stream{w: w, ctx: r.Context(), pace: step.Pace, drop: step.Drop}.write(compose(req, step))
+	case step.Drop != "":
+		panic(http.ErrAbortHandler)
 	default:
-		writeReply(w, req, step)
+		writeJSON(w, http.StatusOK, compose(req, step))
 	}
 }
 
 func (s *Server) next(req Request) hermittest.Step {
 	switch {
 	case strings.Contains(req.Prompt, "create a detailed summary") && strings.Contains(req.Prompt, "<summary>"):
-		return hermittest.Step{Text: "<summary>A scripted summary.</summary>"}
+		return hermittest.Step{Text: "<summary>A scripted summary." + focus(req.Prompt) + "</summary>"}
 	case len(req.Tools) == 0:
 		return hermittest.Step{Text: `{"title":"A scripted title"}`}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, req)
-	if steps, ok := hermittest.ParseScript(req.Prompt); ok {
-		return hermittest.StepAt(steps, req.replies)
+	if steps, ok := hermittest.ParseScript(req.script); ok {
+		step := hermittest.StepAt(steps, req.replies)
+		at := place{req.Session, req.script, len(req.Prompts), req.replies}
+		if s.dropped[at] {
+			step.Drop = ""
+		} else if step.Drop != "" {
+			s.dropped[at] = true
+		}
+		return step
 	}
 	step := hermittest.StepAt(s.queue, 0)
-	if len(s.queue) > 0 {
+	if step.Drop != "" {
+		s.queue[0].Drop = ""
+	} else if len(s.queue) > 0 {
 		s.queue = s.queue[1:]
 	}
 	return step
+}
+
+// focus returns what a request for a summary says to keep, as a sentence.
+func focus(prompt string) string {
+	_, rest, found := strings.Cut(prompt, "Additional Instructions:\n")
+	if !found {
+		return ""
+	}
+	line, _, _ := strings.Cut(rest, "\n")
+	return " Kept: " + line
+}
+
+// Subagent returns a step that starts a sub-agent with a script of its own. It
+// runs in the background, which is the tool's default. The agent is told its
+// last text when it ends, and obeys any script in that.
+func Subagent(steps ...hermittest.Step) hermittest.Step {
+	input := fmt.Appendf(nil, `{"description":"Help out","prompt":%s,"subagent_type":"general-purpose"}`, encode(hermittest.Script(steps...)))
+	return hermittest.Step{Tool: "Agent", Input: input}
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, v T) {

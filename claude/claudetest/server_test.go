@@ -36,6 +36,37 @@ func TestDrivesTheRealCLI(t *testing.T) {
 	is.True(requests[1].Session != requests[2].Session)
 }
 
+func TestActsAsARealModel(t *testing.T) {
+	type step = hermittest.Step
+	const text = "Some words, long enough to cut."
+	for name, c := range map[string]struct {
+		steps    []step
+		result   string
+		requests int
+	}{
+		"silent":     {[]step{{Silent: true}}, "", 2}, // the CLI asks once more
+		"truncated":  {[]step{{Text: "one", Truncated: true}, {Text: "two"}}, "two", 2},
+		"mid-text":   {[]step{{Text: text, Drop: hermittest.MidText}}, text, 2},
+		"after text": {[]step{{Text: text, Drop: hermittest.AfterText}}, text, 2},
+		"sub-agent": {[]step{
+			claudetest.Subagent(step{Text: hermittest.Script(step{Text: "outcome"})}), {Text: "promise"},
+		}, "outcome", 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			is := is.New(t)
+			server, home, env := claudetest.Start(t)
+			cmd := exec.Command("claude", "-p", "--dangerously-skip-permissions", "--", hermittest.Script(c.steps...))
+			cmd.Dir = home
+			cmd.Env = env
+			out, err := cmd.Output()
+			is.NoErr(err)
+			is.Equal(strings.TrimSpace(string(out)), c.result)
+			is.True(len(server.Requests()) >= c.requests)
+		})
+	}
+}
+
 // Claude Code is the usual client: see Server.Setup.
 func ExampleServer() {
 	server := claudetest.NewServer()
