@@ -114,6 +114,8 @@ func (p plan) brief() error {
 // flags are those that the headless and the terminal mode share.
 func (p plan) flags() []string {
 	flags := append([]string{"--cd=" + p.Dir}, p.roleFlags()...)
+	// A login shell would replace the PATH that the caller chose, as Debian's does.
+	flags = append(flags, "-c", "allow_login_shell=false")
 	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
 		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
 	}

@@ -100,3 +100,16 @@ func TestLaunchAtItsLimits(t *testing.T) {
 	saved, _ := os.ReadFile(files[0])
 	r.True(string(saved) == huge)
 }
+
+// It shows where /etc/profile sets PATH, as on Debian, or the user's profile does.
+func TestCommandsKeepTheCallersPATH(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.sh(`mkdir bin; printf '#!/bin/sh\necho found it\n' > bin/ours; chmod +x bin/ours; echo PATH=/usr/bin:/bin > .profile`)
+	spec := hermit.Spec{Env: []string{"PATH=" + filepath.Join(r.home, "bin") + ":" + os.Getenv("PATH")}}
+	steps := []step{{Shell: "ours"}, {Tool: "exec_command", Input: []byte(`{"cmd":"ours","workdir":"/"}`)}}
+	r.play(r.open(spec), steps...)
+	results := r.lastRequest().ToolResults
+	results = append(results, r.launch(spec, hermittest.Script(steps...), 2).ToolResults...)
+	r.Equal(strings.Count(strings.Join(results, ""), "\nfound it\n"), 4)
+}

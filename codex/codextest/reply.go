@@ -2,9 +2,12 @@ package codextest
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,9 +15,18 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
-// stepCall starts the id of each tool call that a step made. Counting those in
-// a request gives the place in the script, so the server keeps none.
-const stepCall = "step_"
+const (
+	shellTool   = "exec_command"
+	finalAnswer = "final_answer"
+)
+
+// The id of a tool call starts with what it is for, so that a request shows the
+// place in the script.
+const (
+	toolCall  = "tool_"
+	shellCall = "shell_"
+	pollCall  = "poll_"
+)
 
 // quote returns s as a JSON string.
 func quote(s string) []byte {
@@ -22,12 +34,8 @@ func quote(s string) []byte {
 	return data
 }
 
-func message(text, phase string) item {
-	return item{Type: "message", Role: "assistant", Phase: phase, Content: []part{{"output_text", text}}}
-}
-
-func call(id, tool string, input []byte) item {
-	it := item{Type: "function_call", CallID: id, Name: tool}
+func call(purpose, tool string, input []byte) item {
+	it := item{Type: "function_call", CallID: purpose + rand.Text(), Name: tool}
 	if namespace, name, ok := strings.Cut(tool, "."); ok {
 		it.Namespace, it.Name = namespace, name
 	}
@@ -39,44 +47,125 @@ func call(id, tool string, input []byte) item {
 	return it
 }
 
-func items(step hermittest.Step, req Request, serial int) []item {
+// callShell calls one of the shell's tools in the way that the model is offered it.
+func callShell(req Request, purpose, tool string, input []byte) item {
+	if req.codeMode {
+		return call(purpose, "exec", quote(fmt.Sprintf("text(await tools.%s(%s))", tool, input)))
+	}
+	return call(purpose, tool, input)
+}
+
+// A reply is the stream of events that answers one request.
+type reply struct {
+	w http.ResponseWriter
+	// ctx ends when Codex hangs up or the server closes.
+	ctx context.Context
+}
+
+func newReply(ctx context.Context, w http.ResponseWriter) reply {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Codex-Primary-Used-Percent", "12")
+	w.Header().Set("X-Codex-Primary-Window-Minutes", "300")
+	w.Header().Set("X-Codex-Primary-Reset-At", fmt.Sprint(time.Now().Add(time.Hour).Unix()))
+	r := reply{w, ctx}
+	r.send(`{"type":"response.created","response":{"id":"resp"}}`)
+	return r
+}
+
+func (r reply) send(format string, args ...any) {
+	fmt.Fprintf(r.w, "data: "+format+"\n\n", args...)
+	_ = http.NewResponseController(r.w).Flush()
+}
+
+func (r reply) item(stage string, it item) {
+	data, _ := json.Marshal(it)
+	r.send(`{"type":"response.output_item.%s","item":%s}`, stage, data)
+}
+
+func (r reply) whole(it item) {
+	r.item("added", it)
+	r.item("done", it)
+}
+
+func (r reply) complete(u hermit.Usage) {
+	r.send(`{"type":"response.completed","response":{"id":"resp_%s","usage":{"input_tokens":%d,`+
+		`"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"total_tokens":%d}}}`,
+		rand.Text(), u.Input, u.Cached, u.Output, u.Input+u.Output)
+}
+
+func (r reply) play(step hermittest.Step, req Request) {
 	text := step.Text
 	if step.Recall {
 		text += strings.Join(req.Prompts, "\n")
 	}
-	var out []item
-	id, phase := fmt.Sprint(stepCall, serial), "commentary"
+	calls := step.Shell != "" || step.Tool != ""
+	phase := "commentary"
+	if !calls {
+		phase = finalAnswer
+	}
+	if !calls && !step.Silent {
+		text = cmp.Or(text, "ok")
+	}
+	r.whole(item{Type: "reasoning", ID: "rs_" + rand.Text(), Summary: []part{}})
+	if text != "" {
+		r.say(text, phase, step)
+	}
 	switch {
+	case step.Drop != "":
+		panic(http.ErrAbortHandler)
 	case step.Shell != "":
-		// A login shell would replace the PATH that the caller chose.
-		out = []item{call(id, "exec_command", fmt.Appendf(nil, `{"cmd":%s,"login":false}`, quote(step.Shell)))}
+		r.whole(callShell(req, shellCall, shellTool, fmt.Appendf(nil, `{"cmd":%s}`, quote(step.Shell))))
 	case step.Tool != "":
-		out = []item{call(id, step.Tool, step.Input)}
-	default:
-		phase = "final_answer"
+		r.whole(call(toolCall, step.Tool, step.Input))
 	}
-	if text == "" {
-		return out
-	}
-	return append([]item{message(text, phase)}, out...)
+	r.complete(step.Tokens())
 }
 
-// poll waits for a command that Codex has put in the background for being
-// slow, so that a Shell step lasts as long as its command, and costs no more.
-func poll(w http.ResponseWriter, serial, session int) {
-	input := fmt.Appendf(nil, `{"session_id":%d,"chars":"","yield_time_ms":60000}`, session)
-	stream(w, serial, hermit.Usage{}, call(fmt.Sprint("poll_", serial), "write_stdin", input))
+func (r reply) say(text, phase string, step hermittest.Step) {
+	message := item{Type: "message", ID: "msg_" + rand.Text(), Role: "assistant", Phase: phase, Content: []part{}}
+	r.item("added", message)
+	all := pieces(text)
+	for i, piece := range all {
+		if step.Drop == hermittest.MidText && i == (len(all)+1)/2 {
+			break
+		}
+		if i > 0 {
+			r.pause(step.Pace)
+		}
+		r.send(`{"type":"response.output_text.delta","item_id":%q,"delta":%s}`, message.ID, quote(piece))
+	}
+	if step.Drop != hermittest.MidText {
+		message.Content = []part{{Type: "output_text", Text: text}}
+		r.item("done", message)
+	}
 }
 
-func stream(w http.ResponseWriter, serial int, u hermit.Usage, items ...item) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, it := range items {
-		data, _ := json.Marshal(it)
-		fmt.Fprintf(w, "data: {\"type\":\"response.output_item.done\",\"item\":%s}\n\n", data)
+func (r reply) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+		panic(http.ErrAbortHandler)
 	}
-	fmt.Fprintf(w, `data: {"type":"response.completed","response":{"id":"resp_%d","usage":{"input_tokens":%d,`+
-		`"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"total_tokens":%d}}}`+"\n\n",
-		serial, u.Input, u.Cached, u.Output, u.Input+u.Output)
+}
+
+// pieces cuts text into words, or a single word in two.
+func pieces(text string) []string {
+	words := slices.DeleteFunc(strings.SplitAfter(text, " "), func(word string) bool { return word == "" })
+	if letters := []rune(text); len(words) == 1 && len(letters) > 1 {
+		return []string{string(letters[:len(letters)/2]), string(letters[len(letters)/2:])}
+	}
+	return words
+}
+
+// poll waits for what Codex has put in the background, for being slow or for a
+// steer, so that a Shell step lasts as long as its command, and costs no more.
+func (r reply) poll(req Request) {
+	if req.running.cell != "" {
+		r.whole(call(pollCall, "wait", fmt.Appendf(nil, `{"cell_id":%q}`, req.running.cell)))
+	} else {
+		r.whole(callShell(req, pollCall, "write_stdin", fmt.Appendf(nil, `{"session_id":%d,"chars":"","yield_time_ms":300000}`, req.running.session)))
+	}
+	r.complete(hermit.Usage{})
 }
 
 func fail(w http.ResponseWriter, status int, text string) {

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
 // A Request is one call of the model. It holds the whole conversation so far.
@@ -16,34 +18,59 @@ type Request struct {
 	Model           string
 	// Sandbox is the mode in force, such as "read-only".
 	Sandbox string
-	// System is all that Codex itself told the model, AGENTS.md included.
+	// System is all that Codex itself told the model, AGENTS.md and the reports
+	// of sub-agents included.
 	System string
-	// Prompts are what the user said, oldest first. Prompt is the last of them.
+	// Prompts are what the user said, oldest first, steered words too. Prompt is
+	// the last of them.
 	Prompts []string
 	Prompt  string
-	// ToolResults holds what the tools have returned since Prompt.
+	// ToolResults holds what the tools have returned since the turn began, or
+	// since a steer brought a new script. A slow command has one result.
 	ToolResults []string
 	// Images counts the pictures in the prompts.
 	Images int
 	// Body is the request as it was sent.
 	Body string
 
-	step    int  // how many steps of the script have been played
-	running int  // the shell session of a command that has not ended
-	aside   bool // Codex asks for its own ends, such as a summary
+	place   place
+	running running
+	// codeMode says that the model is offered its shell only through JavaScript.
+	codeMode bool
+	// aside says that Codex asks for its own ends, such as a summary.
+	aside bool
+}
+
+// A place says which reply a request asks for. A retry has the same.
+type place struct {
+	turn string
+	// prompt is the index of the prompt whose script is being played.
+	prompt int
+	step   int
+}
+
+// running names what a tool call left unfinished: a cell of JavaScript, or the
+// shell session of a command.
+type running struct {
+	cell    string
+	session int
 }
 
 type part struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
+	// Payload is a message between agents, which only the service can read.
+	Payload string `json:"encrypted_content,omitempty"`
 }
 
 // An item is one entry of a request's input or of a response's output.
 type item struct {
 	Type      string          `json:"type"`
+	ID        string          `json:"id,omitempty"`
 	Role      string          `json:"role,omitempty"`
 	Phase     string          `json:"phase,omitempty"`
-	Content   []part          `json:"content,omitempty"`
+	Content   []part          `json:"content,omitzero"`
+	Summary   []part          `json:"summary,omitzero"`
 	CallID    string          `json:"call_id,omitempty"`
 	Namespace string          `json:"namespace,omitempty"`
 	Name      string          `json:"name,omitempty"`
@@ -54,6 +81,7 @@ type item struct {
 
 func parseRequest(header http.Header, body []byte) (Request, error) {
 	var turn struct {
+		ID      string `json:"turn_id"`
 		Thread  string `json:"thread_id"`
 		Parent  string `json:"parent_thread_id"`
 		Sandbox string `json:"sandbox_mode"`
@@ -65,47 +93,128 @@ func parseRequest(header http.Header, body []byte) (Request, error) {
 	}
 	var sent struct {
 		Model, Instructions string
-		Input               []item
+		Input, Tools        []item
 	}
 	if err := json.Unmarshal(body, &sent); err != nil {
 		return Request{}, err
 	}
-	r := Request{
-		Session: turn.Thread, Parent: turn.Parent, Sandbox: turn.Sandbox, Model: sent.Model,
-		System: sent.Instructions, Body: string(body), aside: turn.Kind != "turn" || turn.Source == "thread_title",
-	}
+	r := reader{Request: Request{
+		Session:  turn.Thread,
+		Parent:   turn.Parent,
+		Sandbox:  turn.Sandbox,
+		Model:    sent.Model,
+		System:   sent.Instructions,
+		Body:     string(body),
+		place:    place{turn: turn.ID},
+		codeMode: !slices.ContainsFunc(sent.Tools, func(tool item) bool { return tool.Name == shellTool }),
+		aside:    turn.Kind != "turn" || turn.Source == "thread_title",
+	}}
 	for _, it := range sent.Input {
 		r.add(it)
 	}
-	return r, nil
+	return r.Request, nil
 }
 
-func (r *Request) add(it item) {
+// script returns the steps that the request's prompts bring, if they bring any.
+func (r Request) script() ([]hermittest.Step, bool) {
+	if len(r.Prompts) == 0 {
+		return nil, false
+	}
+	return hermittest.ParseScript(r.Prompts[r.place.prompt])
+}
+
+// A reader goes through a conversation, to find where its script stands.
+type reader struct {
+	Request
+	// begun says that the prompt of the present turn has been read, so that any
+	// other is a steer.
+	begun bool
+	// answered says that the model's last word was an answer. That counts as a
+	// step only once something follows it, as a retry has it too.
+	answered bool
+	// inShell says that the last step was a Shell.
+	inShell bool
+}
+
+func (r *reader) add(it item) {
 	switch {
 	case it.Output != nil:
-		result := outputText(it.Output)
-		r.ToolResults, r.running = append(r.ToolResults, result), 0
-		if strings.HasPrefix(it.CallID, stepCall) {
-			r.step++
+		r.addResult(it.CallID, outputText(it.Output))
+		return
+	case it.Role == "assistant":
+		r.answered = it.Phase == finalAnswer
+		return
+	}
+	mail := it.Type == "agent_message"
+	for _, p := range it.Content {
+		switch {
+		case p.Type == "input_image":
+			r.Images++
+		case it.Role == "user" && !fromCodex(p.Text):
+			r.addPrompt(it.ID, p.Text)
+		case mail && r.Parent != "" && p.Payload != "": // a sub-agent's task
+			r.begun = false
+			r.addPrompt(it.ID, p.Payload)
+		default:
+			r.System += "\n" + p.Text
 		}
-		status, _, _ := strings.Cut(result, "\nOutput:")
-		if _, id, ok := strings.Cut(status, "Process running with session ID "); ok {
-			_, _ = fmt.Sscan(id, &r.running)
-		}
-	case it.Role != "assistant":
-		// A sub-agent's task comes as a message from its parent.
-		spoken := it.Role == "user" || it.Type == "agent_message" && r.Parent != ""
-		for _, p := range it.Content {
-			switch {
-			case p.Type == "input_image":
-				r.Images++
-			case spoken && !fromCodex(p.Text):
-				r.Prompts, r.Prompt = append(r.Prompts, p.Text), p.Text
-				r.ToolResults, r.step, r.running = nil, 0, 0
-			default:
-				r.System += "\n" + p.Text
-			}
-		}
+	}
+	if mail {
+		r.goOn()
+	}
+}
+
+func (r *reader) goOn() {
+	if r.answered {
+		r.place.step++
+	}
+	r.answered = false
+}
+
+func (r *reader) addPrompt(id, text string) {
+	r.goOn()
+	steer := r.begun
+	// The ids of turns and of prompts both sort by time.
+	_, made, _ := strings.Cut(id, "_")
+	r.begun = made >= r.place.turn && !strings.HasPrefix(text, "Another language model started")
+	r.Prompts = append(r.Prompts, text)
+	r.Prompt = text
+	if !steer {
+		r.running = running{}
+	}
+	if _, scripted := hermittest.ParseScript(text); scripted || !steer {
+		r.place.prompt = len(r.Prompts) - 1
+		r.place.step = 0
+		r.ToolResults = nil
+	}
+}
+
+func (r *reader) addResult(call, result string) {
+	r.answered = false
+	r.running = running{}
+	if !strings.HasPrefix(call, pollCall) {
+		r.inShell = strings.HasPrefix(call, shellCall)
+	}
+	status, output, _ := strings.Cut(result, "\nOutput:\n")
+	if _, cell, ok := strings.Cut(status, "Script running with cell ID "); ok {
+		_, _ = fmt.Sscan(cell, &r.running.cell)
+	}
+	if _, session, ok := strings.Cut(status, "Process running with session ID "); ok && r.inShell {
+		_, _ = fmt.Sscan(session, &r.running.session)
+	}
+	var command struct {
+		Session int `json:"session_id"`
+		Output  string
+	}
+	if r.inShell && strings.HasPrefix(status, "Script") && json.Unmarshal([]byte(output), &command) == nil {
+		r.running.session = command.Session
+		result += "\n" + command.Output // as it was printed, beside its form in JSON
+	}
+	if n := len(r.ToolResults); strings.HasPrefix(call, pollCall) && n > 0 {
+		r.ToolResults[n-1] += "\n" + result
+	} else if !strings.HasPrefix(call, pollCall) {
+		r.ToolResults = append(r.ToolResults, result)
+		r.place.step++
 	}
 }
 

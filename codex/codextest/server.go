@@ -2,19 +2,27 @@
 // CLI, with no login and at no cost.
 //
 // A prompt that carries a [hermittest.Script] is answered by it, and any other
-// by the server's own script. A [hermittest.Step] names a Tool as Codex offers
-// it, with its namespace if it has one: "collaboration.spawn_agent",
+// by the server's own script. A steered message with a script replaces the one
+// being played, once a running command has ended. A sub-agent obeys the script
+// in its task, and a turn that hears of its result goes on with the parent's.
+//
+// The model acts as a real one does. It writes in pieces, reaches the shell
+// through JavaScript unless Codex offers it directly, leaves arguments at their
+// defaults, and polls a slow command. A [hermittest.Step] names a Tool as Codex
+// offers it, with its namespace if it has one: "collaboration.spawn_agent",
 // "image_gen.imagegen". A tool that takes free text, such as "apply_patch",
 // takes a JSON string as its Input.
 package codextest
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"image"
 	"image/png"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -34,23 +42,26 @@ type Server struct {
 	// URL is where it listens, such as http://127.0.0.1:40123.
 	URL string
 
-	http  *httptest.Server
-	stop  func()
-	ended chan struct{}
+	http *httptest.Server
+	stop context.CancelFunc
 
 	mu       sync.Mutex
 	queue    []hermittest.Step
 	requests []Request
+	// played has the step that each place has been given.
+	played map[place]hermittest.Step
 }
 
 // NewServer starts a server that answers "ok". The caller must Close it.
 func NewServer() *Server {
-	s := &Server{ended: make(chan struct{})}
-	s.stop = sync.OnceFunc(func() { close(s.ended) })
+	life, stop := context.WithCancel(context.Background())
+	s := &Server{stop: stop, played: map[place]hermittest.Step{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/responses", s.respond)
 	mux.HandleFunc("POST /v1/images/generations", draw)
-	s.http = httptest.NewServer(mux)
+	s.http = httptest.NewUnstartedServer(mux)
+	s.http.Config.BaseContext = func(net.Listener) context.Context { return life }
+	s.http.Start()
 	s.URL = s.http.URL
 	return s
 }
@@ -70,14 +81,15 @@ func (s *Server) Script(steps ...hermittest.Step) {
 }
 
 // Requests returns what the model has been asked so far, oldest first, less
-// the titles and summaries that Codex asks for by itself.
+// the titles and summaries that Codex asks for by itself, and its retries of a
+// step's Status.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
 
-// Setup makes home/.codex, configured for this server with no retries, no
+// Setup makes home/.codex, configured for this server with one retry, no
 // analytics and no other traffic, and returns the variables to add to the
 // environment of Codex. home must be a scratch folder: a config.toml that is
 // already there is replaced.
@@ -93,8 +105,8 @@ check_for_update_on_startup = false
 name = "scripted"
 base_url = %q
 env_key = "CODEXTEST_API_KEY"
-request_max_retries = 0
-stream_max_retries = 0
+request_max_retries = 1
+stream_max_retries = 1
 # Without this header Codex offers no image tool.
 http_headers = { "x-openai-actor-authorization" = "made-up" }
 
@@ -139,37 +151,47 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if req.aside {
-		stream(w, 0, hermit.Usage{}, message("A summary.", ""))
+		summary := newReply(r.Context(), w)
+		summary.say("A summary.", "", hermittest.Step{})
+		summary.complete(hermit.Usage{})
 		return
 	}
-	step, serial := s.next(req)
+	step := s.next(req)
 	switch {
-	case req.running != 0:
-		poll(w, serial, req.running)
+	case req.running != running{}:
+		newReply(r.Context(), w).poll(req)
 	case step.Hang:
-		select {
-		case <-r.Context().Done():
-		case <-s.ended:
-		}
+		<-r.Context().Done()
 		panic(http.ErrAbortHandler)
 	case step.Status != 0:
 		fail(w, step.Status, step.Text)
 	default:
-		stream(w, serial, step.Tokens(), items(step, req, serial)...)
+		newReply(r.Context(), w).play(step, req)
 	}
 }
 
-// next notes a request, and returns the step that answers it and its number.
-func (s *Server) next(req Request) (step hermittest.Step, serial int) {
-	steps, scripted := hermittest.ParseScript(req.Prompt)
+// next notes a request, and returns the step that answers it.
+func (s *Server) next(req Request) hermittest.Step {
+	steps, scripted := req.script()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.requests = append(s.requests, req)
-	if !scripted && req.running == 0 && len(s.queue) > 0 {
-		step, s.queue = s.queue[0], s.queue[1:]
-		return step, len(s.requests)
+	step, again := s.played[req.place]
+	if step.Status == 0 {
+		s.requests = append(s.requests, req)
 	}
-	return hermittest.StepAt(steps, req.step), len(s.requests)
+	switch {
+	case req.running != running{}:
+		return hermittest.Step{}
+	case again:
+		step.Drop = ""
+	case !scripted && len(s.queue) > 0:
+		step = s.queue[0]
+		s.queue = s.queue[1:]
+	default:
+		step = hermittest.StepAt(steps, req.place.step)
+	}
+	s.played[req.place] = step
+	return step
 }
 
 // draw answers the image tool with a picture of one pixel.
