@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/hermitkit/hermitkit/claude/internal"
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
@@ -81,11 +82,11 @@ func permissionText(r request) string {
 	detail := subject(r.Input)
 	if r.Tool != "Bash" {
 		var text strings.Builder
-		fields, _ := members(r.Input)
-		for _, m := range fields {
-			value := string(r.Input[m.start:m.end])
+		input := internal.ParseDocument(r.Input)
+		for _, key := range input.Keys() {
+			value := string(input.Get(key))
 			_ = json.Unmarshal([]byte(value), &value) // a string loses its quotes
-			fmt.Fprintf(&text, "%s: %s\n", m.key, value)
+			fmt.Fprintf(&text, "%s: %s\n", key, value)
 		}
 		detail = strings.TrimSpace(text.String())
 	}
@@ -106,7 +107,7 @@ func answerQuestions(ctx context.Context, ask askFunc, input json.RawMessage) (j
 	if err := json.Unmarshal(input, &in); err != nil {
 		return nil, err
 	}
-	answered := parseDocument(input)
+	answered := internal.ParseDocument(input)
 	for i, q := range in.Questions {
 		choice, err := ask(ctx, hermit.Question{Text: q.Question, Options: q.Options, Multiple: q.MultiSelect})
 		var parts []string
@@ -122,11 +123,11 @@ func answerQuestions(ctx context.Context, ask askFunc, input json.RawMessage) (j
 			err = errors.New("the user chose nothing")
 		}
 		if err != nil && i > 0 {
-			return nil, fmt.Errorf("%q got no answer: %w. The answers before it: %s", q.Question, err, answered.get("answers"))
+			return nil, fmt.Errorf("%q got no answer: %w. The answers before it: %s", q.Question, err, answered.Get("answers"))
 		} else if err != nil {
 			return nil, err
 		}
-		answered.set(strings.Join(parts, ", "), "answers", q.Question)
+		answered.Set(strings.Join(parts, ", "), "answers", q.Question)
 	}
-	return answered.data, answered.err
+	return answered.Data, answered.Err
 }

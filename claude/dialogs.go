@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermitkit/hermitkit/claude/internal"
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
@@ -24,23 +25,23 @@ const (
 
 // answerDialogs records in .claude.json the answers that have no other place.
 func (p *plan) answerDialogs(ctx context.Context) error {
-	return editConfig(ctx, p.store.config, func(config *document) {
-		config.set(true, "projects", filepath.ToSlash(p.dir), "hasTrustDialogAccepted")
+	return editConfig(ctx, p.store.config, func(config *internal.Document) {
+		config.Set(true, "projects", filepath.ToSlash(p.dir), "hasTrustDialogAccepted")
 		if root := projectRoot(p.dir); p.inWorkspace() {
 			approveImports(config, root)
-		} else if !config.isTrue("projects", root, importsApproved) {
+		} else if !config.IsTrue("projects", root, importsApproved) {
 			// Someone else's repository gets the preselected answer, which is no.
-			config.set(true, "projects", root, importsAnswered)
+			config.Set(true, "projects", root, importsAnswered)
 		}
 
 		key := hermit.Getenv(p.env, "ANTHROPIC_API_KEY")
 		if key+hermit.Getenv(p.env, "ANTHROPIC_AUTH_TOKEN")+hermit.Getenv(p.env, "CLAUDE_CODE_OAUTH_TOKEN") != "" {
-			config.set(true, "hasCompletedOnboarding") // without a credential, onboarding is where one signs in
+			config.Set(true, "hasCompletedOnboarding") // without a credential, onboarding is where one signs in
 		}
 		var answered struct{ Approved, Rejected []string }
-		_ = json.Unmarshal(config.get("customApiKeyResponses"), &answered)
+		_ = json.Unmarshal(config.Get("customApiKeyResponses"), &answered)
 		if tail := key[max(0, len(key)-20):]; key != "" && !slices.Contains(append(answered.Approved, answered.Rejected...), tail) {
-			config.extend([]string{tail}, "customApiKeyResponses", "approved") // a headless run uses it unasked
+			config.Extend([]string{tail}, "customApiKeyResponses", "approved") // a headless run uses it unasked
 		}
 	})
 }
@@ -57,16 +58,16 @@ func (p *plan) allowLinks(ctx context.Context) error {
 	}) {
 		return err
 	}
-	return editConfig(ctx, p.store.config, func(config *document) { approveImports(config, projectRoot(p.dir)) })
+	return editConfig(ctx, p.store.config, func(config *internal.Document) { approveImports(config, projectRoot(p.dir)) })
 }
 
 func (p *plan) inWorkspace() bool {
 	return p.spec.Agent != nil && realPath(p.spec.Agent.Dir()) == p.dir
 }
 
-func approveImports(config *document, root string) {
-	config.set(true, "projects", root, importsApproved)
-	config.set(true, "projects", root, importsAnswered)
+func approveImports(config *internal.Document, root string) {
+	config.Set(true, "projects", root, importsApproved)
+	config.Set(true, "projects", root, importsAnswered)
 }
 
 // projectRoot returns the key in .claude.json under which the CLI looks for
@@ -101,44 +102,44 @@ func projectRoot(dir string) string {
 }
 
 // dialogSettings returns the answers that can last for one launch only.
-func (p *plan) dialogSettings() document {
-	var settings document
-	settings.set(true, "skipDangerousModePermissionPrompt")
+func (p *plan) dialogSettings() internal.Document {
+	var settings internal.Document
+	settings.Set(true, "skipDangerousModePermissionPrompt")
 	servers := map[string]json.RawMessage{}
 	for dir := p.dir; ; dir = filepath.Dir(dir) {
 		if data, err := p.read(filepath.Join(dir, ".mcp.json")); err == nil {
-			file := parseDocument(data)
-			_ = json.Unmarshal(file.get("mcpServers"), &servers) // the CLI reports a broken file
+			file := internal.ParseDocument(data)
+			_ = json.Unmarshal(file.Get("mcpServers"), &servers) // the CLI reports a broken file
 		}
 		if dir == filepath.Dir(dir) {
 			break
 		}
 	}
 	if len(servers) > 0 && p.spec.Role == hermit.FullAccess {
-		settings.set(true, "enableAllProjectMcpServers")
+		settings.Set(true, "enableAllProjectMcpServers")
 	} else {
-		settings.extend(slices.Sorted(maps.Keys(servers)), "disabledMcpjsonServers")
+		settings.Extend(slices.Sorted(maps.Keys(servers)), "disabledMcpjsonServers")
 	}
 	return settings
 }
 
 // editConfig changes .claude.json under the CLI's own lock, and writes it only
 // if the edit made a difference.
-func editConfig(ctx context.Context, path string, edit func(*document)) error {
+func editConfig(ctx context.Context, path string, edit func(*internal.Document)) error {
 	edited := func() ([]byte, error) {
 		old, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		body := bytes.TrimPrefix(old, []byte(bom))
-		config := parseDocument(body)
-		if edit(&config); config.err != nil {
-			return nil, fmt.Errorf("%s is broken, so mend it or run claude once by hand: %w", path, config.err)
+		config := internal.ParseDocument(body)
+		if edit(&config); config.Err != nil {
+			return nil, fmt.Errorf("%s is broken, so mend it or run claude once by hand: %w", path, config.Err)
 		}
-		if bytes.Equal(config.data, body) {
+		if bytes.Equal(config.Data, body) {
 			return nil, nil
 		}
-		return slices.Concat(old[:len(old)-len(body)], config.data), nil
+		return slices.Concat(old[:len(old)-len(body)], config.Data), nil
 	}
 	if data, err := edited(); data == nil && err == nil {
 		return nil

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/claude/internal"
 )
 
 // recordedFlags returns the flags worth repeating, each with its values, from a
@@ -70,8 +72,8 @@ func absorbedFlags(name, path string) (flags [][]string) {
 		return nil
 	}
 	data, _ := os.ReadFile(path) // if it is gone, so are they
-	settings := parseDocument(data)
-	_ = json.Unmarshal(settings.get(absorbedKey), &flags)
+	settings := internal.ParseDocument(data)
+	_ = json.Unmarshal(settings.Get(absorbedKey), &flags)
 	return slices.DeleteFunc(flags, func(flag []string) bool { return len(flag) != 2 })
 }
 

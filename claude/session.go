@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hermitkit/hermitkit/claude/internal"
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
@@ -18,7 +19,7 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.flags(document{}, nil, true); err != nil {
+	if _, err := p.flags(internal.Document{}, nil, true); err != nil {
 		return nil, err
 	}
 	if spec.Resume != "" {
@@ -120,7 +121,7 @@ func (s *session) process() (*process, error) {
 
 func (s *session) args() ([]string, error) {
 	p := s.plan
-	flags, err := p.flags(document{}, nil, true)
+	flags, err := p.flags(internal.Document{}, nil, true)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hermitkit/hermitkit/claude/internal"
 	"github.com/hermitkit/hermitkit/hermit"
 )
+
+const bom = "\ufeff"
 
 const (
 	// ownPrefix starts the name of each file that we make for the CLI to read.
@@ -25,7 +28,7 @@ const (
 // flags returns what a headless launch and a terminal's share. The CLI heeds
 // only its last --settings, so base, the role, the hooks and the user's own go
 // into one. It is a file because argv is no place for what the user's may hold.
-func (p *plan) flags(base document, hooks []string, setMode bool) ([]string, error) {
+func (p *plan) flags(base internal.Document, hooks []string, setMode bool) ([]string, error) {
 	rules := rulesFor(p.spec.Role)
 	if p.spec.Role != hermit.FullAccess && slices.ContainsFunc(p.host.Args, isModeFlag) {
 		return nil, fmt.Errorf("the role sets the permission mode: take it out of the flags, or use the role %s", hermit.FullAccess)
@@ -67,15 +70,15 @@ func (p *plan) flags(base document, hooks []string, setMode bool) ([]string, err
 	return append(args, "--append-system-prompt-file", path, "--system-prompt-snapshot", "off"), err
 }
 
-func (p *plan) settings(rules roleRules, base document, hooks []string) ([]byte, error) {
+func (p *plan) settings(rules roleRules, base internal.Document, hooks []string) ([]byte, error) {
 	_, sources := cutFlag(p.host.Args, "--settings")
 	settings, err := p.userSettings(sources)
 	if err != nil {
 		return nil, err
 	}
-	settings.merge(base)
-	settings.extend(rules.denied(len(p.host.HookCommand) > 0), "permissions", "deny")
-	settings.extend(rules.allow, "permissions", "allow")
+	settings.Merge(base)
+	settings.Extend(rules.denied(len(p.host.HookCommand) > 0), "permissions", "deny")
+	settings.Extend(rules.allow, "permissions", "allow")
 	if err := p.addHooks(&settings, hooks, len(rules.git) > 0); err != nil {
 		return nil, err
 	}
@@ -86,13 +89,13 @@ func (p *plan) settings(rules roleRules, base document, hooks []string) ([]byte,
 	for _, name := range absorbed {
 		_, values := cutFlag(p.host.Args, name)
 		for _, value := range values {
-			settings.extend([][]string{{name, value}}, absorbedKey)
+			settings.Extend([][]string{{name, value}}, absorbedKey)
 		}
 	}
-	if settings.err != nil {
-		return nil, fmt.Errorf("the --settings given cannot be merged: %w", settings.err)
+	if settings.Err != nil {
+		return nil, fmt.Errorf("the --settings given cannot be merged: %w", settings.Err)
 	}
-	return settings.data, nil
+	return settings.Data, nil
 }
 
 func isModeFlag(arg string) bool {
@@ -138,8 +141,8 @@ func (p *plan) read(path string) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte(bom)), err
 }
 
-func (p *plan) userSettings(sources []string) (document, error) {
-	var all document
+func (p *plan) userSettings(sources []string) (internal.Document, error) {
+	var all internal.Document
 	for _, source := range sources {
 		data, name := []byte(source), "given inline"
 		if !strings.HasPrefix(strings.TrimSpace(source), "{") {
@@ -149,14 +152,14 @@ func (p *plan) userSettings(sources []string) (document, error) {
 			}
 			name = source
 		}
-		if all.merge(parseDocument(data)); all.err != nil {
-			return all, fmt.Errorf("--settings %s: %w", name, all.err)
+		if all.Merge(internal.ParseDocument(data)); all.Err != nil {
+			return all, fmt.Errorf("--settings %s: %w", name, all.Err)
 		}
 	}
 	return all, nil
 }
 
-func (p *plan) addHooks(settings *document, names []string, guard bool) error {
+func (p *plan) addHooks(settings *internal.Document, names []string, guard bool) error {
 	command := p.host.HookCommand
 	if len(command) == 0 {
 		if len(p.host.Hooks) > 0 {
@@ -190,14 +193,14 @@ func (p *plan) addHooks(settings *document, names []string, guard bool) error {
 			args = append(args, string(p.spec.Role))
 		}
 		for _, t := range triggers {
-			settings.extend([]entry{{t.Matcher, []handler{{"command", command[0], args}}}}, "hooks", t.Event)
+			settings.Extend([]entry{{t.Matcher, []handler{{"command", command[0], args}}}}, "hooks", t.Event)
 		}
 		if name == "keep-going" {
-			settings.set(strconv.Itoa(stopCap(p.env)), "env", "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")
+			settings.Set(strconv.Itoa(stopCap(p.env)), "env", "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")
 		}
 	}
 	if len(names) > 0 {
-		settings.set(false, "disableAllHooks") // or the project's could silence ours
+		settings.Set(false, "disableAllHooks") // or the project's could silence ours
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -120,28 +119,6 @@ func FuzzStream(f *testing.F) {
 			}
 		}
 		is.True(open == nil && answers == 1 && tasks == 0)
-	})
-}
-
-// An edit sets its value, and leaves the other members as they were written.
-func FuzzDocument(f *testing.F) {
-	f.Add(`{}`, "a")
-	f.Add(" {\r\n\t\"a\" : {\"b\":1} , \"c\":[ 1.0 ] }\n", "a")
-	f.Add(`{"a":1,"\u0061":null,"z":"}"}`, "a")
-	f.Fuzz(func(t *testing.T, text, key string) {
-		is := is.New(t)
-		key = strings.ToValidUTF8(key, "")
-		before := parseDocument([]byte(text))
-		after := before
-		if after.set(true, key, "inner"); after.err != nil {
-			is.Equal(after.data, before.data)
-			return
-		}
-		is.True(json.Valid(after.data) && after.isTrue(key, "inner"))
-		all, _ := members(before.data)
-		for _, m := range all {
-			is.True(m.key == key || bytes.Equal(before.get(m.key), after.get(m.key)))
-		}
 	})
 }
 

@@ -190,3 +190,11 @@ func FuzzPayload(f *testing.F) {
 		}
 	})
 }
+
+func encode[T any](v T) json.RawMessage {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

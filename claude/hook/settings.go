@@ -18,6 +18,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hermitkit/hermitkit/claude"
+	"github.com/hermitkit/hermitkit/claude/internal"
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
@@ -99,18 +100,19 @@ func (s Settings) edit(hooks []string, install bool) (changed bool, err error) {
 
 // rewrite returns old itself if there is nothing to change.
 func (s Settings) rewrite(old []byte, hooks []string, install bool) ([]byte, error) {
-	var doc object
 	data := bytes.TrimPrefix(old, []byte("\ufeff"))
-	if len(bytes.TrimSpace(data)) > 0 {
-		err := json.Unmarshal(data, &doc)
-		if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
-			line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
-			return nil, fmt.Errorf("line %d is not JSON in UTF-8: %w", line, err)
-		} else if err != nil {
-			return nil, err
-		}
+	if string(bytes.TrimSpace(data)) == "null" {
+		data = nil
 	}
-	before := encode(doc)
+	doc := internal.ParseDocument(data)
+	if syntax := (*json.SyntaxError)(nil); errors.As(doc.Err, &syntax) {
+		line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
+		return nil, fmt.Errorf("line %d is not JSON in UTF-8: %w", line, doc.Err)
+	}
+	if doc.Err != nil {
+		return nil, doc.Err
+	}
+	before := compact(doc.Data)
 	for _, spec := range hooks {
 		name, arg, _ := strings.Cut(spec, "=")
 		if err := s.place(&doc, name, arg, install); err != nil {
@@ -122,9 +124,9 @@ func (s Settings) rewrite(old []byte, hooks []string, install bool) ([]byte, err
 			}
 		}
 	}
-	after := encode(doc)
-	if bytes.Equal(after, before) {
-		return old, nil
+	after := compact(doc.Data)
+	if doc.Err != nil || bytes.Equal(after, before) {
+		return old, doc.Err
 	}
 	var out bytes.Buffer
 	indent := regexp.MustCompile(`(?m)^[ \t]+`).Find(data)
@@ -141,54 +143,62 @@ type commandEntry struct {
 	Args    []string `json:"args"`
 }
 
+// A hookGroup is one element of an event's list.
+type hookGroup struct {
+	Matcher string         `json:"matcher,omitempty"`
+	Hooks   []commandEntry `json:"hooks"`
+}
+
 // place makes doc run the named hook on its events, or on none.
-func (s Settings) place(doc *object, name, arg string, install bool) error {
-	events, err := get[object](*doc, "hooks")
-	if err != nil {
+func (s Settings) place(doc *internal.Document, name, arg string, install bool) error {
+	if !isObject(doc.Get("hooks")) {
 		return errors.New(`"hooks" must be an object`)
 	}
 	entry := commandEntry{"command", s.Command[0], slices.Concat(s.Command[1:], []string{name}, strings.Fields(arg))}
-	touched := false
 	for _, trigger := range claude.HookTriggers(name) {
-		groups, err := get[[]object](events, trigger.Event)
-		if err != nil {
+		groups, ok := list(doc.Get("hooks", trigger.Event))
+		if !ok || slices.ContainsFunc(groups, func(group json.RawMessage) bool { return !isObject(group) }) {
 			return fmt.Errorf(`"hooks.%s" must be a list of objects`, trigger.Event)
 		}
-		var want object
-		if trigger.Matcher != "" {
-			want.setRaw("matcher", encode(trigger.Matcher))
+		kept, at := s.without(groups, name)
+		switch {
+		case install:
+			doc.Set(kept[:at], "hooks", trigger.Event)
+			doc.Extend([]hookGroup{{trigger.Matcher, []commandEntry{entry}}}, "hooks", trigger.Event)
+			doc.Extend(kept[at:], "hooks", trigger.Event)
+		case len(kept) > 0:
+			doc.Set(kept, "hooks", trigger.Event)
+		case len(groups) > 0:
+			remove(doc, "hooks", trigger.Event)
 		}
-		want.setRaw("hooks", encode([]commandEntry{entry}))
-
-		var kept []object
-		placed := !install
-		for _, group := range groups {
-			entries, _ := get[[]json.RawMessage](group, "hooks") // what we cannot read is not ours
-			others := slices.DeleteFunc(slices.Clone(entries), func(e json.RawMessage) bool { return s.runs(e, name) })
-			if len(others) == len(entries) {
-				kept = append(kept, group)
-				continue
-			}
-			if len(others) > 0 {
-				set(&group, "hooks", others)
-				kept = append(kept, group)
-			}
-			if !placed {
-				kept, placed = append(kept, want), true
-			}
-		}
-		if !placed {
-			kept = append(kept, want)
-		}
-		if len(kept)+len(groups) > 0 {
-			set(&events, trigger.Event, kept)
-			touched = true
-		}
-	}
-	if touched {
-		set(doc, "hooks", events)
 	}
 	return nil
+}
+
+// without takes our entries for the named hook out of groups. at is where the
+// first of them was, or else the end.
+func (s Settings) without(groups []json.RawMessage, name string) (kept []json.RawMessage, at int) {
+	at = -1
+	for _, raw := range groups {
+		group := internal.Document{Data: raw}
+		entries, _ := list(group.Get("hooks")) // what we cannot read is not ours
+		others := slices.DeleteFunc(slices.Clone(entries), func(e json.RawMessage) bool { return s.runs(e, name) })
+		if len(others) == len(entries) {
+			kept = append(kept, raw)
+			continue
+		}
+		if len(others) > 0 {
+			group.Set(others, "hooks")
+			kept = append(kept, group.Data)
+		}
+		if at < 0 {
+			at = len(kept)
+		}
+	}
+	if at < 0 {
+		at = len(kept)
+	}
+	return kept, at
 }
 
 // runs reports whether an entry is ours for the named hook.
@@ -200,32 +210,57 @@ func (s Settings) runs(raw json.RawMessage, name string) bool {
 }
 
 // setStopCap raises Claude Code's own limit to ours, or puts the user's back.
-func (s Settings) setStopCap(doc *object, install bool) error {
-	env, err := get[object](*doc, "env")
-	if err != nil {
+func (s Settings) setStopCap(doc *internal.Document, install bool) error {
+	if !isObject(doc.Get("env")) {
 		return errors.New(`"env" must be an object`)
 	}
-	if i := env.index(stopCapBefore); i >= 0 {
-		if env.setRaw(stopCap, env[i].value); string(env[i].value) == `""` && !install {
-			env.delete(stopCap)
-		}
-		if !install {
-			env.delete(stopCapBefore)
-			set(doc, "env", env)
-		}
+	const unset = `""`
+	saved := doc.Get("env", stopCapBefore)
+	if saved != nil {
+		doc.Set(saved, "env", stopCap)
 	}
 	if !install {
+		if string(saved) == unset {
+			doc.Delete(stopCap, "env")
+		}
+		if saved != nil {
+			remove(doc, "env", stopCapBefore)
+		}
 		return nil
 	}
-	users := encode("")
-	if i := env.index(stopCap); i >= 0 {
-		users = env[i].value
+	users := doc.Get("env", stopCap)
+	if users == nil {
+		users = json.RawMessage(unset)
 	}
 	want := cmp.Or(s.Continuations, 40)
 	if n, err := strconv.Atoi(strings.Trim(string(users), `"`)); err != nil || n != 0 && n < want { // 0 is no limit
-		env.setRaw(stopCap, encode(strconv.Itoa(max(want, 8))))
-		env.setRaw(stopCapBefore, users)
+		doc.Set(strconv.Itoa(max(want, 8)), "env", stopCap)
+		doc.Set(users, "env", stopCapBefore)
 	}
-	set(doc, "env", env)
 	return nil
+}
+
+// remove deletes a key of a section, and the section if that leaves it empty.
+func remove(doc *internal.Document, section, key string) {
+	doc.Delete(key, section)
+	if len(doc.Keys(section)) == 0 {
+		doc.Delete(section)
+	}
+}
+
+// isObject takes null and an absent value for an empty object.
+func isObject(value json.RawMessage) bool {
+	return value == nil || string(value) == "null" || value[0] == '{'
+}
+
+// list takes null and an absent value for an empty list.
+func list(value json.RawMessage) (elements []json.RawMessage, ok bool) {
+	ok = value == nil || json.Unmarshal(value, &elements) == nil
+	return elements, ok
+}
+
+func compact(data []byte) []byte {
+	var out bytes.Buffer
+	_ = json.Compact(&out, data) // a document is valid or empty
+	return out.Bytes()
 }
