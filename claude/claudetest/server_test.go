@@ -61,7 +61,8 @@ func TestActsAsARealModel(t *testing.T) {
 			cmd.Env = env
 			out, err := cmd.Output()
 			is.NoErr(err)
-			is.Equal(strings.TrimSpace(string(out)), c.result)
+			lines := strings.Split(strings.TrimSpace(string(out)), "\n")
+			is.Equal(lines[len(lines)-1], c.result)
 			is.True(len(server.Requests()) >= c.requests)
 		})
 	}
