@@ -73,7 +73,7 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 		prompt = pointer
 	}
 	for prompt != "" {
-		_, err := session.Turn(ctx, hermit.Prompt{Text: prompt})
+		_, err := session.Turn(ctx, hermit.Prompt{Text: prompt, Await: true})
 		var limit *hermit.LimitError
 		switch {
 		case ctx.Err() != nil:
@@ -115,7 +115,7 @@ func (p *pursuit) report(e hermit.Event) {
 		noted.Name, line = "UserPromptSubmit", "── "+time.Now().Format(time.TimeOnly)
 	case hermit.EventTool:
 		noted.Name, noted.Tool, line = "PreToolUse", e.Tool, "• "+cmp.Or(e.Text, e.Tool)
-	case hermit.EventMessage:
+	case hermit.EventText, hermit.EventMessage:
 		line = e.Text
 	case hermit.EventTurnEnd:
 		if noted.Name, line = "Stop", e.Result.Text; e.Err != nil {

@@ -22,6 +22,9 @@ type failing struct {
 }
 
 func (s *failing) Turn(_ context.Context, p hermit.Prompt) (hermit.Result, error) {
+	if !p.Await {
+		return hermit.Result{}, errors.New("the turn would not wait for its sub-agents")
+	}
 	s.prompts, s.times = append(s.prompts, p.Text), append(s.times, time.Now())
 	return hermit.Result{}, s.errs[len(s.prompts)-1]
 }
@@ -36,4 +39,15 @@ func TestPursuitOutlastsALimitAndATimeoutButNotALostLogin(t *testing.T) {
 		is.True(session.prompts[0] == "the job" && strings.Contains(session.prompts[2], "continuation 2 of 40"))
 		is.True(session.times[1].Equal(reset))
 	})
+}
+
+func Example_pursuitPrintsEveryWord() {
+	p := &pursuit{crew: &Crew{}}
+	p.report(hermit.Event{Kind: hermit.EventText, Text: "The leak is in the pool."})
+	p.report(hermit.Event{Kind: hermit.EventTool, Tool: "shell", Text: "make"})
+	p.report(hermit.Event{Kind: hermit.EventTurnEnd, Result: hermit.Result{Text: "Mended."}})
+	// Output:
+	// The leak is in the pool.
+	// • make
+	// Mended.
 }
