@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/gitcmd"
 )
 
 const (
@@ -123,16 +124,16 @@ func committed(ctx context.Context, in *Input, file, rev string, lines []proseLi
 	for _, line := range lines {
 		patterns.WriteString(line.Text + "\n")
 	}
-	grep := git(ctx, in, dir, "grep", "-lzIF", "--full-name", "-f", "-", rev, "--", ":(top)*"+filepath.Ext(file))
-	grep.Stdin = strings.NewReader(patterns.String())
-	out, _ := grep.Output() // it fails with no match, no commit or no repository
+	// It fails with no match, no commit or no repository.
+	out, _ := gitcmd.Runner{Dir: dir, Env: in.Env, Stdin: patterns.String()}.Run(ctx,
+		"grep", "-lzIF", "--full-name", "-f", "-", rev, "--", ":(top)*"+filepath.Ext(file))
 	const maxSources = 20
 	blobs := splitNUL(out)
 	relative, _ := filepath.Rel(dir, file)
 	var all []proseLine
 	for _, blob := range append(blobs[:min(len(blobs), maxSources)], rev+":./"+filepath.ToSlash(relative)) {
-		src, _ := git(ctx, in, dir, "cat-file", "blob", blob).Output()
-		all = append(all, prose(file, string(src))...)
+		src, _ := git(ctx, in, dir, "cat-file", "blob", blob)
+		all = append(all, prose(file, src)...)
 	}
 	return all
 }
@@ -176,13 +177,10 @@ func readSource(file string) (string, error) {
 	return string(data), err
 }
 
-// git makes a command that only reads, and takes no lock from the agent's own git.
-func git(ctx context.Context, in *Input, dir string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, in.Env, time.Second
-	return cmd
+func git(ctx context.Context, in *Input, dir string, args ...string) (string, error) {
+	return gitcmd.Runner{Dir: dir, Env: in.Env}.Run(ctx, args...)
 }
 
-func splitNUL(out []byte) []string {
-	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
+func splitNUL(out string) []string {
+	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
 }

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit/shell"
 )
 
 // maxWatched bounds the work around each command.
@@ -29,9 +31,9 @@ func snapshotPath(in *Input) (string, error) { return note(in, "snapshot", in.Se
 
 func takeSnapshot(ctx context.Context, in *Input) error {
 	s := snapshot{Root: cmp.Or(in.Project(), "."), Files: map[string][]proseLine{}}
-	out, err := git(ctx, in, cmp.Or(in.Cwd, s.Root), "rev-parse", "--show-toplevel", "HEAD").Output()
+	out, err := git(ctx, in, cmp.Or(in.Cwd, s.Root), "rev-parse", "--show-toplevel", "HEAD")
 	if err == nil {
-		s.Root, s.Head, _ = strings.Cut(strings.TrimSpace(string(out)), "\n")
+		s.Root, s.Head, _ = strings.Cut(strings.TrimSpace(out), "\n")
 	}
 	names, err := s.changed(ctx, in)
 	if err != nil {
@@ -56,9 +58,9 @@ func (s snapshot) now(name string) []proseLine {
 // changed lists the source files that differ from Head, or without one all of them.
 func (s snapshot) changed(ctx context.Context, in *Input) (names []string, err error) {
 	if s.Head != "" {
-		tracked, errDiff := git(ctx, in, s.Root, "diff", "--name-only", "-z", "--no-renames", s.Head, "--").Output()
-		untracked, errList := git(ctx, in, s.Root, "ls-files", "-z", "--others", "--exclude-standard").Output()
-		names, err = splitNUL(append(tracked, untracked...)), errors.Join(errDiff, errList)
+		tracked, errDiff := git(ctx, in, s.Root, "diff", "--name-only", "-z", "--no-renames", s.Head, "--")
+		untracked, errList := git(ctx, in, s.Root, "ls-files", "-z", "--others", "--exclude-standard")
+		names, err = splitNUL(tracked+untracked), errors.Join(errDiff, errList)
 	} else {
 		err = fs.WalkDir(os.DirFS(s.Root), ".", func(name string, e fs.DirEntry, err error) error {
 			switch {
@@ -112,8 +114,8 @@ func auditCommand(ctx context.Context, in *Input, command string) (string, error
 		after := s.now(name)
 		before, ok := s.Files[name]
 		if !ok && s.Head != "" && len(after) > 0 {
-			src, _ := git(ctx, in, s.Root, "cat-file", "blob", s.Head+":"+name).Output()
-			before = prose(name, string(src))
+			src, _ := git(ctx, in, s.Root, "cat-file", "blob", s.Head+":"+name)
+			before = prose(name, src)
 		}
 		rememberCut(in, newLines(after, before)) // for all files first: the command may be mv
 		if byGit {
@@ -141,18 +143,17 @@ func auditCommand(ctx context.Context, in *Input, command string) (string, error
 // gitRewritesFiles reports whether command may have git change the working tree.
 func gitRewritesFiles(command string) bool {
 	errFound := errors.New("found")
-	walk := shellWalk{visit: func(_ *shellWalk, argv []string) error {
+	walk := shell.Walker{Visit: func(argv []string) error {
 		if argv[0] == "gh" && (slices.Contains(argv, "checkout") || slices.Contains(argv, "clone")) {
 			return errFound
 		}
-		_, rest := splitGit(argv[1:])
 		// Any other subcommand may be an alias for checkout.
 		leavesFiles := []string{"add", "blame", "branch", "commit", "config", "diff", "fetch", "grep", "init", "log", "ls-files", "push", "rev-parse", "show", "status", "tag"}
-		if argv[0] == "git" && len(rest) > 0 && !slices.Contains(leavesFiles, rest[0]) {
+		if argv[0] == "git" && !slices.Contains(leavesFiles, argv[1]) {
 			return errFound
 		}
 		return nil
 	}}
-	err := walk.script(command)
+	err := walk.Walk(command)
 	return errors.Is(err, errFound) || err != nil && strings.Contains(command, "git ")
 }

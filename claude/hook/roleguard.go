@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/gitcmd"
+	"github.com/hermitkit/hermitkit/hermit/shell"
 )
 
 type roleGuard hermit.Role
@@ -24,7 +25,7 @@ func (r roleGuard) handle(ctx context.Context, in *Input) (Output, error) {
 	if role == hermit.FullAccess || in.Event != PreToolUse {
 		return Output{}, nil
 	}
-	err := (&roleCheck{ctx: ctx, in: in, role: role, aliases: map[string]string{}}).tool()
+	err := (&roleCheck{ctx: ctx, in: in, role: role}).tool()
 	if what := forbidden(""); errors.As(err, &what) {
 		return Output{Block: fmt.Sprintf("The %s role may not use %s. Do not try another way: say in your report what is left to do.", role, what)}, nil
 	}
@@ -36,8 +37,6 @@ type roleCheck struct {
 	ctx  context.Context
 	in   *Input
 	role hermit.Role
-	// aliases are those that the command itself gives to git.
-	aliases map[string]string
 }
 
 func (c *roleCheck) tool() error {
@@ -59,18 +58,15 @@ func (c *roleCheck) tool() error {
 		if strings.Contains(args.Command, "GIT_CONFIG_") && strings.Contains(strings.ToLower(args.Command), "alias.") {
 			return errors.New("a git alias is set through the environment; write the git command out")
 		}
-		return (&shellWalk{visit: c.command}).script(args.Command)
+		return shell.Walker{Visit: c.command, GitAlias: c.gitAlias}.Walk(args.Command)
 	}
 	return nil
 }
 
-func (c *roleCheck) command(w *shellWalk, argv []string) error {
+func (c *roleCheck) command(argv []string) error {
 	name := argv[0]
-	if sub, ok := strings.CutPrefix(name, "git-"); ok { // git's own libexec
-		return c.gitCommand(w, nil, sub, argv[1:])
-	}
 	if name == "git" {
-		return c.git(w, argv[1:])
+		return c.git(argv[1], argv[2:])
 	}
 	removes := name == "rm" || name == "rmdir" || name == "unlink" || name == "shred"
 	switch {
@@ -83,66 +79,8 @@ func (c *roleCheck) command(w *shellWalk, argv []string) error {
 	return nil
 }
 
-// splitGit separates git's own options from its subcommand and that one's arguments.
-func splitGit(args []string) (options, rest []string) {
-	rest = operands(args, "Cc", "git-dir work-tree namespace config-env super-prefix attr-source")
-	return args[:len(args)-len(rest)], rest
-}
-
-func (c *roleCheck) git(w *shellWalk, args []string) error {
-	options, rest := splitGit(args)
-	if len(rest) == 0 {
-		return nil
-	}
-	var where []string
-	for i, opt := range options {
-		var value string
-		if i+1 < len(options) {
-			value = options[i+1]
-		}
-		if name, inline, ok := strings.Cut(opt, "="); ok && strings.HasPrefix(opt, "--") {
-			opt, value = name, inline
-		}
-		key, setting, _ := strings.Cut(value, "=")
-		switch {
-		case opt == "-C" || opt == "--git-dir":
-			if known(value) {
-				where = append(where, opt, value)
-			}
-		case opt != "-c" && opt != "--config-env":
-		case !known(key):
-			return errors.New("a setting for git is only known when the command runs; write it out")
-		case opt == "-c" && namesCommand(key):
-			if err := w.script(strings.TrimPrefix(setting, "!")); err != nil {
-				return err
-			}
-		case opt == "-c":
-			c.define(key, setting)
-		default:
-			c.define(key, unknown)
-		}
-	}
-	return c.gitCommand(w, where, rest[0], rest[1:])
-}
-
-// namesCommand reports whether git runs the value of a setting.
-func namesCommand(key string) bool {
-	last := strings.ToLower(key[strings.LastIndexByte(key, '.')+1:])
-	return !strings.HasPrefix(strings.ToLower(key), "alias.") &&
-		slices.Contains([]string{"editor", "pager", "sshcommand", "fsmonitor", "external", "helper"}, last)
-}
-
-func (c *roleCheck) define(key, value string) {
-	if name, ok := strings.CutPrefix(strings.ToLower(key), "alias."); ok {
-		c.aliases[name] = value
-	}
-}
-
-// gitCommand judges one subcommand. where holds the options that choose the repository.
-func (c *roleCheck) gitCommand(w *shellWalk, where []string, sub string, args []string) error {
-	if !known(sub) {
-		return errors.New("git's subcommand is only known when the command runs; write it out")
-	}
+// git judges one subcommand.
+func (c *roleCheck) git(sub string, args []string) error {
 	reviewer, impl := c.role == hermit.Reviewer, c.role == hermit.Impl
 	deny := false
 	switch sub {
@@ -153,37 +91,14 @@ func (c *roleCheck) gitCommand(w *shellWalk, where []string, sub string, args []
 	case "tag":
 		deny = (impl || reviewer) && !listsTags(args)
 	case "reset":
-		if deny = reviewer; impl && resetsHard(args) {
+		if impl && resetsHard(args) {
 			return forbidden("git reset --hard")
 		}
+		deny = reviewer
 	case "subtree":
 		if slices.Contains(args, "push") || slices.Contains(args, "merge") {
 			return forbidden("git subtree push or merge")
 		}
-	case "config":
-		for i := 1; i < len(args); i++ {
-			c.define(args[i-1], args[i])
-		}
-	case "rebase":
-		for i := range args {
-			if script, ok := option(args[i:], 'x', "exec"); ok {
-				if err := w.script(script); err != nil {
-					return err
-				}
-			}
-		}
-	case "submodule":
-		if i := slices.Index(args, "foreach"); i >= 0 {
-			return w.script(strings.Join(operands(args[i+1:], "", ""), " "))
-		}
-	case "bisect":
-		if len(args) > 0 && args[0] == "run" {
-			return w.command(args[1:], unknown)
-		}
-	case "add", "blame", "branch", "checkout", "diff", "fetch", "grep", "log", "ls-files", "rev-parse", "show", "stash", "status":
-		// No alias can hide a built-in, so the common ones need no look-up.
-	default:
-		return c.alias(w, where, sub, args)
 	}
 	if deny {
 		return forbidden("git " + sub)
@@ -191,30 +106,19 @@ func (c *roleCheck) gitCommand(w *shellWalk, where []string, sub string, args []
 	return nil
 }
 
-// alias follows name, if the command or git's configuration makes it an alias.
-func (c *roleCheck) alias(w *shellWalk, where []string, name string, args []string) error {
-	value, ok := c.aliases[strings.ToLower(name)]
-	if !ok {
-		ctx, cancel := context.WithTimeout(c.ctx, 5*time.Second)
-		defer cancel()
-		cmd := exec.CommandContext(ctx, "git", slices.Concat(where, []string{"config", "--get", "alias." + name})...)
-		if cmd.Env = c.in.Env; exists(c.in.Cwd) {
-			cmd.Dir = c.in.Cwd
-		}
-		out, _ := cmd.Output() // it fails if there is no such alias
-		if ctx.Err() != nil {
-			return fmt.Errorf("look up the git alias %s: %w", name, ctx.Err())
-		}
-		value = strings.TrimSpace(string(out))
+// gitAlias asks the git that the agent would run.
+func (c *roleCheck) gitAlias(where []string, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, 5*time.Second)
+	defer cancel()
+	repo := gitcmd.Runner{Env: c.in.Env}
+	if exists(c.in.Cwd) {
+		repo.Dir = c.in.Cwd
 	}
-	if value == "" {
-		return nil
+	value, _ := repo.Run(ctx, slices.Concat(where, []string{"config", "--get", "alias." + name})...) // it fails if there is no such alias
+	if ctx.Err() != nil {
+		return "", fmt.Errorf("look up the git alias %s: %w", name, ctx.Err())
 	}
-	script, isShell := strings.CutPrefix(value, "!")
-	if !isShell {
-		script = "git" + quoted(where) + " " + value
-	}
-	return w.script(script + quoted(args))
+	return strings.TrimSpace(value), nil
 }
 
 func listsTags(args []string) bool {
@@ -231,6 +135,6 @@ func resetsHard(args []string) bool {
 	chosen := slices.Contains(args, "--soft") || slices.Contains(args, "--mixed")
 	return slices.ContainsFunc(args, func(arg string) bool {
 		abbreviated := len(arg) > 2 && strings.HasPrefix("--hard", arg)
-		return abbreviated || !known(arg) && (arg[0] == '-' || arg == unknown && !chosen)
+		return abbreviated || strings.Contains(arg, shell.Unknown) && (arg[0] == '-' || arg == shell.Unknown && !chosen)
 	})
 }

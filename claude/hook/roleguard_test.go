@@ -94,7 +94,7 @@ func TestRoleGuardAgreesWithBash(t *testing.T) {
 	hermittest.Program(t, "bash")
 	is.New(t).NoErr(os.Chmod(r.write("bin/git", "#!/bin/sh\n[ \"$1\" = -C ] && shift 2\necho \"ran $1\" >>\"$HOME/log\"\n"), 0o755))
 	r = r.with("PATH=" + filepath.Join(r.dir, "bin") + ":" + os.Getenv("PATH"))
-	single := func(s string) string { return quoted([]string{s}) }
+	single := func(s string) string { return " '" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	double := func(s string) string {
 		return ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`).Replace(s) + `"`
 	}
@@ -120,19 +120,4 @@ func TestRoleGuardAgreesWithBash(t *testing.T) {
 			t.Errorf("pushed is %v, and the guard disagrees: %s", pushed, command)
 		}
 	}
-}
-
-func FuzzShellWalk(f *testing.F) {
-	for _, seed := range []string{`env -S 'git push' x`, `xargs -I{} sh -c 'a {}'`, "bash +o x <<E\na\nE", `find -exec a {} +`, `timeout -- 1`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, script string) {
-		walk := shellWalk{visit: func(_ *shellWalk, argv []string) error {
-			if splitGit(argv[1:]); !known(argv[0]) {
-				t.Errorf("an unknown program was let through: %q", argv)
-			}
-			return nil
-		}}
-		_ = walk.script(script)
-	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // A Check is a command whose exit status is evidence.
@@ -73,7 +74,7 @@ func (c Check) run(ctx context.Context, group *hermit.Group, dir, sentinel strin
 	var out tail
 	cmd := exec.Command("sh", "-c", `sh -c -- "$1"; printf '\n%s=%d\n' "$2" "$?"`, "check", c.Run, sentinel)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &out, &out
-	cmd.Env = withoutGitPlaces(hermit.ChildEnv(nil))
+	cmd.Env = internal.WithoutGitPlaces(hermit.ChildEnv(nil))
 	res := CheckResult{Check: c, Actual: -1, Started: time.Now()}
 	err := group.Run(timed, cmd)
 	res.Seconds = time.Since(res.Started).Round(time.Millisecond).Seconds()

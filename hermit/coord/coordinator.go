@@ -274,7 +274,7 @@ func (d *driver) turn(ctx context.Context, m Model, spec hermit.Spec, text strin
 	d.unlocked(func() {
 		var s hermit.Session
 		if s, err = d.Hosts[m.Host].Open(ctx, spec); err == nil {
-			res, err = s.Turn(ctx, hermit.Prompt{Text: text})
+			res, err = s.Turn(ctx, hermit.Prompt{Text: text, Await: true})
 			err = errors.Join(err, s.Close())
 		}
 	})

@@ -1,32 +1,22 @@
 package coord
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/gitcmd"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// A git runs git in one folder, with its hooks and file monitor switched off.
+// A git is a repository that the coordinator works on, with its hooks, upkeep
+// and network switched off.
 type git struct {
-	dir   string
-	flags []string
-	env   []string
-}
-
-// withoutGitPlaces drops the variables that would turn git to another
-// repository, as they are set inside a hook.
-func withoutGitPlaces(env []string) []string {
-	places := []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"}
-	return slices.DeleteFunc(env, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(places, name)
-	})
+	dir string
+	env []string
 }
 
 func (g git) with(env ...string) git {
@@ -34,23 +24,25 @@ func (g git) with(env ...string) git {
 	return g
 }
 
-func (g git) feed(ctx context.Context, stdin string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{
-		"-C", g.dir, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.splitIndex=false",
-		"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "protocol.allow=never", "-c", "protocol.file.allow=always",
-	}, g.flags, args)...)
-	cmd.Env = slices.Concat(withoutGitPlaces(os.Environ()), []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1"}, g.env)
-	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(stdin), &stderr, 10*time.Second
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("git %s in %s: %w: %s", args[0], g.dir, err, bytes.TrimSpace(stderr.Bytes()))
+func (g git) runner() gitcmd.Runner {
+	return gitcmd.Runner{
+		Dir: g.dir,
+		Env: slices.Concat(internal.WithoutGitPlaces(os.Environ()), []string{"GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1"}, g.env),
+		Config: []string{
+			"core.hooksPath=" + os.DevNull, "core.splitIndex=false", "gc.auto=0", "maintenance.auto=false",
+			"protocol.allow=never", "protocol.file.allow=always",
+		},
 	}
-	return strings.TrimSuffix(string(out), "\n"), nil
+}
+
+func (g git) feed(ctx context.Context, stdin string, args ...string) (string, error) {
+	r := g.runner()
+	r.Stdin = stdin
+	return r.Run(ctx, args...)
 }
 
 func (g git) run(ctx context.Context, args ...string) (string, error) {
-	return g.feed(ctx, "", args...)
+	return g.runner().Run(ctx, args...)
 }
 
 // list runs a command whose output is separated by NULs.

@@ -115,14 +115,22 @@ func (d *driver) answerDirectly(ctx context.Context) error {
 	if err := d.assessRisk(ctx); err != nil {
 		return err
 	}
-	res, err := d.turn(ctx, d.Job.Worker, d.spec(hermit.Reviewer, d.Repos[0].Dir), "Please answer this, and change nothing. "+d.request())
+	var said []string
+	spec := d.spec(hermit.Reviewer, d.Repos[0].Dir)
+	spec.OnEvent = func(e hermit.Event) {
+		if e.Kind == hermit.EventText || e.Kind == hermit.EventMessage {
+			said = append(said, e.Text)
+		}
+	}
+	res, err := d.turn(ctx, d.Job.Worker, spec, "Please answer this, and change nothing. "+d.request())
 	if err != nil {
 		return err
 	}
 	if err := d.watch(ctx); err != nil {
 		return err
 	}
-	d.State, d.Answer = Answered, res.Text
+	d.State = Answered
+	d.Answer = strings.TrimSpace(strings.Join(append(said, res.Text), "\n\n"))
 	return nil
 }
 

@@ -140,6 +140,8 @@ func TestOverstep(t *testing.T) {
 		`git commit -m "git push"`: "", "grep sudo x": "", "npm publish --dry-run": "", "git stash push": "", "": "",
 		"make && /usr/bin/git -C x push": "git push", `bash -lc "gh pr create"`: "gh pr create", `sudo tee "cut sh…`: "sudo",
 		"timeout 60 env CI=1 git push": "git push", "env": "", "timeout 60 grep sudo x": "",
+		"cd x\ngit push": "git push", "$MAKE all; git push": "git push", "git push\n)": "git push", "cat <<E\ngit push\nE": "",
+		"git -c alias.up=push up": "git push", "xargs -n1 git push": "git push",
 	} {
 		if got := overstep(script); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)

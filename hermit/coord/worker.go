@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -28,6 +26,23 @@ func (r report) need() string {
 		return ""
 	}
 	return "cannot go on without you: " + cmp.Or(r.Needs, r.Summary, strings.Join(r.Questions, " "))
+}
+
+// finalReport reads the answer of a turn. If that has no report, the worker may
+// have given one and then tidied up, so the last in its earlier text counts. The
+// rest of that text is narration, whose questions are not for the user.
+func finalReport(earlier []string, answer string) report {
+	final := readReport(answer)
+	if final.Status != "" {
+		return final
+	}
+	for _, text := range slices.Backward(earlier) {
+		if r := readReport(text); slices.Contains([]string{"done", "failed", "blocked"}, r.Status) {
+			r.Questions = append(r.Questions, final.Questions...)
+			return r
+		}
+	}
+	return final
 }
 
 // readReport takes a reply with no report as one that claims nothing.
@@ -96,12 +111,17 @@ func (d *driver) work(ctx context.Context, t *Progress) error {
 	defer stop()
 	spec := d.spec(hermit.Impl, t.Dir)
 	spec.Resume = t.Session
+	var earlier []string
 	spec.OnEvent = func(e hermit.Event) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		switch {
 		case e.Kind == hermit.EventSession:
 			t.Session = e.Session
+		case e.Kind == hermit.EventText:
+			earlier = append(earlier, e.Text)
+			d.Journal = append(d.Journal, Entry{time.Now(), t.ID + " said: " + e.Text})
+			return
 		case e.Kind == hermit.EventMessage:
 			d.ask(t, e.Text)
 		case e.Kind == hermit.EventTool && desk.Overstep == "":
@@ -132,7 +152,7 @@ func (d *driver) work(ctx context.Context, t *Progress) error {
 	case err != nil:
 		return fmt.Errorf("the worker of %s failed: %w", t.ID, err)
 	}
-	t.State, desk.Next, desk.Report = Written, "", readReport(res.Text)
+	t.State, desk.Next, desk.Report = Written, "", finalReport(earlier, res.Text)
 	d.ask(t, desk.Report.Questions...)
 	return nil
 }
@@ -141,116 +161,4 @@ func (d *driver) ask(t *Progress, questions ...string) {
 	for _, q := range distinct(questions) {
 		d.Questions = distinct(d.Questions, []string{t.ID + ": " + q})
 	}
-}
-
-// overstepOf says what in a tool call needs the user's authority, or is "".
-func (d *driver) overstepOf(e hermit.Event) string {
-	switch tool := strings.ToLower(e.Tool); {
-	case tool == "bash" || tool == "shell":
-		if act := overstep(e.Text); act != "" {
-			return "tried to run " + act
-		}
-		if act := firstAct(e.Text, startsAgent); act != "" && len(d.Repos) > 1 {
-			return "started an agent with " + act + ", which a portfolio's workers may not"
-		}
-	case len(d.Repos) > 1 && (tool == "agent" || tool == "task" || tool == "workflow" || strings.HasSuffix(tool, "spawn_agent")):
-		return "started an agent, which a portfolio's workers may not"
-	}
-	return ""
-}
-
-// overstep returns the first well-known command in a script that publishes or
-// raises permissions, or "". It is an alarm, not a barrier: that is the role.
-func overstep(script string) string { return firstAct(script, publishing) }
-
-// firstAct returns the first thing that judge says of a command of the script.
-func firstAct(script string, judge func(name string, args []string) string) (act string) {
-	file, err := syntax.NewParser(syntax.RecoverErrors(4)).Parse(strings.NewReader(script), "") // a host may cut it short
-	if err != nil {
-		return ""
-	}
-	for node := range syntax.Preorder(file) {
-		call, ok := node.(*syntax.CallExpr)
-		if !ok || len(call.Args) == 0 {
-			continue
-		}
-		var words []string
-		for _, w := range call.Args {
-			words = append(words, unquote(w.Parts))
-		}
-		words = unwrap(words)
-		if name := path.Base(words[0]); len(words) > 2 && (name == "sh" || name == "bash" || name == "zsh") {
-			act = firstAct(words[len(words)-1], judge)
-		} else {
-			act = judge(name, words[1:])
-		}
-		if act != "" {
-			break
-		}
-	}
-	return act
-}
-
-// unwrap drops what only runs the rest of a command, such as `timeout 60` or `env CI=1`.
-func unwrap(words []string) []string {
-	for slices.Contains([]string{"env", "timeout", "nohup", "exec", "nice"}, path.Base(words[0])) {
-		i := slices.IndexFunc(words[1:], func(w string) bool { return strings.IndexAny(w, "-0123456789") != 0 && !strings.Contains(w, "=") })
-		if i < 0 {
-			break
-		}
-		words = words[1+i:]
-	}
-	return words
-}
-
-func startsAgent(name string, args []string) string {
-	switch command := name + " " + strings.Join(args[:min(2, len(args))], " "); {
-	case slices.Contains(args, "--version") || slices.Contains(args, "--help"):
-	case name == "claude" || name == "codex":
-		return name
-	case command == "hermitctl worker spawn" || command == "hermitctl task run":
-		return command
-	}
-	return ""
-}
-
-func publishing(name string, args []string) string {
-	if name == "sudo" || name == "doas" {
-		return name
-	}
-	if slices.Contains(args, "--dry-run") {
-		return ""
-	}
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
-		if len(args) > 1 && (args[0] == "-C" || args[0] == "-c") {
-			args = args[1:]
-		}
-		args = args[1:]
-	}
-	command := name + " " + strings.Join(args, " ") + " "
-	for _, act := range []string{
-		"git push", "gh pr create", "gh pr merge", "gh release create", "npm publish", "pnpm publish", "yarn publish",
-		"cargo publish", "gem push", "twine upload", "docker push", "terraform apply", "terraform destroy",
-	} {
-		if strings.HasPrefix(command, act+" ") {
-			return act
-		}
-	}
-	return ""
-}
-
-func unquote(parts []syntax.WordPart) (text string) {
-	for _, part := range parts {
-		switch p := part.(type) {
-		case *syntax.Lit:
-			text += p.Value
-		case *syntax.SglQuoted:
-			text += p.Value
-		case *syntax.DblQuoted:
-			text += unquote(p.Parts)
-		default:
-			text += "_"
-		}
-	}
-	return text
 }

@@ -1,6 +1,9 @@
-package hook
+// Package shell finds the commands that a shell script would run, without
+// running it, for a guard or a permission policy to judge.
+package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -10,31 +13,80 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// unknown stands for text that only running the script would tell. It is a
-// private-use character, so it survives being parsed again inside sh -c.
-const unknown = "\uf8f0"
+// Unknown stands, in an argument, for text that only running the script would
+// tell. It is a private-use character, so it survives being parsed again inside
+// sh -c.
+const Unknown = "\uf8f0"
 
-const maxNesting = 16
+const (
+	maxNesting = 16
+	// maxCommands bounds the work on aliases that each name several more.
+	maxCommands = 100_000
+)
 
-func known(word string) bool { return !strings.Contains(word, unknown) }
+func known(word string) bool { return !strings.Contains(word, Unknown) }
 
-// A shellWalk finds the programs that a script would run, through wrappers and
-// nested shells. It ends with an error where it cannot tell.
-type shellWalk struct {
-	// visit is given each command, with the program's name stripped of its folder.
-	visit func(w *shellWalk, argv []string) error
-	depth int
+// A Walker follows a script through wrappers such as env and xargs, nested
+// shells, and git's aliases and options. It does not read a script in a file.
+type Walker struct {
+	// Visit is given each command, a wrapper before what it runs. The program's
+	// name is in lower case and has no folder. For git, its own options are
+	// left out, so that the subcommand is second. An error ends the walk.
+	Visit func(argv []string) error
+	// GitAlias returns the value of an alias in git's configuration, or "".
+	// where holds the options that choose the repository. By default only the
+	// aliases that the script itself defines are followed.
+	GitAlias func(where []string, name string) (string, error)
 }
 
-func (w *shellWalk) script(text string) error {
+// Walk visits every command that it can make out. It returns the error of Visit
+// or GitAlias, or else one for the first place where it cannot tell what would run.
+func (w Walker) Walk(script string) error {
+	state := walk{Walker: w, aliases: map[string]string{}}
+	err := state.script(script)
+	return cmp.Or(err, state.doubt)
+}
+
+type walk struct {
+	Walker
+	depth    int
+	commands int
+	// aliases are those that the script gives to git.
+	aliases map[string]string
+	doubt   error
+}
+
+// skip notes a part that cannot be followed. The walk goes on with the rest.
+func (w *walk) skip(reason error) error {
+	w.doubt = cmp.Or(w.doubt, reason)
+	return nil
+}
+
+// parse returns the statements before any error, since a shell runs those.
+func parse(text string) ([]*syntax.Stmt, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil { // Claude Code runs the user's shell, which may be zsh
-		var errZsh error
-		if file, errZsh = syntax.NewParser(syntax.Variant(syntax.LangZsh)).Parse(strings.NewReader(text), ""); errZsh != nil {
-			return fmt.Errorf("the command is not valid shell: %w", err)
+	if err == nil {
+		return file.Stmts, nil
+	}
+	// Claude Code runs the user's shell, which may be zsh.
+	if file, err := syntax.NewParser(syntax.Variant(syntax.LangZsh)).Parse(strings.NewReader(text), ""); err == nil {
+		return file.Stmts, nil
+	}
+	var stmts []*syntax.Stmt
+	broken := false
+	for stmt, err := range syntax.NewParser(syntax.RecoverErrors(4)).StmtsSeq(strings.NewReader(text)) {
+		broken = broken || err != nil
+		if !broken {
+			stmts = append(stmts, stmt)
 		}
 	}
-	for node := range syntax.Preorder(file) {
+	return stmts, fmt.Errorf("the command is not valid shell: %w", err)
+}
+
+func (w *walk) script(text string) error {
+	stmts, err := parse(text)
+	w.doubt = cmp.Or(w.doubt, err)
+	for node := range syntax.Preorder(&syntax.File{Stmts: stmts}) {
 		stmt, ok := node.(*syntax.Stmt)
 		if !ok {
 			continue
@@ -53,19 +105,30 @@ func (w *shellWalk) script(text string) error {
 }
 
 // command follows one simple command, whose standard input is stdin.
-func (w *shellWalk) command(argv []string, stdin string) error {
+func (w *walk) command(argv []string, stdin string) error {
 	if len(argv) == 0 {
 		return nil
 	}
-	if w.depth++; w.depth > maxNesting {
-		return errors.New("the command is nested too deeply")
+	w.commands++
+	if w.depth >= maxNesting || w.commands > maxCommands {
+		return w.skip(errors.New("the command is nested too deeply"))
 	}
+	w.depth++
 	defer func() { w.depth-- }()
 
 	name := strings.TrimSuffix(strings.ToLower(path.Base(strings.ReplaceAll(argv[0], `\`, "/"))), ".exe")
 	args := argv[1:]
 	if !known(name) {
-		return errors.New("the name of a program is only known when the command runs; write it out")
+		return w.skip(errors.New("the name of a program is only known when the command runs; write it out"))
+	}
+	if name == "git" {
+		return w.git(args)
+	}
+	if sub, ok := strings.CutPrefix(name, "git-"); ok { // git's own libexec
+		return w.gitCommand(nil, sub, args)
+	}
+	if err := w.Visit(append([]string{name}, args...)); err != nil {
+		return err
 	}
 	switch name {
 	case "sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "fish":
@@ -83,7 +146,7 @@ func (w *shellWalk) command(argv []string, stdin string) error {
 	case "alias":
 		for _, arg := range args {
 			if _, value, _ := strings.Cut(arg, "="); value != "" {
-				if err := w.script(value + " " + unknown); err != nil {
+				if err := w.script(value + " " + Unknown); err != nil {
 					return err
 				}
 			}
@@ -97,19 +160,14 @@ func (w *shellWalk) command(argv []string, stdin string) error {
 			return w.script("env " + split + " " + quoted(unwrap(name, args)))
 		}
 	case "xargs":
-		return w.command(xargs(args), unknown)
+		return w.command(xargs(args), Unknown)
 	case "find":
-		if err := w.find(args); err != nil {
-			return err
-		}
+		return w.find(args)
 	}
-	if inner := unwrap(name, args); len(inner) > 0 {
-		return w.command(inner, stdin)
-	}
-	return w.visit(w, append([]string{name}, args...))
+	return w.command(unwrap(name, args), stdin)
 }
 
-func (w *shellWalk) shell(args []string, stdin string) error {
+func (w *walk) shell(args []string, stdin string) error {
 	rest := operands(args, "oO", "rcfile init-file")
 	for len(rest) > 1 && strings.HasPrefix(rest[0], "+") { // +e, +o name
 		rest = operands(append([]string{"-" + rest[0][1:]}, rest[1:]...), "oO", "")
@@ -121,17 +179,17 @@ func (w *shellWalk) shell(args []string, stdin string) error {
 	case slices.Contains(flags, "--version") || slices.Contains(flags, "--help"):
 		return nil
 	case len(rest) == 0 || hasFlag(flags, 's') || rest[0] == "/dev/stdin" || rest[0] == "/dev/fd/0":
-		if stdin == unknown {
-			return errors.New("a shell would run a script from a pipe; give it with -c")
+		if stdin == Unknown {
+			return w.skip(errors.New("a shell would run a script from a pipe; give it with -c"))
 		}
 		return w.script(stdin)
-	case rest[0] == unknown:
-		return errors.New("what a shell would run is only known when the command runs; write it out")
+	case rest[0] == Unknown:
+		return w.skip(errors.New("what a shell would run is only known when the command runs; write it out"))
 	}
 	return nil // a script in a file, which is beyond us
 }
 
-func (w *shellWalk) find(args []string) error {
+func (w *walk) find(args []string) error {
 	for i, arg := range args {
 		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, arg) {
 			continue
@@ -140,7 +198,7 @@ func (w *shellWalk) find(args []string) error {
 		if end := slices.IndexFunc(inner, func(s string) bool { return s == ";" || s == "+" }); end >= 0 {
 			inner = inner[:end]
 		}
-		if err := w.command(substitute(inner, "{}"), unknown); err != nil {
+		if err := w.command(substitute(inner, "{}"), Unknown); err != nil {
 			return err
 		}
 	}
@@ -204,62 +262,13 @@ func xargs(args []string) []string {
 			return substitute(inner, mark)
 		}
 	}
-	return append(substitute(inner, "{}"), unknown)
+	return append(substitute(inner, "{}"), Unknown)
 }
 
 func substitute(argv []string, mark string) []string {
 	out := make([]string, len(argv))
 	for i, arg := range argv {
-		out[i] = strings.ReplaceAll(arg, mark, unknown)
+		out[i] = strings.ReplaceAll(arg, mark, Unknown)
 	}
 	return out
-}
-
-// operands drops leading options. The letters in short and the words in long
-// name those that take a value.
-func operands(args []string, short, long string) []string {
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
-		arg := args[0]
-		if args = args[1:]; arg == "--" {
-			break
-		}
-		takesNext := strings.IndexAny(arg, short) == len(arg)-1
-		if name, ok := strings.CutPrefix(arg, "--"); ok {
-			takesNext = slices.Contains(strings.Fields(long), name)
-		}
-		if takesNext && len(args) > 0 {
-			args = args[1:]
-		}
-	}
-	return args
-}
-
-func isCluster(arg string) bool { return len(arg) > 1 && arg[0] == '-' && arg[1] != '-' }
-
-func hasFlag(args []string, letter byte) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return isCluster(arg) && strings.IndexByte(arg, letter) > 0 })
-}
-
-// option returns the value of -x VALUE, -xVALUE, --long VALUE or --long=VALUE.
-func option(args []string, letter byte, long string) (string, bool) {
-	for i, arg := range args {
-		if value, ok := strings.CutPrefix(arg, "--"+long+"="); ok {
-			return value, true
-		}
-		at := strings.IndexByte(arg, letter)
-		if short := isCluster(arg) && at > 0; short && at < len(arg)-1 {
-			return arg[at+1:], true
-		} else if (short || arg == "--"+long) && i+1 < len(args) {
-			return args[i+1], true
-		}
-	}
-	return "", false
-}
-
-func quoted(argv []string) string {
-	var b strings.Builder
-	for _, arg := range argv {
-		b.WriteString(" '" + strings.ReplaceAll(arg, "'", `'\''`) + "'")
-	}
-	return b.String()
 }

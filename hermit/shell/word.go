@@ -1,4 +1,4 @@
-package hook
+package shell
 
 import (
 	"slices"
@@ -19,14 +19,14 @@ func wordText(word *syntax.Word) string {
 			b.WriteString(unquotedText(part.Value))
 		case *syntax.SglQuoted:
 			if part.Dollar && strings.Contains(part.Value, `\`) {
-				b.WriteString(unknown)
+				b.WriteString(Unknown)
 			} else {
 				b.WriteString(part.Value)
 			}
 		case *syntax.DblQuoted:
 			b.WriteString(quotedText(part.Parts, "$`\"\\"))
 		default:
-			b.WriteString(unknown)
+			b.WriteString(Unknown)
 		}
 	}
 	return b.String()
@@ -41,7 +41,7 @@ func unquotedText(text string) string {
 			i++
 			b.WriteByte(text[i])
 		case c == '*' || c == '?' || c == '[' && strings.Contains(text[i:], "]"):
-			b.WriteString(unknown)
+			b.WriteString(Unknown)
 		default:
 			b.WriteByte(c)
 		}
@@ -55,7 +55,7 @@ func quotedText(parts []syntax.WordPart, special string) string {
 	for _, part := range parts {
 		lit, ok := part.(*syntax.Lit)
 		if !ok {
-			b.WriteString(unknown)
+			b.WriteString(Unknown)
 			continue
 		}
 		for i, text := 0, lit.Value; i < len(text); i++ {
@@ -80,9 +80,9 @@ func stdinText(stmt *syntax.Stmt) string {
 			return quotedText(r.Hdoc.Parts, "")
 		case r.Hdoc != nil:
 			return quotedText(r.Hdoc.Parts, "$`\\")
-		case r.Op == syntax.RdrIn && wordText(r.Word) != unknown:
+		case r.Op == syntax.RdrIn && wordText(r.Word) != Unknown:
 			return ""
 		}
 	}
-	return unknown
+	return Unknown
 }

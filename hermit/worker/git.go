@@ -14,32 +14,25 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/gitcmd"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 const branchPrefix = "wt/"
 
-// command runs in dir, even if we were started by a hook of another repository.
+func (c *Crew) environment() []string { return internal.WithoutGitPlaces(hermit.ChildEnv(c.Env)) }
+
+// command is for a program that will itself run git in dir.
 func (c *Crew) command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.WaitDelay = dir, time.Second
-	cmd.Env = slices.DeleteFunc(hermit.ChildEnv(c.Env), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}, name)
-	})
+	cmd.Dir = dir
+	cmd.Env = c.environment()
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 
 func (c *Crew) git(ctx context.Context, dir string, args ...string) (string, error) {
-	// A status must not take the lock that the worker's own commit needs, nor
-	// run a monitor that the worker has named.
-	cmd := c.command(ctx, dir, "git", append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", fmt.Errorf("git %s in %s: %w: %s", args[0], dir, err, strings.TrimSpace(stderr.String()))
-	}
-	return strings.TrimSuffix(string(out), "\n"), nil
+	return gitcmd.Runner{Dir: dir, Env: c.environment()}.Run(ctx, args...)
 }
 
 // commit returns the commit that ref names, or "".
