@@ -1,6 +1,7 @@
 package telegramtest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -25,7 +26,10 @@ type Bot struct {
 	commands []Command
 	taps     map[string]time.Time // callback queries that wait for an answer
 	sends    []send
+	actions  map[int64][]time.Time // the latest drafts and chat actions, by chat
 	queue
+
+	topicsEnabled bool
 }
 
 // A Call is a request that a bot made.
@@ -51,6 +55,7 @@ type Command struct {
 func (s *Server) NewBot(username string) *Bot {
 	defer s.change()()
 	b := &Bot{ID: 7_000_000_000 + s.next(), Username: username, s: s, directs: map[int64]*room{}, taps: map[string]time.Time{}}
+	b.actions = map[int64][]time.Time{}
 	b.nextID = 500_000_000
 	b.Token = b.newToken()
 	s.bots[b.ID] = b
@@ -68,6 +73,18 @@ func (b *Bot) Revoke() (token string) {
 	defer b.s.change()()
 	b.endPoll(unauthorized(), 0)
 	return b.newToken()
+}
+
+// EnableTopics lets the bot make topics in its direct chats, as its owner can
+// in @BotFather. See [Chat.In].
+func (b *Bot) EnableTopics() {
+	defer b.s.change()()
+	b.topicsEnabled = true
+	for _, r := range b.directs {
+		if r.topics == nil {
+			r.topics = map[int]string{}
+		}
+	}
 }
 
 // Commands returns the menu that the bot has registered.
@@ -158,6 +175,18 @@ func (b *Bot) countSend(r *room) *refusal {
 		return no
 	}
 	b.sends = append(b.sends, send{r.id, time.Now()})
+	return nil
+}
+
+func (b *Bot) countAction(r *room) *refusal {
+	if !b.s.limited {
+		return nil
+	}
+	times := b.actions[r.id]
+	if no := cmp.Or(overRate(times, 40, 30*time.Second), overRate(times, 20, 5*time.Second)); no != nil {
+		return no
+	}
+	b.actions[r.id] = append(times[max(0, len(times)-39):], time.Now())
 	return nil
 }
 

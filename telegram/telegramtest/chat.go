@@ -27,6 +27,9 @@ func (b *Bot) Direct(u User) *Chat {
 	defer b.s.change()()
 	if b.directs[u.ID] == nil {
 		b.directs[u.ID] = &room{s: b.s, id: u.ID, kind: "private", bots: []*Bot{b}}
+		if b.topicsEnabled {
+			b.directs[u.ID].topics = map[int]string{}
+		}
 	}
 	return &Chat{room: b.directs[u.ID], user: u}
 }
@@ -148,14 +151,7 @@ func (c *Chat) History() []Message {
 	return c.history()
 }
 
-func (c *Chat) history() (shown []Message) {
-	for _, m := range c.room.current().history {
-		if m.Topic == c.topic {
-			shown = append(shown, m)
-		}
-	}
-	return shown
-}
+func (c *Chat) history() []Message { return c.room.current().shown(c.topic) }
 
 // Wait returns the first entry of History that matches, and waits for one if
 // need be. Its error lists what the bots did send.

@@ -18,6 +18,8 @@ type room struct {
 	messages []*Message     // a message's id is its place here, from 1
 	history  []Message      // what bots sent, and each edit of it
 	topics   map[int]string // nil unless a forum
+	drafts   []Draft
+	stopped  []int64 // the ids of drafts whose Stop was tapped
 
 	movedTo      *room
 	blocked      bool
@@ -44,6 +46,16 @@ func (r *room) find(id int) *Message {
 		return nil
 	}
 	return r.messages[id-1]
+}
+
+// shown returns the history of one topic.
+func (r *room) shown(topic int) (history []Message) {
+	for _, m := range r.history {
+		if m.Topic == topic {
+			history = append(history, m)
+		}
+	}
+	return history
 }
 
 // current follows a migration.

@@ -61,7 +61,7 @@ func parseText(raw, mode string, limit int) (string, []Entity, *refusal) {
 
 func dropControl(r rune) rune {
 	switch {
-	case r == '\r':
+	case r == '\r', r >= 0x2028 && r <= 0x202e, r == 0x30a, r == 0x333, r == 0x33f:
 		return -1
 	case r < ' ' && r != '\n':
 		return ' '
@@ -70,7 +70,8 @@ func dropControl(r rune) rune {
 }
 
 func invisible(r rune) bool {
-	return unicode.IsSpace(r) || r >= 0x200b && r <= 0x200f || r == 0x2800 || r == 0xfeff
+	return unicode.IsSpace(r) || r >= 0x200b && r <= 0x200f || r >= 0xe0000 && r <= 0xe007f ||
+		r == 0x180e || r == 0x2800 || r == 0xfeff || r == 0xfffc
 }
 
 func parseHTML(raw string) (string, []Entity, error) {

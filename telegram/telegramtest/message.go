@@ -35,6 +35,8 @@ type Message struct {
 	ReplyTo int
 	// Edits counts the changes since it was sent.
 	Edits int
+	// Silent is set if a bot asked that it make no sound.
+	Silent bool
 
 	post      Post
 	album     string
@@ -109,7 +111,7 @@ func (r *room) wireAlone(m *Message) object {
 	if r.id < 0 {
 		chat["title"] = "Test group"
 	}
-	if r.topics != nil {
+	if r.topics != nil && r.id < 0 {
 		chat["is_forum"] = true
 	}
 	o := object{"message_id": m.ID, "date": m.Time.Unix(), "chat": chat, "from": m.From.wire()}

@@ -27,6 +27,7 @@ func (b *Bot) dispatch(r request) (any, *refusal) {
 	case "getme":
 		me := b.user().wire()
 		me["can_join_groups"], me["can_read_all_group_messages"] = true, true
+		me["has_topics_enabled"] = b.topicsEnabled
 		return me, nil
 	case "getupdates":
 		return b.getUpdates(r)
@@ -40,6 +41,8 @@ func (b *Bot) dispatch(r request) (any, *refusal) {
 		return true, nil
 	case "sendmessage":
 		return b.sendMessage(r, "")
+	case "sendmessagedraft":
+		return b.sendDraft(r)
 	case "sendphoto":
 		return b.sendMessage(r, hermit.Photo)
 	case "senddocument":
@@ -66,8 +69,9 @@ func (b *Bot) dispatch(r request) (any, *refusal) {
 		if f := b.s.files[strings.TrimPrefix(r.Get("file_path"), "files/")]; f != nil {
 			return f, nil
 		}
+		return nil, &refusal{code: 404, text: "Not Found"}
 	}
-	return nil, &refusal{code: 404, text: "Not Found"}
+	return nil, unknownMethod()
 }
 
 func blocked() *refusal { return &refusal{code: 403, text: "Forbidden: bot was blocked by the user"} }
@@ -96,7 +100,7 @@ func (b *Bot) sendMessage(r request, kind hermit.FileKind) (any, *refusal) {
 	if no != nil {
 		return nil, no
 	}
-	m := &Message{From: b.user(), Topic: int(r.int("message_thread_id"))}
+	m := &Message{From: b.user(), Topic: int(r.int("message_thread_id")), Silent: r.bool("disable_notification")}
 	if kind == "" {
 		no = m.setText(r)
 	} else {
@@ -187,8 +191,11 @@ func (b *Bot) sendChatAction(r request) (any, *refusal) {
 		return nil, badRequest("wrong parameter action in request")
 	}
 	// Telegram accepts an action in a deleted topic.
-	_, no := b.room(request{Values: url.Values{"chat_id": r.Values["chat_id"]}})
-	return true, no
+	room, no := b.room(request{Values: url.Values{"chat_id": r.Values["chat_id"]}})
+	if no != nil {
+		return nil, no
+	}
+	return true, b.countAction(room)
 }
 
 func (b *Bot) editMessage(r request, text bool) (any, *refusal) {
@@ -264,6 +271,9 @@ func (b *Bot) createTopic(r request) (any, *refusal) {
 		return nil, badRequest("not enough rights to create a topic")
 	case name == "" || utf8.RuneCountInString(name) > 128:
 		return nil, badRequest("TOPIC_TITLE_INVALID")
+	}
+	if no := b.countSend(room); no != nil { // it posts a message
+		return nil, no
 	}
 	return object{"message_thread_id": room.newTopic(b.user(), name), "name": name}, nil
 }

@@ -44,6 +44,8 @@ type Server struct {
 	serial  int64
 	limited bool
 	chaos   *chaos
+
+	draftSupport DraftSupport
 }
 
 // NewServer starts a server on loopback.
@@ -87,7 +89,8 @@ func (s *Server) Close() {
 
 // LimitRates makes the server answer 429 to a bot that sends or edits over 3
 // messages in 3 seconds in a chat, 20 in a minute in a group or 30 in a second
-// in all, and to each new token after the 20th in a minute.
+// in all; that sends a chat over 20 drafts and chat actions in 5 seconds or 40 in
+// 30; and to each new token after the 20th in a minute.
 func (s *Server) LimitRates() {
 	defer s.change()()
 	s.limited = true
@@ -144,6 +147,11 @@ func (r request) int(name string) int64 {
 	return n
 }
 
+func (r request) bool(name string) bool {
+	value := strings.ToLower(strings.TrimSpace(r.Get(name)))
+	return value == "true" || value == "yes" || value == "1"
+}
+
 // A refusal is an answer with "ok": false.
 type refusal struct {
 	code       int
@@ -155,6 +163,8 @@ type refusal struct {
 func badRequest(format string, args ...any) *refusal {
 	return &refusal{code: 400, text: "Bad Request: " + fmt.Sprintf(format, args...)}
 }
+
+func unknownMethod() *refusal { return &refusal{code: 404, text: "Not Found: method not found"} }
 
 func flood(wait time.Duration) *refusal {
 	seconds := max(1, int((wait+time.Second-1)/time.Second))
