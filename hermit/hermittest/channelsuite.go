@@ -27,7 +27,7 @@ type ChannelRig struct {
 	// text of each, or for a file its name, a line break and its content.
 	Shown func() []string
 
-	// Attach sends a file as the person. It, Tap and FailAfter are optional: a
+	// Attach sends a file as the person. It and all below are optional: a
 	// check that needs a missing one is skipped.
 	Attach func(name string, data []byte)
 	// Tap taps the button with that label on the latest piece.
@@ -35,11 +35,17 @@ type ChannelRig struct {
 	// FailAfter lets that many pieces through, and makes the next fail once
 	// with a fault that can pass.
 	FailAfter func(pieces int)
+	// Draft returns the text of the draft that the person now sees in Chat, and
+	// whether there is one.
+	Draft func() (text string, shows bool)
+	// Stop taps the button that stops that draft.
+	Stop func()
 }
 
 // TestChannel checks a channel against the contract of hermit.Channel, and of
-// those of Typer, Fetcher, Editor and Peeker that it implements. It calls open
-// once for each check, in parallel, for a channel on which nothing has happened.
+// those of Typer, Fetcher, Editor, Drafter and Peeker that it implements. It
+// calls open once for each check, in parallel, for a channel on which nothing
+// has happened.
 func TestChannel(t *testing.T, open func(*testing.T) ChannelRig) {
 	for name, check := range map[string]func(*channelCheck){
 		"ReceivesInOrder":       (*channelCheck).receivesInOrder,
@@ -55,6 +61,11 @@ func TestChannel(t *testing.T, open func(*testing.T) ChannelRig) {
 		"Fetches":               (*channelCheck).fetches,
 		"EditsAndDeletes":       (*channelCheck).editsAndDeletes,
 		"PeekTakesNothing":      (*channelCheck).peekTakesNothing,
+		"DraftGrowsAndGivesWay": (*channelCheck).draftGrowsAndGivesWay,
+		"DraftIsWithdrawn":      (*channelCheck).draftIsWithdrawn,
+		"LongDraftShowsItsEnd":  (*channelCheck).longDraftShowsItsEnd,
+		"CancelledDraftIsGone":  (*channelCheck).cancelledDraftIsGone,
+		"StopComesBack":         (*channelCheck).stopComesBack,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

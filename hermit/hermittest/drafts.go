@@ -54,7 +54,8 @@ func (c *Channel) Drafts() []Draft {
 }
 
 // CurrentDraft returns the draft that shows now in a chat. None does once it
-// has been withdrawn, a Send has followed it, or it is 30 seconds old.
+// has been withdrawn, a Send that is not empty has followed it, or it is 30
+// seconds old.
 func (c *Channel) CurrentDraft(chat hermit.Chat) (draft Draft, shows bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -63,7 +64,7 @@ func (c *Channel) CurrentDraft(chat hermit.Chat) (draft Draft, shows bool) {
 		if !here(d.Chat) {
 			continue
 		}
-		followed := slices.ContainsFunc(c.sent[d.After:], func(sent Delivery) bool { return here(sent.Chat) })
+		followed := slices.ContainsFunc(c.sent[d.After:], func(sent Delivery) bool { return here(sent.Chat) && sent.Piece != "" })
 		if d.Text == "" || followed || time.Since(d.Time) >= draftLife {
 			break
 		}

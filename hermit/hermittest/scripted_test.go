@@ -22,6 +22,14 @@ func TestScriptedChannelConforms(t *testing.T) {
 			Attach: func(name string, data []byte) {
 				c.Deliver(hermit.Message{From: from, Files: []hermit.Attachment{c.Attach(hermit.Document, name, data)}})
 			},
+			Draft: func() (string, bool) {
+				d, shows := c.CurrentDraft(hermit.Chat{ID: from.ID})
+				return d.Text, shows
+			},
+			Stop: func() {
+				d, _ := c.CurrentDraft(hermit.Chat{ID: from.ID})
+				c.Deliver(hermit.Message{From: from, Button: d.Buttons[0].Data})
+			},
 			Tap: func(label string) {
 				sent := c.Deliveries()
 				for _, b := range sent[len(sent)-1].Buttons {
