@@ -64,6 +64,7 @@ type Bot struct {
 	identity atomic.Pointer[Identity]
 	pacer    pacer
 	cursor   cursor
+	drafts   drafts
 }
 
 var _ interface {
@@ -71,6 +72,7 @@ var _ interface {
 	hermit.Typer
 	hermit.Fetcher
 	hermit.Editor
+	hermit.Drafter
 	hermit.Forum
 	hermit.Menu
 	hermit.Introducer

@@ -19,7 +19,7 @@ import (
 func (b *Bot) Typing(ctx context.Context, chat hermit.Chat) {
 	for ctx.Err() == nil {
 		err := b.showAction(ctx, chat, tg.ChatTyping)
-		pause := max(4*time.Second, refusal(err).retryAfter)
+		pause := 4 * time.Second
 		if refusal(err).causes != nil {
 			pause = time.Minute // the chat is closed to us; Send will say so
 		}
@@ -29,12 +29,11 @@ func (b *Bot) Typing(ctx context.Context, chat hermit.Chat) {
 
 // showAction is a courtesy: it neither waits for room nor tries again.
 func (b *Bot) showAction(ctx context.Context, chat hermit.Chat, action string) error {
-	if b.pacer.blockedFor(chat.ID) > 0 {
-		return nil
-	}
 	params := chatParams(chat)
 	params["action"] = action
-	return b.callWithin(ctx, 5*time.Second, "sendChatAction", params, nil)
+	return b.paced(ctx, chat.ID, classAction, func() error {
+		return b.callWithin(ctx, 5*time.Second, "sendChatAction", params, nil)
+	})
 }
 
 // CreateTopic implements hermit.Forum. The bot must be an administrator of the

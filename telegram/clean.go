@@ -45,8 +45,12 @@ func expandTabs(s string) string {
 	return out.String()
 }
 
-// visible is false for what leaves a message empty in Telegram's eyes.
+// visible is false for what leaves a message empty, in Telegram's eyes or in a
+// reader's.
 func visible(r rune) bool {
-	const brailleBlank = '\u2800'
-	return !unicode.IsSpace(r) && !unicode.Is(unicode.Cf, r) && r != brailleBlank
+	const brailleBlank, objectMark = '\u2800', '\ufffc'
+	if r == brailleBlank || r == objectMark {
+		return false
+	}
+	return !unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Mn, unicode.Other_Default_Ignorable_Code_Point)
 }

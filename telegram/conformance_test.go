@@ -42,6 +42,15 @@ func TestConformance(t *testing.T) {
 					t.Fatal(err)
 				}
 			},
+			Draft: func() (string, bool) {
+				d, shows := chat.Draft()
+				return d.Text, shows
+			},
+			Stop: func() {
+				if err := chat.StopDraft(); err != nil {
+					t.Fatal(err)
+				}
+			},
 			FailAfter: func(pieces int) {
 				fake.Inject(telegramtest.Fault{Kind: telegramtest.ServerError, Method: "sendMessage", Skip: pieces})
 			},

@@ -87,14 +87,14 @@ func (o *outgoing) sendFile(ctx context.Context, u upload, caption string) error
 	if isImage(u.name) {
 		_ = o.bot.showAction(ctx, o.chat, tg.ChatUploadPhoto)
 		if u.fitsPhoto() {
-			if err := o.try(ctx, "sendPhoto", params, tg.RequestFile{Name: "photo", Data: u}); !rejected(err) {
+			if err := o.try(ctx, "sendPhoto", caption, params, tg.RequestFile{Name: "photo", Data: u}); !rejected(err) {
 				return err
 			}
 		}
 	} else {
 		_ = o.bot.showAction(ctx, o.chat, tg.ChatUploadDocument)
 	}
-	err := o.try(ctx, "sendDocument", params, tg.RequestFile{Name: "document", Data: u})
+	err := o.try(ctx, "sendDocument", caption, params, tg.RequestFile{Name: "document", Data: u})
 	if rejected(err) || errors.Is(err, hermit.ErrTooLarge) {
 		return o.excuse(ctx, u.name, refusal(err))
 	}

@@ -2,6 +2,7 @@ package telegram
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,4 +37,18 @@ func FuzzUpdate(f *testing.F) {
 			t.Fatalf("%s became %+v", data, m)
 		}
 	})
+}
+
+func BenchmarkPreview(b *testing.B) {
+	for _, size := range []int{20 << 10, 4 << 20} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			const line = "Some **bold** words, and `code`.\n"
+			text := strings.Repeat(line, size/len(line))
+			var p preview
+			p.of(text)
+			for b.Loop() {
+				p.of(text)
+			}
+		})
+	}
 }

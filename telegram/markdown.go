@@ -20,6 +20,7 @@ import (
 // and cannot nest in a way that Telegram refuses.
 type style struct {
 	quote, bold, italic, strike, code, pre bool
+	fenced                                 bool // pre, and written between fences
 	link, language                         string
 }
 
@@ -98,6 +99,7 @@ func (r *renderer) block(n ast.Node, s style, indent string) {
 			r.write(string(n.Info.Value(r.source))+"\n", style{quote: s.quote})
 		}
 		s.pre = true
+		s.fenced = true
 		r.write(r.lines(n), s)
 	case *ast.CodeBlock:
 		s.pre = true

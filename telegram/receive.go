@@ -120,7 +120,7 @@ func (r *receiver) poll(ctx context.Context) (updates []update, err error) {
 	params := tg.Params{
 		"timeout": strconv.Itoa(int(wait / time.Second)),
 		// Always sent: Telegram keeps the set that any earlier program asked for.
-		"allowed_updates": `["message","edited_message","callback_query"]`,
+		"allowed_updates": `["message","edited_message","callback_query","stopped_message_generation"]`,
 	}
 	params.AddNonZero64("offset", r.offset)
 	r.unacknowledged = false
@@ -149,6 +149,9 @@ func (r *receiver) deliver(ctx context.Context, updates []update) (refused error
 			return refused
 		}
 		m, ok := u.toMessage(r.me)
+		if u.Stopped != nil {
+			m, ok = r.bot.stopTap(u, r.me)
+		}
 		if ok && !r.ahead[u.ID] {
 			if refused != nil && !urgent(m) {
 				continue

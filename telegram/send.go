@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,9 @@ const (
 	// maxPieces is the most messages that one text becomes. A longer one goes
 	// as its first message and a file.
 	maxPieces = 5
+	// maxPiecesInFull is the same for a text with a long fenced block, such as a
+	// diff or a plan that is to be read before it is approved.
+	maxPiecesInFull = 32
 	// maxMarkdown bounds the work of rendering. Text past it is a file anyway.
 	maxMarkdown = 64 << 10
 )
@@ -42,8 +46,15 @@ func plan(r hermit.Reply) []piece {
 		}
 	}
 	pages, whole := layOut(r.Text)
-	if len(pages) == 0 && len(pieces) == 0 && len(r.Buttons) > 0 {
+	switch {
+	case r.Kind == hermit.Progress && len(pages) > 0:
+		pages = pages[:1] // it is one message, which Edit and Delete can name
+		whole = true
+	case len(pages) > 0 || len(pieces) > 0 || !whole:
+	case len(r.Buttons) > 0:
 		pages = []page{plainPage("Choose one:")} // buttons need a message to hang from
+	case r.Text != "" && r.Kind != hermit.Progress:
+		pages = []page{plainPage("(a reply with no visible text)")}
 	}
 	for _, p := range pages {
 		pieces = append(pieces, piece{text: p})
@@ -60,8 +71,13 @@ func layOut(markdown string) (pages []page, whole bool) {
 	if !whole {
 		markdown = markdown[:maxMarkdown/4]
 	}
-	pages = split(render(markdown))
-	if !whole || len(pages) > maxPieces {
+	spans := render(markdown)
+	limit := maxPieces
+	if slices.ContainsFunc(spans, func(s span) bool { return s.fenced && len(s.text) > maxText }) {
+		limit = maxPiecesInFull
+	}
+	pages = split(spans)
+	if !whole || len(pages) > limit {
 		return pages[:min(len(pages), 1)], false
 	}
 	return pages, true
@@ -72,8 +88,8 @@ func layOut(markdown string) (pages []page, whole bool) {
 // piece is named by its message id.
 //
 // It waits out a 429, and returns any other fault. Progress for which the chat
-// has no spare room is dropped, and a reply with nothing to show sends nothing:
-// both return no pieces and no error.
+// has no spare room is dropped, and an empty reply sends nothing: both return
+// no pieces and no error. Progress is cut to one message, and makes no sound.
 func (b *Bot) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, error) {
 	var sent hermit.Sent
 	markup, err := keyboard(r.Buttons)
@@ -83,6 +99,10 @@ func (b *Bot) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, error) {
 	pieces := plan(r)
 	for i := max(r.Skip, 0); i < len(pieces); i++ {
 		out := outgoing{bot: b, chat: r.Chat, class: classOf(r), params: chatParams(r.Chat)}
+		if r.Kind == hermit.Progress {
+			out.class = classNewProgress
+		}
+		out.params.AddBool("disable_notification", r.Quiet || r.Kind == hermit.Progress)
 		if i == 0 {
 			out.params.AddNonEmpty("reply_parameters", b.replyTarget(r))
 		}
@@ -162,10 +182,15 @@ type outgoing struct {
 	}
 }
 
-func (o *outgoing) try(ctx context.Context, method string, params tg.Params, files ...tg.RequestFile) error {
+// try makes one request. shown is the text or caption as people will see it.
+func (o *outgoing) try(ctx context.Context, method, shown string, params tg.Params, files ...tg.RequestFile) error {
 	params = maps.Clone(params) // tgbotapi may still be reading those of an upload that failed
 	maps.Copy(params, o.params)
-	return o.bot.paced(ctx, o.chat.ID, o.class, func() error {
+	return o.bot.paced(ctx, o.chat.ID, o.class, func() (err error) {
+		if !strings.HasPrefix(method, "edit") { // only a new message takes a draft's place
+			done := o.bot.drafts.in(o.chat).message(shown)
+			defer func() { done(err) }()
+		}
 		return o.bot.call(ctx, method, params, &o.result, files...)
 	})
 }
@@ -175,13 +200,13 @@ func (o *outgoing) sendText(ctx context.Context, method string, p page) error {
 	// With previews on, Telegram would fetch any address that an agent mentions.
 	const noPreview = `{"is_disabled":true}`
 	if p.html != "" {
-		err := o.try(ctx, method, tg.Params{"text": p.html, "parse_mode": tg.ModeHTML, "link_preview_options": noPreview})
+		err := o.try(ctx, method, p.plain, tg.Params{"text": p.html, "parse_mode": tg.ModeHTML, "link_preview_options": noPreview})
 		if e := refusal(err); !rejected(err) || e.says("not modified") || e.says("not found") {
 			return err
 		}
 		o.bot.warn("telegram: formatting was refused, so the text goes plain", err)
 	}
-	return o.try(ctx, method, tg.Params{"text": p.plain, "link_preview_options": noPreview})
+	return o.try(ctx, method, p.plain, tg.Params{"text": p.plain, "link_preview_options": noPreview})
 }
 
 // Edit implements hermit.Editor. With no text in r, only the buttons change.
@@ -197,7 +222,7 @@ func (b *Bot) Edit(ctx context.Context, piece string, r hermit.Reply) error {
 	pages, whole := layOut(r.Text)
 	tooLong := (len(pages) > 1 || !whole) && r.Kind != hermit.Progress
 	if tooLong || len(pages) == 0 {
-		err = out.try(ctx, "editMessageReplyMarkup", tg.Params{})
+		err = out.try(ctx, "editMessageReplyMarkup", "", tg.Params{})
 	} else {
 		err = out.sendText(ctx, "editMessageText", pages[0])
 	}

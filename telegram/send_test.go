@@ -124,7 +124,7 @@ func TestSendErrors(t *testing.T) {
 			_, err := r.bot.Send(r.ctx, r.reply("x"))
 			r.True(err != nil && !errors.Is(err, hermit.ErrUndeliverable) && !errors.Is(err, context.DeadlineExceeded))
 		}
-		r.Equal(len(r.send(r.reply(" \n\u200b"))), 0)
+		r.Equal(len(r.send(r.reply(""))), 0)
 
 		_, err := r.bot.Send(r.ctx, hermit.Reply{Chat: hermit.Chat{ID: "99"}, Text: "to a stranger"})
 		r.True(errors.Is(err, hermit.ErrUndeliverable))

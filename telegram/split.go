@@ -31,6 +31,8 @@ type glyph struct {
 	look *look
 }
 
+func (g glyph) visible() bool { return visible(g.r) }
+
 type look struct {
 	style
 	tags []tag
@@ -63,9 +65,7 @@ func change(from, to []tag) (closing, opening []tag) {
 	return from[n:], to[n:]
 }
 
-// split cuts styled text into messages, each valid alone. It drops nothing but
-// white space at the cuts.
-func split(spans []span) []page {
+func glyphsOf(spans []span) []glyph {
 	var glyphs []glyph
 	looks := map[style]*look{}
 	for _, s := range spans {
@@ -77,6 +77,13 @@ func split(spans []span) []page {
 			glyphs = append(glyphs, glyph{r, l})
 		}
 	}
+	return glyphs
+}
+
+// split cuts styled text into messages, each valid alone. It drops nothing but
+// white space at the cuts.
+func split(spans []span) []page {
+	glyphs := glyphsOf(spans)
 	var pages []page
 	for len(glyphs) > 0 {
 		// Spaces at the start stay: they may be the indentation of code.
@@ -85,7 +92,7 @@ func split(spans []span) []page {
 			continue
 		}
 		n := cut(glyphs, fit(glyphs))
-		if slices.ContainsFunc(glyphs[:n], func(g glyph) bool { return visible(g.r) }) {
+		if slices.ContainsFunc(glyphs[:n], glyph.visible) {
 			pages = append(pages, compose(glyphs[:n]))
 		}
 		glyphs = glyphs[n:]

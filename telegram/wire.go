@@ -18,6 +18,11 @@ type update struct {
 		Message *message `json:"message"`
 		Data    string   `json:"data"`
 	} `json:"callback_query"`
+	Stopped *struct {
+		Chat    peer        `json:"chat"`
+		Thread  int64       `json:"message_thread_id"`
+		DraftID json.Number `json:"draft_id"` // specified as a number, and sent as a string
+	} `json:"stopped_message_generation"`
 }
 
 // parseUpdate reads what it can: a field of an unforeseen type costs that field.
