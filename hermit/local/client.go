@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -68,10 +69,30 @@ func (c Client) Send(ctx context.Context, agent, text string, other func(hermit.
 }
 
 // Chat opens a conversation with an agent, which lasts until ctx is done or it
-// is closed.
+// is closed. Its messages have Queue set, and it gets no drafts.
 func (c Client) Chat(ctx context.Context, agent string) (*Conversation, error) {
-	conv, _, err := c.open(ctx, frame{Op: OpChat, Agent: agent})
-	return conv, err
+	return c.ChatWith(ctx, agent, ChatOptions{})
+}
+
+// ChatOptions are for a conversation that a person follows as it happens.
+type ChatOptions struct {
+	// OnDraft, if set, is given the whole of a text that is being written, each
+	// time that it changes, and "" if it is withdrawn. A reply takes the draft
+	// away with no such call. It is called by Next, and so in order with replies.
+	OnDraft func(text string)
+	// Steer says that a person types the messages, so that one may reach the
+	// turn that is running. It is ignored in a process of an agent.
+	Steer bool
+}
+
+// ChatWith is like Chat, with options.
+func (c Client) ChatWith(ctx context.Context, agent string, o ChatOptions) (*Conversation, error) {
+	conv, _, err := c.open(ctx, frame{Op: OpChat, Agent: agent, Drafts: o.OnDraft != nil, Steer: o.Steer})
+	if err != nil {
+		return nil, err
+	}
+	conv.onDraft = o.OnDraft
+	return conv, nil
 }
 
 func (c Client) open(ctx context.Context, first frame) (*Conversation, string, error) {
@@ -104,6 +125,8 @@ type Conversation struct {
 	unwatch func() bool
 	wire    *wire
 	in      *json.Decoder
+	onDraft func(string)
+	draft   strings.Builder
 }
 
 // Say sends a message, and returns the id that replies to it will have in To.
@@ -128,9 +151,23 @@ func (c *Conversation) Next() (hermit.Reply, error) {
 			return hermit.Reply{}, err
 		}
 		if f.Reply != nil {
+			c.draft.Reset()
 			return *f.Reply, nil
 		}
+		if f.Change != nil && c.onDraft != nil {
+			c.apply(*f.Change)
+		}
 	}
+}
+
+func (c *Conversation) apply(next change) {
+	if !next.Grows {
+		c.draft.Reset()
+	}
+	c.draft.Write(next.Text)
+	c.onDraft(c.draft.String())
+	// Not here, where a long Say would keep replies from being read.
+	go func() { _ = c.wire.put(frame{Ack: true}) }()
 }
 
 func (c *Conversation) read() (f frame, err error) {

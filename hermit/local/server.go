@@ -51,6 +51,12 @@ type Server struct {
 	talks []*talk
 }
 
+var _ interface {
+	hermit.Channel
+	hermit.Editor
+	hermit.Drafter
+} = (*Server)(nil)
+
 // Receive serves the socket until ctx is done. If store refuses a message, the
 // sender is given the error.
 func (s *Server) Receive(ctx context.Context, store func(hermit.Message) error) error {
@@ -111,6 +117,10 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, store func(hermi
 			_ = w.put(done("", fmt.Errorf("the request cannot be read: %w", err)))
 			return
 		}
+		if t != nil && f.Ack {
+			go t.sendChange() // not here, where it would keep messages from being heard
+			continue
+		}
 		if t != nil {
 			s.hear(t, f, store)
 			continue
@@ -127,7 +137,7 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, store func(hermi
 			_ = w.put(done(s.operate(ctx, conn, call)))
 			return
 		}
-		t = s.open(w, call)
+		t = s.open(w, call, f)
 		defer s.close(t)
 	}
 }

@@ -31,6 +31,9 @@ type frame struct {
 	// long, which the limit on a line has no room for.
 	Args [][]byte `json:"args,omitempty"`
 	Said []byte   `json:"said,omitempty"`
+	// Drafts and Steer are a client's ChatOptions.
+	Drafts bool `json:"drafts,omitempty"`
+	Steer  bool `json:"steer,omitempty"`
 
 	Done  bool   `json:"done,omitempty"`
 	Text  string `json:"text,omitempty"`
@@ -39,6 +42,10 @@ type frame struct {
 	ID     string        `json:"id,omitempty"`
 	Button string        `json:"button,omitempty"`
 	Reply  *hermit.Reply `json:"reply,omitempty"`
+
+	// The client answers each Change with Ack.
+	Change *change `json:"change,omitempty"`
+	Ack    bool    `json:"ack,omitempty"`
 }
 
 // A wire is a connection that several goroutines write frames to.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -26,10 +27,17 @@ type talk struct {
 	from string // the calling agent, if any
 	// unanswered holds the ids of its messages that wait for their last word.
 	unanswered map[string]bool
+
+	steers bool // a person types its messages
+	drafts bool // it has asked for them
+	feed   feed
+	// order is held from a look at feed to the write that follows from it.
+	order sync.Mutex
 }
 
-func (s *Server) open(w *wire, c Call) *talk {
-	t := &talk{wire: w, call: c, id: rand.Text(), unanswered: map[string]bool{}}
+func (s *Server) open(w *wire, c Call, first frame) *talk {
+	t := &talk{wire: w, call: c, id: rand.Text(), unanswered: map[string]bool{}, drafts: first.Drafts}
+	t.steers = first.Steer && c.Op == OpChat && c.Caller == nil
 	if c.Caller != nil {
 		t.from = c.Caller.Agent
 	}
@@ -101,7 +109,8 @@ func (s *Server) hear(t *talk, f frame, store func(hermit.Message) error) {
 	}
 	if err == nil {
 		err = store(hermit.Message{
-			ID: f.ID, Time: time.Now(), Text: call.Args[0], Button: f.Button, Unattended: call.Op == OpSend,
+			ID: f.ID, Time: time.Now(), Text: call.Args[0], Button: f.Button,
+			Unattended: call.Op == OpSend, Queue: !t.steers,
 			Chat: hermit.Chat{ID: call.Agent, Topic: t.id},
 			From: hermit.Sender{ID: "local", Name: t.from, Agent: t.from},
 		})
@@ -115,8 +124,19 @@ func (s *Server) tell(t *talk, r hermit.Reply) error {
 	if r.Kind == hermit.Answer || r.Kind == hermit.Failure {
 		s.change(t, func() { delete(t.unanswered, r.To) })
 	}
+	if r.Kind == hermit.Progress && !t.drafts {
+		r.Buttons = nil // a program that answers questions would take Stop for an option
+	}
+	t.order.Lock()
+	defer t.order.Unlock()
+	t.feed.clear()
+	return t.write(frame{Reply: &r})
+}
+
+// write sends a frame, and hangs up on a client that does not take it.
+func (t *talk) write(f frame) error {
 	_ = t.SetWriteDeadline(time.Now().Add(stall))
-	err := t.put(frame{Reply: &r})
+	err := t.put(f)
 	if err != nil {
 		t.Close()
 	}

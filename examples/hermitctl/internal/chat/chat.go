@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/term"
@@ -17,20 +18,39 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
-const eraseLine = "\r\x1b[K"
+// An event is a reply, or else a new version of the draft.
+type event struct {
+	reply *hermit.Reply
+	draft string
+}
 
 // Run sends each line of in to the agent and prints what comes back. It returns
 // when ctx is done, or when in has ended and every line has its answer.
+//
+// If out is a terminal, it shows text as that is written. If in is one, a line
+// may steer the turn that is running.
 func Run(ctx context.Context, client local.Client, agent string, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	conv, err := client.Chat(ctx, agent)
+	s := screen{out: out, agent: agent, unanswered: map[string]bool{}}
+	defer s.preview.show("")
+	events := make(chan event)
+	var options local.ChatOptions
+	if f, ok := in.(*os.File); ok {
+		options.Steer = terminal(f) != nil
+	}
+	s.preview.terminal = terminal(out)
+	if s.preview.terminal != nil {
+		options.OnDraft = func(text string) { offer(ctx, events, event{draft: text}) }
+	}
+	conv, err := client.ChatWith(ctx, agent, options)
 	if err != nil {
 		return err
 	}
 	defer conv.Close()
+	s.conv = conv
 
-	lines, replies, broken := make(chan string), make(chan hermit.Reply), make(chan error, 1)
+	lines := make(chan string)
 	go func() {
 		defer close(lines)
 		for reader, err := bufio.NewReader(in), error(nil); err == nil && ctx.Err() == nil; {
@@ -39,6 +59,7 @@ func Run(ctx context.Context, client local.Client, agent string, in io.Reader, o
 			offer(ctx, lines, strings.TrimRight(line, "\r\n"))
 		}
 	}()
+	broken := make(chan error, 1)
 	go func() {
 		for {
 			r, err := conv.Next()
@@ -46,24 +67,32 @@ func Run(ctx context.Context, client local.Client, agent string, in io.Reader, o
 				broken <- err
 				return
 			}
-			offer(ctx, replies, r)
+			offer(ctx, events, event{reply: &r})
 		}
 	}()
 
-	s := screen{conv: conv, out: out, agent: agent, unanswered: map[string]bool{}}
-	if isTerminal(out) {
+	var redraw <-chan time.Time // typing moves the cursor, and windows are resized
+	if s.preview.terminal != nil {
 		fmt.Fprintf(out, "Talking to %s. /help lists the commands.\n", agent)
+		redraw = time.Tick(time.Second)
 	}
 	for input := lines; input != nil || len(s.unanswered) > 0; {
 		select {
 		case line, more := <-input:
+			s.preview.draw()
 			if !more {
 				input = nil
 			} else if err := s.say(line); err != nil {
 				s.show(hermit.Reply{Kind: hermit.Failure, Text: err.Error()})
 			}
-		case r := <-replies:
-			s.show(r)
+		case e := <-events:
+			if e.reply != nil {
+				s.show(*e.reply)
+			} else {
+				s.draft(e.draft)
+			}
+		case <-redraw:
+			s.preview.draw()
 		case err := <-broken:
 			if ctx.Err() != nil {
 				return nil
@@ -74,7 +103,7 @@ func Run(ctx context.Context, client local.Client, agent string, in io.Reader, o
 	return nil
 }
 
-func offer[T string | hermit.Reply](ctx context.Context, to chan<- T, v T) {
+func offer[T string | event](ctx context.Context, to chan<- T, v T) {
 	select {
 	case to <- v:
 	case <-ctx.Done():
@@ -87,12 +116,11 @@ type screen struct {
 	out        io.Writer
 	agent      string
 	unanswered map[string]bool
-	buttons    []hermit.Button // those shown last, which a number taps
-	progress   bool            // the cursor is on a line of progress
+	buttons    []hermit.Button // those of the open question, which a number taps
+	preview    preview
 }
 
 func (s *screen) say(line string) error {
-	s.progress = false
 	if strings.TrimSpace(line) == "" {
 		return nil
 	}
@@ -108,21 +136,32 @@ func (s *screen) say(line string) error {
 	return err
 }
 
+func (s *screen) draft(text string) {
+	if text != "" {
+		text = s.agent + "> " + text
+	}
+	s.preview.show(text)
+}
+
 func (s *screen) show(r hermit.Reply) {
-	if s.progress {
-		fmt.Fprint(s.out, eraseLine)
-	}
-	terminal := isTerminal(s.out)
-	if s.progress = r.Kind == hermit.Progress && terminal; s.progress {
-		fmt.Fprintf(s.out, "%.70s", Inert(strings.Join(strings.Fields(r.Text), " ")))
-	}
+	onTerminal := s.preview.terminal != nil
 	if r.Kind == hermit.Progress {
+		if onTerminal {
+			s.preview.show(fmt.Sprintf("%.70s", strings.Join(strings.Fields(r.Text), " ")))
+		}
 		return
 	}
-	if s.buttons = r.Buttons; r.Kind != hermit.Notice {
+	s.preview.show("")
+	if r.Kind != hermit.Notice {
 		delete(s.unanswered, r.To)
 	}
-	if terminal {
+	if r.Text == "" && len(r.Files) == 0 && len(r.Buttons) == 0 {
+		return
+	}
+	if len(r.Buttons) > 0 || !r.Quiet {
+		s.buttons = r.Buttons
+	}
+	if onTerminal {
 		fmt.Fprintf(s.out, "\x1b[1m%s>\x1b[0m ", s.agent)
 	}
 	Print(s.out, r)
@@ -142,7 +181,7 @@ func Print(out io.Writer, r hermit.Reply) {
 		lines = append(lines, fmt.Sprintf("  [%d] %s", i+1, b.Label))
 	}
 	text := strings.Join(lines, "\n")
-	if isTerminal(out) {
+	if terminal(out) != nil {
 		text = Inert(text)
 	}
 	fmt.Fprintln(out, text)
@@ -158,7 +197,10 @@ func Inert(text string) string {
 	}, text)
 }
 
-func isTerminal(out io.Writer) bool {
-	f, ok := out.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
+// terminal returns out if it is a terminal, and otherwise nil.
+func terminal(out io.Writer) *os.File {
+	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		return f
+	}
+	return nil
 }
