@@ -62,5 +62,34 @@ func (a Agent) HasPersona() bool {
 	return has("SOUL.md") && (has("CLAUDE.md") || has("AGENTS.md")) && !has(internal.Unfinished)
 }
 
+// Claim makes this process the one that answers for the agent, until release is
+// called. It takes the agent's Lock, and writes agent.pid unless the agent is
+// hibernated. It fails with ErrLocked if another process has the lock, or is
+// alive in agent.pid.
+func (a Agent) Claim() (release func(), err error) {
+	self, err := FindProcess(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := a.Lock()
+	if err != nil {
+		return nil, err
+	}
+	state, _ := a.State() // a broken file does not keep an agent from its messages
+	if state.Phase == Alive && state.Process != self {
+		unlock()
+		return nil, fmt.Errorf("it is %w: process %d already answers for it, so stop that first", ErrLocked, state.Process.PID)
+	}
+	if state.Phase != Hibernated {
+		_ = a.SetProcess(self) // nor does a full disk
+	}
+	return func() {
+		if state, _ := a.State(); state.Process == self {
+			_ = a.SetProcess(Process{})
+		}
+		unlock()
+	}, nil
+}
+
 // Lock says who serves the agent. It fails with ErrLocked if someone does.
 func (a Agent) Lock() (unlock func(), err error) { return tryLock(a.Private("serve.lock")) }

@@ -8,6 +8,11 @@
 //	answered  before the reply is sent; it never runs again
 //	sent      only its name is kept, to recognise a redelivery
 //
+// A turn is live. What the agent writes before a tool call is stored and sent as
+// it comes, the answer can be shown while it is written, and a further message
+// can steer the turn. Such a message keeps its own record until the turn is
+// answered, and goes with it if the turn has to run again.
+//
 // A Bridge serves a channel alone, or is fed by a program that routes between
 // many, through Route and Store. An idle one has no goroutine but the caller
 // of Run, no timer and no open file.
@@ -16,19 +21,13 @@ package bridge
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/internal"
 )
-
-// farewell is how long a bridge that is stopping goes on sending.
-const farewell = 3 * time.Second
 
 // A Bridge serves one agent. Agent, Host, and Channel or Route are required.
 // Do not change its fields after the first call of a method. The methods are
@@ -43,7 +42,8 @@ type Bridge struct {
 	Model string
 	// Env holds KEY=value pairs for the CLI and the lifecycle scripts.
 	Env []string
-	// Timeout ends a turn. The default is 30 minutes.
+	// Timeout ends a turn, not counting the time that its questions wait. The
+	// default is 30 minutes.
 	Timeout time.Duration
 	// AskTimeout is how long a question waits before it counts as refused. The
 	// default is 10 minutes.
@@ -68,10 +68,13 @@ type Bridge struct {
 
 	// Boot, if set, runs when Run starts, before any turn. Its error is logged.
 	Boot func(context.Context) error
-	// PreRun, if set, runs before each turn. Its error cancels the turn.
+	// PreRun, if set, runs before each turn, and before a message steers one. Its
+	// error refuses the message.
 	PreRun func(context.Context, Turn) error
 	// PostRun, if set, runs after each turn that was answered. A result that is
-	// not empty replaces the reply. Its error is logged.
+	// not empty replaces the reply. Its error is logged. What the agent wrote
+	// before its answer is held for it, even if the turn then fails, and nothing
+	// is streamed.
 	PostRun func(context.Context, Turn) (string, error)
 
 	// Channel is what a bridge that runs alone receives from and sends to.
@@ -92,9 +95,13 @@ type Bridge struct {
 	Relocate func(context.Context, hermit.Chat, error) (hermit.Chat, error)
 	// Outage says how long to keep a message whose turn failed with a
 	// *hermit.LimitError or hermit.ErrSignedOut. An empty Reason tells no one,
-	// and nil fails the message. By default the sender is told, and the queue
-	// waits for the reset time or /resume.
+	// and nil fails the message. The default is [Gate.Outage].
 	Outage func(hermit.Message, error) *hermit.HoldError
+	// Gate is shared by bridges that pause and resume together. By default the
+	// bridge has its own. Account names the login that the agent uses, so that
+	// the gate can tell whose outages are the same.
+	Gate    *Gate
+	Account string
 	// Commands extends the table of chat commands. One that has a built-in's
 	// name replaces it.
 	Commands []Command
@@ -105,96 +112,142 @@ type Bridge struct {
 	beforeWrite func() error
 	// shortHookLimit spares the tests of real scripts the wait.
 	shortHookLimit time.Duration
-	// These hold what the lifecycle scripts leave running, until Run ends. They
-	// are two so that a script that times out spares what boot.sh started.
-	bootJobs, turnJobs *hermit.Group
 
-	// mu guards what follows, and the records. None of the funcs above, and no
-	// method of a host or channel, is called with it held.
-	mu      sync.Mutex
-	run     *run // nil outside Run
-	loaded  bool
-	records []*record // oldest first
-	lastSeq int64
-	retired int
-	holds   []hold
-	// diskDown says that the owner has been told of a failed write, and
-	// diskBack since when writes have worked again.
-	diskDown bool
-	diskBack time.Time
+	// Each part below guards its own state. None calls the funcs above, a host or
+	// a channel with its lock held. docs/architecture.md has the order of the locks.
+	wired        sync.Once
+	run          atomic.Pointer[run] // nil outside Run
+	store        store
+	disk         diskWatch
+	intake       intake
+	queue        queue
+	outbox       outbox
+	holds        holds
+	questions    questions
+	previews     previews
+	conversation conversation
+	commands     commands
+	hooks        hooks
+	welcome      welcomer
 }
 
-// A run is the state of one call of Run. Bridge.mu guards it.
-type run struct {
-	ctx context.Context
-	// sendCtx outlives ctx by the farewell.
-	sendCtx context.Context
-	// work counts all goroutines but those that send, which mail counts.
-	work, mail sync.WaitGroup
-
-	// seat is held by whoever opens, uses or closes the session.
-	seat    chan struct{}
-	session *session
-	// stale asks that the session be reopened before the next turn.
-	stale bool
-	// unprompted is closed when the turn that the agent began by itself ends.
-	unprompted chan struct{}
-
-	turn *turn
-	// gates counts the things that must end before the next turn begins.
-	gates       int
-	lastCommand chan struct{}
-	question    *question
-	asking      chan struct{}
-
-	sending map[hermit.Chat]bool
-	// woken is closed by RetrySends, to cut short the waits between sends.
-	woken chan struct{}
-	// waiting names the calls that later has pending.
-	waiting  map[string]bool
-	welcomed bool
+// wire connects the parts. Every exported method calls it first.
+func (b *Bridge) wire() {
+	b.wired.Do(func() {
+		b.store = store{agent: b.agent(), warn: b.warn, beforeWrite: func() error {
+			if b.beforeWrite == nil {
+				return nil
+			}
+			return b.beforeWrite()
+		}}
+		b.store.disk = &b.disk
+		b.disk.b = b
+		b.outbox = outbox{store: &b.store, routes: routes{b}, run: b.running, warn: b.warn, onSent: b.previews.sentTo}
+		b.queue.held = b.holds.any
+		b.intake.b = b
+		b.holds.b = b
+		b.questions.b = b
+		b.questions.floor = make(chan struct{}, 1)
+		b.conversation.b = b
+		b.conversation.seat = make(chan struct{}, 1)
+		b.commands.b = b
+		b.hooks.b = b
+		b.welcome.b = b
+	})
 }
 
-// Run serves the agent until ctx is done, and returns nil then. A turn that it
-// cuts short is reported and not run again; what is queued stays so. No process
-// is left when it returns, and it may be called again.
+// Store accepts a message whose sender the caller has checked. When it returns
+// nil the message is on disk, and will get exactly one Answer or Failure; one
+// that was stored before is ignored. A message over 4 MiB, or beyond 1,000 or
+// 64 MiB in the queue, gets a Failure at once, which is no error here. An error
+// means that the message must not be acknowledged.
 //
-// Alone, it also takes the agent's lock, sweeps the processes that a crash left
-// and writes agent.pid. With Route set, those are the caller's job.
-func (b *Bridge) Run(ctx context.Context) error {
-	switch {
-	case b.Host == nil:
-		return errors.New("bridge: set Host")
-	case b.Channel == nil && b.Route == nil:
-		return errors.New("bridge: set Channel or Route")
+// A group's message that is not addressed to the agent is ignored, unless it
+// continues one that is. Store works before Run too.
+func (b *Bridge) Store(m hermit.Message) error {
+	if m.MovedTo != "" {
+		return nil
 	}
-	if err := errors.Join(b.checkAgent(), b.Role.Check()); err != nil {
-		return err
-	}
-	if b.Route == nil {
-		release, err := b.claim()
-		if err != nil {
-			return err
-		}
-		defer release()
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	sendCtx, stopSending := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopSending()
-	r := &run{ctx: ctx, sendCtx: sendCtx, seat: make(chan struct{}, 1), asking: make(chan struct{}, 1)}
-	if err := b.begin(r); err != nil {
-		return err
-	}
+	b.wire()
+	defer b.advance()
+	return b.intake.accept(m)
+}
 
-	var err error
-	if b.Route == nil {
-		err = b.receive(ctx)
-		stop()
+// Post durably stores a reply for delivery, now or at the next Run. The zero
+// Chat is the home chat, and an empty Kind is a Notice. Files are copied, so
+// the caller may delete them. It fails if 1,000 replies are already waiting.
+func (b *Bridge) Post(reply hermit.Reply) error {
+	b.wire()
+	if err := b.intake.open(); err != nil {
+		return err
 	}
-	<-ctx.Done()
-	b.end(r, stopSending)
+	return b.outbox.post(reply, fold{})
+}
+
+// Tell is Post for words that must not wait for the disk. If they cannot be
+// stored they go out from memory, and are lost if the program ends first.
+func (b *Bridge) Tell(reply hermit.Reply) {
+	if err := b.Post(reply); err != nil {
+		b.warn("store a reply", err)
+		b.outbox.remark(reply)
+	}
+}
+
+// RetrySends has what waits to be sent tried again at once. Call it when the home
+// chat or a route has changed, or another process has posted a reply.
+func (b *Bridge) RetrySends() {
+	b.wire()
+	if !b.running().work.live() {
+		return
+	}
+	b.warn("read the queue", b.intake.reload())
+	b.outbox.retry()
+	b.welcome.plan()
+	b.advance()
+}
+
+// Hold keeps turns from beginning until Release is called with the same key. A
+// turn that is running goes on, commands work, and messages are stored; their
+// senders are given the reason, which is a sentence. It works before Run too.
+func (b *Bridge) Hold(key, reason string) {
+	b.wire()
+	b.holds.add(hold{key: key, reason: reason})
+}
+
+// Release ends the hold of that key, if there is one.
+func (b *Bridge) Release(key string) {
+	b.wire()
+	b.holds.drop(key)
+	b.advance()
+}
+
+// Suspend is Hold, and then waits for the running turn to end and closes the
+// session, so that another program may use the conversation. The home chat is
+// told if that ends background jobs. If ctx ends first, the hold is released.
+func (b *Bridge) Suspend(ctx context.Context, key, reason string) error {
+	b.Hold(key, reason)
+	if t := b.queue.current(); t != nil {
+		select {
+		case <-t.done:
+		case <-ctx.Done():
+			b.Release(key)
+			return context.Cause(ctx)
+		}
+	}
+	err := b.conversation.closeWhenIdle(ctx)
+	if err != nil {
+		b.Release(key)
+	}
 	return err
+}
+
+// Menu lists the commands, for a hermit.Menu.
+func (b *Bridge) Menu() []hermit.MenuItem {
+	var items []hermit.MenuItem
+	for _, c := range commandTable(b) {
+		items = append(items, hermit.MenuItem{Name: c.name, Help: c.help})
+	}
+	return items
 }
 
 // agent is Agent, with its workspace distrusted unless it has full access.
@@ -211,169 +264,9 @@ func (b *Bridge) checkAgent() error {
 	return hermit.CheckName(b.Agent.Name)
 }
 
-// claim does for a lone bridge what a fleet does for its members.
-func (b *Bridge) claim() (release func(), err error) {
-	if err := b.Agent.Root.Init(); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(b.agent().Dir(), 0o755); err != nil {
-		return nil, err
-	}
-	unlock, err := b.agent().Lock()
-	if err != nil {
-		return nil, fmt.Errorf("serve %s: %w", b.Agent.Name, err)
-	}
-	b.warn("sweep", hermit.Sweep(b.Agent.Root.Groups()))
-	self, err := hermit.FindProcess(os.Getpid())
-	if err == nil {
-		err = b.agent().SetProcess(self)
-	}
-	b.warn("write agent.pid", err)
-	return func() {
-		b.warn("remove agent.pid", b.agent().SetProcess(hermit.Process{}))
-		unlock()
-	}, nil
-}
-
-func (b *Bridge) begin(r *run) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.run != nil {
-		return errors.New("bridge: Run is already running")
-	}
-	if err := b.load(); err != nil {
-		return err
-	}
-	b.run = r
-	b.recover()
-	b.restorePause()
-	b.publishHolds()
-	r.gates++
-	r.work.Go(func() {
-		if !b.AsideOnly {
-			b.settleStatus()
-			b.boot(r.ctx)
-		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		r.gates--
-		b.planWelcome()
-		b.advance()
-	})
-	for _, rec := range b.records {
-		if rec.Kind == command && rec.State == queued {
-			b.obey(rec)
-		}
-	}
-	b.advance()
-	return nil
-}
-
-func (b *Bridge) end(r *run, stopSending func()) {
-	// Goroutines are started under mu, and only while ctx lasts.
-	b.mu.Lock()
-	b.dropHold(outageHold)
-	b.mu.Unlock()
-	r.work.Wait()
-	r.seat <- struct{}{}
-	b.closeSession(r)
-	<-r.seat
-	for _, g := range []*hermit.Group{b.bootJobs, b.turnJobs} {
-		if g != nil {
-			b.warn("end what a script left running", g.Kill())
-		}
-	}
-
-	timer := time.AfterFunc(farewell, stopSending)
-	defer timer.Stop()
-	b.mu.Lock()
-	b.flush()
-	b.dispatch(r)
-	b.run = nil
-	b.publishHolds()
-	b.mu.Unlock()
-	r.mail.Wait()
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.records = slices.DeleteFunc(b.records, func(rec *record) bool { return rec.fleeting })
-}
-
-func (b *Bridge) receive(ctx context.Context) error {
-	var menu sync.WaitGroup
-	defer menu.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	if m, ok := b.Channel.(hermit.Menu); ok {
-		menu.Go(func() { b.warn("register the commands", m.SetCommands(ctx, b.Menu())) })
-	}
-	err := b.Channel.Receive(ctx, func(m hermit.Message) error {
-		if m.From.ID == "" || !slices.Contains(b.Allow, m.From.ID) {
-			return nil
-		}
-		return b.Store(m)
-	})
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
-}
-
-// RetrySends has what waits to be sent tried again at once. Call it when the home
-// chat or a route has changed, or another process has posted a reply.
-func (b *Bridge) RetrySends() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	r := b.live()
-	if r == nil {
-		return
-	}
-	b.warn("read the queue", b.load())
-	if r.woken != nil {
-		close(r.woken)
-		r.woken = nil
-	}
-	b.planWelcome()
-	b.advance()
-}
-
-// live returns the run, unless there is none or it is stopping. It needs mu.
-func (b *Bridge) live() *run {
-	if b.run == nil || b.run.ctx.Err() != nil {
-		return nil
-	}
-	return b.run
-}
-
-// advance starts whatever can go on now. It needs mu.
-func (b *Bridge) advance() {
-	if r := b.live(); r != nil {
-		b.dispatch(r)
-		b.startTurn(r)
-	}
-}
-
-// later calls f with mu held after d, unless the run has ended or a call of
-// that name is already pending. It needs mu.
-func (b *Bridge) later(name string, d time.Duration, f func()) {
-	r := b.live()
-	if r == nil || r.waiting[name] {
-		return
-	}
-	if r.waiting == nil {
-		r.waiting = map[string]bool{}
-	}
-	r.waiting[name] = true
-	r.work.Go(func() {
-		if !internal.Sleep(r.ctx, d, nil) {
-			return
-		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		delete(r.waiting, name)
-		f()
-		b.advance()
-	})
+func (b *Bridge) spec() hermit.Spec {
+	agent := b.agent()
+	return hermit.Spec{Dir: agent.Dir(), Agent: &agent, Role: b.Role, Model: ReadModel(agent, b.Model), Env: b.Env}
 }
 
 func (b *Bridge) warn(doing string, err error) {

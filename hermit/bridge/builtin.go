@@ -1,52 +1,44 @@
 package bridge
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-func cmdHelp(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
+func cmdHelp(o *order) (string, error) {
 	var lines []string
-	for _, c := range b.commands() {
-		lines = append(lines, "- /"+c.Name+": "+c.Help)
+	for _, c := range commandTable(o.b) {
+		lines = append(lines, "- /"+c.name+": "+c.help)
 	}
-	return join(strings.Join(lines, "\n"), "Anything else goes to the agent."), nil
+	rest := "Anything else goes to the agent."
+	if o.b.Steer && o.b.Role != hermit.Reviewer {
+		rest = "Anything else goes to the agent, also while it works on your message."
+	}
+	return join(strings.Join(lines, "\n"), rest), nil
 }
 
-func cmdStatus(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
+func cmdStatus(o *order) (string, error) {
+	b := o.b
 	state, err := b.agent().State()
 	b.warn("read the agent's state", err)
 	spent, _ := b.agent().Spending() // /usage names a broken count
-	model := b.model()
+	model := ReadModel(b.Agent, b.Model)
+	timers := b.conversation.pending().timers
 
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	doing := "idle"
-	switch r := b.run; {
-	case r.question != nil:
+	_, own := b.conversation.listeners()
+	switch t := b.queue.current(); {
+	case b.questions.isOpen():
 		doing = "waiting for an answer to its question"
-	case r.turn != nil:
-		doing = strings.TrimSpace("running for " + span(time.Since(r.turn.since)) + " " + r.turn.tool)
-	case r.unprompted != nil:
+	case t != nil:
+		doing = sentences("running for", span(time.Since(t.since)), t.call.lastTool())
+	case own != nil:
 		doing = "running a turn that it began by itself"
 	case state.Paused != nil:
 		doing = "hibernated"
-	}
-	waiting := 0
-	for _, rec := range b.records {
-		if rec.waits() {
-			waiting++
-		}
 	}
 	lines := []string{b.Agent.Name + " is " + doing}
 	add := func(when bool, line string) {
@@ -54,100 +46,73 @@ func cmdStatus(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string
 			lines = append(lines, "- "+line)
 		}
 	}
-	add(true, fmt.Sprintf("Queued: %d", waiting))
-	add(len(b.holds) > 0, "Held: "+b.holdReason())
-	add(b.diskDown && b.diskBack.IsZero(), "The disk cannot be written")
+	add(true, fmt.Sprintf("Queued: %d", len(b.queue.list())))
+	add(b.holds.any(), "Held: "+b.holds.reason())
+	add(b.disk.failing(), "The disk cannot be written")
 	add(state.Session == "", "Session: none yet")
 	add(state.Session != "", "Session: "+code(state.Session))
 	add(model != "", "Model: "+code(model))
 	add(spent.Session == state.Session && spent.Context > 0, fmt.Sprintf("Context: %d tokens", spent.Context))
 	add(state.Status.Tasks > 0, fmt.Sprintf("Background tasks: %d", state.Status.Tasks))
+	add(timers > 0, fmt.Sprintf("Timers: %d", timers))
 	add(state.Status.LastError != "", "Last error: "+state.Status.LastError)
 	return strings.Join(lines, "\n"), nil
 }
 
-// reopen waits for the turn that obey cancelled, closes the session, and calls
-// then before another can open.
-func (b *Bridge) reopen(then func() error) error {
-	b.mu.Lock()
-	r, t := b.run, b.run.turn
-	b.mu.Unlock()
-	if t != nil {
-		<-t.done
+// closeSession waits for the turn that obey cancelled, closes the session, and
+// calls then before another can open. It adds to text what else that ended.
+func closeSession(o *order, text string, then func() error) (string, error) {
+	if o.turn != nil {
+		<-o.turn.done
 	}
-	r.seat <- struct{}{}
-	defer func() { <-r.seat }()
-	b.closeSession(r)
-	return then()
+	defer o.b.conversation.sit()()
+	lost := o.b.conversation.close()
+	return sentences(text, lost.ended()), then()
 }
 
-func cmdStop(ctx context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
+func cmdStop(o *order) (string, error) {
 	text := "Stopped. The conversation is kept."
-	if busy, _ := ctx.Value(wasBusy{}).(bool); !busy {
+	if o.turn == nil && o.own == nil {
 		text = "No turn was running. Any background job of the agent has been stopped."
 	}
-	return text, b.reopen(func() error { return nil })
+	return closeSession(o, text, func() error { return nil })
 }
 
-func cmdReset(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	return "The next message starts a new conversation. The agent's files and memory are kept.",
-		b.reopen(func() error { return b.agent().SetSession("") })
+func cmdReset(o *order) (string, error) {
+	return closeSession(o, "The next message starts a new conversation. The agent's files and memory are kept.",
+		func() error { return o.b.agent().SetSession("") })
 }
 
-func cmdRestart(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	return "Restarted. The next message continues the same conversation.",
-		b.reopen(func() error {
-			b.Release(outageHold)
-			return nil
-		})
+func cmdRestart(o *order) (string, error) {
+	return closeSession(o, "Restarted. The next message continues the same conversation.", func() error {
+		o.b.Release(retryHold)
+		return nil
+	})
 }
 
-// A modelChoice lasts while the setting that it overrides stays the same.
-type modelChoice struct {
-	Model   string `json:"model"`
-	Setting string `json:"setting"`
-}
-
-func (b *Bridge) model() string { return ReadModel(b.agent(), b.Model) }
-
-// ReadModel returns the model that a Bridge whose Model is setting would use for
-// the agent: the one chosen with /model, if there is one.
-func ReadModel(a hermit.Agent, setting string) string {
-	var c modelChoice
-	if data, err := os.ReadFile(a.Private(modelFile)); err != nil || json.Unmarshal(data, &c) != nil || c.Setting != setting {
-		return setting
+// cmdInterrupt is also the Stop button, whose argument names its turn.
+func cmdInterrupt(o *order) (string, error) {
+	t, c := o.turn, &o.b.conversation
+	switch tapped := o.m.Button != ""; {
+	case tapped && (t == nil || t.key != o.args || t.m.Chat != o.m.Chat):
+		return "That turn has ended already.", nil
+	case t != nil:
+		t.call.interrupt()
+		<-t.done
+		o.wordless = t.m.Chat == o.m.Chat // the turn's own last word says it
+		return "Interrupted.", nil
+	case o.own == nil:
+		return sentences("No turn is running.", c.pending().goOn()), nil
+	case interruptUntil(o.ctx, c.current(), o.own.done):
+		return sentences("Interrupted.", c.pending().goOn()), nil
 	}
-	return cmp.Or(c.Model, setting)
+	lost, _ := o.own.end(c)
+	return sentences("Interrupted.", lost.ended()), nil
 }
 
-func cmdModel(_ context.Context, b *Bridge, _ hermit.Message, name string) (string, error) {
-	describe := func() string {
-		if model := b.model(); model != "" {
-			return code(model)
-		}
-		return "the CLI's default"
-	}
-	switch {
-	case name == "":
-		return "The model is " + describe() + ". Change it with /model NAME.", nil
-	case name == "default":
-		name = ""
-	case name[0] == '-' || len(name) > 200 || strings.ContainsFunc(name, func(c rune) bool { return unicode.IsSpace(c) || !unicode.IsPrint(c) }):
-		return "", errors.New("that is no model's name: give one word, as the CLI's --model takes it")
-	}
-	data, _ := json.Marshal(modelChoice{name, b.Model}) // strings cannot fail
-	if err := hermit.WriteFile(b.agent().Private(modelFile), data); err != nil {
-		return "", err
-	}
-	b.mu.Lock()
-	b.run.stale = true
-	b.mu.Unlock()
-	return "From the next turn the model is " + describe() + ".", nil
-}
-
-func cmdUsage(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	spent, err := b.agent().Spending()
-	if state, _ := b.agent().State(); state.Session != spent.Session {
+func cmdUsage(o *order) (string, error) {
+	spent, err := o.b.agent().Spending()
+	if state, _ := o.b.agent().State(); state.Session != spent.Session {
 		spent.Conversation, spent.Context = hermit.Usage{}, 0
 	}
 	line := func(u hermit.Usage) string {
@@ -160,23 +125,25 @@ func cmdUsage(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string,
 	return fmt.Sprintf("- Today: %s\n- This conversation: %s\n- Context: %d tokens", line(spent.Today), line(spent.Conversation), spent.Context), err
 }
 
-func cmdPause(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	b.Hold(pauseHold, pauseReason)
-	return pauseReason, hermit.WriteFile(b.agent().Private(pauseFile), nil)
+func cmdPause(o *order) (string, error) {
+	_, err := o.b.holds.currentGate().setPaused(o.m, true)
+	return pauseReason(o.b), err
 }
 
-func cmdResume(_ context.Context, b *Bridge, _ hermit.Message, _ string) (string, error) {
-	if err := os.Remove(b.agent().Private(pauseFile)); internal.IgnoreMissing(err) != nil {
+func cmdResume(o *order) (string, error) {
+	b := o.b
+	gate := b.holds.currentGate()
+	unpaused, err := gate.setPaused(o.m, false)
+	if err != nil {
 		return "", err
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	paused, out := b.dropHold(pauseHold), b.dropHold(outageHold)
+	retried := gate.retryAll()
+	retried = b.holds.drop(retryHold) || retried // this chat's agent goes first
 	switch {
-	case len(b.holds) > 0:
-		return "Still held. " + b.holdReason(), nil
-	case paused || out:
-		return "Resumed.", nil
+	case b.holds.any():
+		return "Still held. " + b.holds.reason(), nil
+	case unpaused || retried:
+		return "Work goes on.", nil
 	}
 	return "Nothing was paused.", nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -14,10 +15,14 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
+// commandPatience is how long a command waits for the one before it.
+const commandPatience = time.Second
+
+// The buttons that stand for a command start with its name. The rest is the key
+// of a record.
 const (
-	// commandPatience is how long a command waits for the one before it.
-	commandPatience = time.Second
-	modelFile       = "model.json"
+	stopButton     = "interrupt:"
+	withdrawButton = "withdraw:"
 )
 
 // A Command is something that a chat can ask of the program, not of the agent.
@@ -29,40 +34,70 @@ type Command struct {
 	Run func(ctx context.Context, b *Bridge, m hermit.Message, args string) (string, error)
 }
 
-func (b *Bridge) commands() []Command {
-	table := []Command{
+// An entry is a line of the table of commands.
+type entry struct {
+	name, help string
+	run        func(*order) (string, error)
+}
+
+// An order is one use of a command.
+type order struct {
+	b    *Bridge
+	ctx  context.Context
+	m    hermit.Message
+	args string
+	// turn or own was running when it came.
+	turn *turn
+	own  *ownTurn
+
+	// The command may set these. wordless drops the text of its answer.
+	buttons  []hermit.Button
+	wordless bool
+}
+
+func builtins(b *Bridge) []entry {
+	pause := "Keep messages without running them"
+	if b.Gate != nil {
+		pause = "Hold every agent's messages"
+	}
+	return []entry{
 		{"help", "List the commands", cmdHelp},
 		{"status", "Show what the agent is doing", cmdStatus},
-		{"stop", "End the running turn", cmdStop},
+		{"interrupt", "End the running turn, and keep background jobs", cmdInterrupt},
+		{"stop", "End the running turn and all background jobs", cmdStop},
+		{"queue", "Show what waits, or /queue TEXT to run that after this turn", cmdQueue},
+		{"withdraw", "Take back a waiting message: the last, /withdraw NUMBER or /withdraw all", cmdWithdraw},
 		{"reset", "Start a new conversation", cmdReset},
 		{"restart", "Reopen the agent on the same conversation", cmdRestart},
-		{"compact", "Summarise the conversation to free context", nil}, // a turn
+		{"compact", "Summarise the conversation to free context; add words to say what to keep", nil}, // a turn
 		{"model", "Show the model, or set it: /model NAME or /model default", cmdModel},
 		{"usage", "Show tokens and cost", cmdUsage},
-		{"pause", "Keep messages without running them", cmdPause},
-		{"resume", "Go on after a pause, a usage limit or a lost login", cmdResume},
+		{"pause", pause, cmdPause},
+		{"resume", "Go on after a pause, a usage limit, a lost login or a failed wake", cmdResume},
 	}
+}
+
+func commandTable(b *Bridge) []entry {
+	table := builtins(b)
 	for _, c := range b.Commands {
+		added := entry{name: c.Name, help: c.Help}
+		if c.Run != nil {
+			added.run = func(o *order) (string, error) { return c.Run(o.ctx, b, o.m, o.args) }
+		}
 		if i := slices.IndexFunc(table, named(c.Name)); i >= 0 {
-			table[i] = c
+			table[i] = added
 		} else {
-			table = append(table, c)
+			table = append(table, added)
 		}
 	}
 	return table
 }
 
-func named(name string) func(Command) bool { return func(c Command) bool { return c.Name == name } }
+func named(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
 
-func (b *Bridge) replaced(name string) bool { return slices.ContainsFunc(b.Commands, named(name)) }
-
-// Menu lists the commands, for a hermit.Menu.
-func (b *Bridge) Menu() []hermit.MenuItem {
-	var items []hermit.MenuItem
-	for _, c := range b.commands() {
-		items = append(items, hermit.MenuItem{Name: c.Name, Help: c.Help})
-	}
-	return items
+// replaced reports whether the program has its own command of that name.
+func replaced(b *Bridge, name string) bool {
+	return slices.ContainsFunc(b.Commands, func(c Command) bool { return c.Name == name })
 }
 
 // parseCommand splits "/name args". The name is empty if text is no command.
@@ -79,75 +114,92 @@ func parseCommand(text string) (name, args string) {
 	return strings.ToLower(name), args
 }
 
-// commandIn returns the command that m is, if it is one. It needs mu.
-func (b *Bridge) commandIn(m hermit.Message) (name, args string) {
-	name, args = parseCommand(m.Text)
-	if name == "" || m.Task != nil || m.ForwardedFrom != "" || len(m.Files) > 0 {
-		return "", ""
-	}
-	if name == "start" || slices.ContainsFunc(b.commands(), named(name)) {
+// commandOf is parseCommand for a message, which may be the tap of a button.
+func commandOf(m hermit.Message) (name, args string) {
+	if strings.HasPrefix(m.Button, stopButton) || strings.HasPrefix(m.Button, withdrawButton) {
+		name, args, _ = strings.Cut(m.Button, ":")
 		return name, args
 	}
-	// "/tmp is full" starts with a path, and a paste can be cut anywhere.
-	if _, err := os.Lstat(m.Text[:1+len(name)]); err == nil && args != "" || b.isPart(m) {
-		return "", ""
-	}
-	return name, args
+	return parseCommand(m.Text)
 }
 
-// obey runs a stored command. It needs mu.
-func (b *Bridge) obey(rec *record) {
-	r, m := b.run, rec.Message
+// commands runs them in the order that they came, and beside the running turn.
+type commands struct {
+	b *Bridge
+
+	mu sync.Mutex
+	// last is closed when the latest command has ended.
+	last chan struct{}
+}
+
+// nameIn returns the command that m is, or "".
+func (c *commands) nameIn(m hermit.Message) string {
+	name, args := commandOf(m)
+	if name == "" || m.Task != nil || m.ForwardedFrom != "" || len(m.Files) > 0 || m.Button != "" && m.From.Agent != "" {
+		return ""
+	}
+	if name == "start" || slices.ContainsFunc(commandTable(c.b), named(name)) {
+		return name
+	}
+	// "/tmp is full" starts with a path, and a paste can be cut anywhere.
+	if _, err := os.Lstat(m.Text[:1+len(name)]); err == nil && args != "" || c.b.queue.isPart(m) {
+		return ""
+	}
+	return name
+}
+
+// defers reports whether m is "/queue" with something for the agent.
+func (c *commands) defers(m hermit.Message) bool {
 	name, args := parseCommand(m.Text)
-	if rec.State == queued {
-		rec.State = started
-		_ = b.save(rec) // retried
+	return name == "queue" && !replaced(c.b, name) && (args != "" || len(m.Files) > 0) && m.Task == nil && m.ForwardedFrom == ""
+}
+
+// obey runs a command that is stored as started. No turn begins until it ends.
+func (c *commands) obey(r run, rec *record) {
+	b := c.b
+	name, args := commandOf(rec.Message)
+	reopen := b.queue.shut()
+	o := &order{b: b, ctx: r.work.ctx, m: rec.Message, args: args, turn: b.queue.current()}
+	_, o.own = b.conversation.listeners()
+	if (name == "stop" || name == "reset" || name == "restart") && !replaced(b, name) && o.turn != nil {
+		o.turn.cancel(stopped(name)) // not left to the command, which may have to wait for another
 	}
-	ctx := r.ctx
-	if (name == "stop" || name == "reset" || name == "restart") && !b.replaced(name) {
-		// Not left to the command, which may have to wait for another.
-		if r.turn != nil {
-			r.turn.cancel(stopped(name))
-		}
-		ctx = context.WithValue(ctx, wasBusy{}, r.turn != nil || r.unprompted != nil)
-	}
-	if name == "resume" {
-		for _, waiting := range b.records {
-			waiting.told = "" // if it is held again, that is news
-		}
-	}
-	previous, done := r.lastCommand, make(chan struct{})
-	r.lastCommand = done
-	r.gates++
-	r.work.Go(func() {
+	done := make(chan struct{})
+	c.mu.Lock()
+	previous := c.last
+	c.last = done
+	c.mu.Unlock()
+
+	r.work.start(func() {
 		defer close(done)
 		if previous != nil {
-			internal.Sleep(ctx, commandPatience, previous)
+			internal.Sleep(o.ctx, commandPatience, previous)
 		}
-		text, err := b.execute(ctx, m, name, args)
+		text, err := o.execute(name)
 		reply := rec.reply(hermit.Answer, cmp.Or(text, "Done."))
+		reply.Buttons = o.buttons
 		if err != nil {
 			reply = rec.reply(hermit.Failure, fmt.Sprintf("/%s failed: %v", name, err))
+		} else if o.wordless {
+			reply.Text = ""
 		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.answer(rec, reply)
-		r.gates--
+		b.outbox.answer(rec, reply)
+		reopen()
 		b.advance()
 	})
 }
 
-// wasBusy keys whether a turn was running when a command came.
-type wasBusy struct{}
-
-func (b *Bridge) execute(ctx context.Context, m hermit.Message, name, args string) (string, error) {
-	table := b.commands()
-	if i := slices.IndexFunc(table, named(name)); i >= 0 && table[i].Run != nil {
-		return table[i].Run(ctx, b, m, args)
+func (o *order) execute(name string) (string, error) {
+	table := commandTable(o.b)
+	if o.m.Button != "" {
+		table = builtins(o.b)
 	}
-	help, err := cmdHelp(ctx, b, m, "")
+	if i := slices.IndexFunc(table, named(name)); i >= 0 && table[i].run != nil {
+		return table[i].run(o)
+	}
+	help, err := cmdHelp(o)
 	if name == "start" {
-		return join("This is "+b.Agent.Name+". Send a message to begin.", help), err
+		return join("This is "+o.b.Agent.Name+". Send a message to begin.", help), err
 	}
 	return join("There is no command /"+name+".", help), err
 }

@@ -7,12 +7,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// logTurn notes a turn in the day's log.
-func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
-	if b.NoDailyLog || t.m.Task != nil && reply == "" && failure == nil {
+// logTurn notes a turn in the day's log. rec is nil for one that the agent began.
+func logTurn(b *Bridge, rec *record, asked, reply string, failure error) error {
+	var m hermit.Message
+	if rec != nil {
+		m = rec.Message
+	}
+	if b.NoDailyLog || m.Task != nil && reply == "" && failure == nil {
 		return nil
 	}
 	at := time.Now()
@@ -21,14 +26,14 @@ func (b *Bridge) logTurn(t *turn, asked, reply string, failure error) error {
 		name += "-" + strings.TrimPrefix(b.Agent.Name, b.agent().Parent+"-")
 	}
 	name = filepath.Join("memory", name+".md")
-	who := cmp.Or(t.m.From.Agent, t.m.From.Name, "user")
+	who := cmp.Or(m.From.Agent, m.From.Name, "user")
 	switch {
-	case t.m.Task != nil:
-		who = "task " + t.m.Task.Name
-	case t.kind == welcome:
-		who, asked = "first run", "welcome"
-	case t.rec == nil:
+	case m.Task != nil:
+		who = "task " + m.Task.Name
+	case rec == nil:
 		who, asked = "background task", "ended"
+	case rec.Kind == welcome:
+		who, asked = "first run", "welcome"
 	}
 	if failure != nil {
 		reply = "(failed: " + failure.Error() + ")"

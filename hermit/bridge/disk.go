@@ -3,7 +3,7 @@ package bridge
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,49 +23,68 @@ func isDiskFault(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EDQUOT)
 }
 
-// diskFailed tells the owner, once, and plans another try. Like all that
-// follows, it needs mu.
-func (b *Bridge) diskFailed(rec *record, err error) {
-	if !b.diskDown {
-		b.diskDown = true
-		b.warn("write the queue", err)
-		if cause, ok := errors.AsType[syscall.Errno](err); ok {
-			err = cause
-		}
-		notice := hermit.Reply{Text: fmt.Sprintf("%s cannot write to its disk at %s: %v. Messages wait until that is mended.", b.Agent.Name, code(b.agent().Private()), err)}
-		if b.Home == nil && b.Route != nil {
-			notice.Chat = rec.Message.Chat
-		}
-		b.remark(notice)
-	}
-	b.diskBack = time.Time{}
-	b.later("disk", diskRetry, b.flush)
+// A diskWatch tells the owner, once each, that writes fail and that they work again.
+type diskWatch struct {
+	b *Bridge
+
+	mu sync.Mutex
+	// down says that the owner has been told of a failed write, and back since
+	// when writes have worked again.
+	down bool
+	back time.Time
 }
 
-func (b *Bridge) diskWorked() {
-	if !b.diskDown {
+// failed notes a write that failed for a message in chat, and plans another try.
+func (d *diskWatch) failed(chat hermit.Chat, err error) {
+	b := d.b
+	b.running().work.later("disk", diskRetry, b.store.flush)
+	d.mu.Lock()
+	news := !d.down
+	d.down = true
+	d.back = time.Time{}
+	d.mu.Unlock()
+	if !news {
 		return
 	}
-	if b.diskBack.IsZero() {
-		b.diskBack = time.Now()
+	b.warn("write the queue", err)
+	if cause, ok := errors.AsType[syscall.Errno](err); ok {
+		err = cause
 	}
-	if wait := diskCalm - time.Since(b.diskBack); wait > 0 {
-		b.later("calm", wait, func() {
-			if !b.diskBack.IsZero() {
-				b.diskWorked()
-			}
-		})
-		return
+	notice := hermit.Reply{Text: fmt.Sprintf("%s cannot write to its disk at %s: %v. Messages wait until that is mended.", b.Agent.Name, code(b.agent().Private()), err)}
+	if b.Home == nil && b.Route != nil {
+		notice.Chat = chat
 	}
-	b.diskDown = false
-	b.remark(hermit.Reply{Text: "The disk can be written again, and work goes on."})
+	b.outbox.remark(notice)
 }
 
-// flush writes what the disk refused.
-func (b *Bridge) flush() {
-	for _, rec := range slices.Clone(b.records) {
-		if rec.dirty && b.save(rec) != nil {
-			return
-		}
+func (d *diskWatch) worked() {
+	d.mu.Lock()
+	if d.down && d.back.IsZero() {
+		d.back = time.Now()
 	}
+	d.mu.Unlock()
+	d.announceCalm()
+}
+
+func (d *diskWatch) announceCalm() {
+	d.mu.Lock()
+	mending := d.down && !d.back.IsZero()
+	wait := diskCalm - time.Since(d.back)
+	if mending && wait <= 0 {
+		d.down = false
+	}
+	d.mu.Unlock()
+	switch {
+	case !mending:
+	case wait > 0:
+		d.b.running().work.later("calm", wait, d.announceCalm)
+	default:
+		d.b.outbox.remark(hermit.Reply{Text: "The disk can be written again, and work goes on."})
+	}
+}
+
+func (d *diskWatch) failing() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.down && d.back.IsZero()
 }

@@ -132,7 +132,7 @@ func TestRedeliveryAndItsBound(t *testing.T) {
 		pass(0)
 		seen, _ := os.ReadDir(r.Agent.Private(seenDir))
 		r.is.Equal(len(seen), keepSeen)
-		r.is.True(r.seen(keyOf(message("a", ""))))
+		r.is.True(r.store.seen(keyOf(message("a", ""))))
 	})
 }
 
@@ -286,7 +286,7 @@ func TestIdleBridgeHasOneGoroutine(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		stacks := make([]byte, 1<<20)
 		all := string(stacks[:runtime.Stack(stacks, true)])
-		if strings.Count(all, "bridge.(*Bridge).") == 1 { // Run
+		if strings.Count(all, "bridge.(*Bridge).") == 1 && !strings.Contains(all, "bridge.(*workers).") { // Run
 			break
 		}
 		if time.Now().After(deadline) {

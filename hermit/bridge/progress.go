@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,77 +14,159 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// showActivity shows typing and progress in t's chat until hide is called.
-func (b *Bridge) showActivity(r *run, t *turn) (hide func()) {
-	if t.m.Task != nil || t.kind == welcome {
-		return func() {}
-	}
-	ch := b.channel(t.m.Chat)
-	if ch == nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(r.ctx)
-	var typing sync.WaitGroup
-	if typer, ok := ch.(hermit.Typer); ok {
-		typing.Go(func() { typer.Typing(ctx, t.m.Chat) })
-	}
-	r.mail.Go(func() { b.showProgress(ctx, r, t, ch) })
-	return func() {
-		cancel()
-		typing.Wait()
-	}
+const (
+	progressAfter = 3 * time.Second
+	progressEvery = 5 * time.Second
+	// groupEvery is under a quarter of what Telegram allows a group.
+	groupEvery = 15 * time.Second
+	// editGap is the least time between two edits that show more text.
+	editGap = time.Second
+	// shownText keeps the end of a growing text within one message.
+	shownText = 3000
+)
+
+// A progressLine is the one message that says how long a turn has run and what
+// it is doing. A channel that cannot edit gets a message for each new tool.
+type progressLine struct {
+	t      *turn
+	ch     hermit.Channel
+	editor hermit.Editor // nil if the channel cannot edit
+	// growing says that the line may show text, and has a Stop button.
+	growing bool
+	note    *pieceNote
+
+	piece string
+	// buried says that the chat has a later message than piece.
+	buried     bool
+	tool, text string
+	// updated is the last change, and due when the next is, with no new text.
+	updated, due time.Time
 }
 
-// showProgress keeps one message up to date until ctx is done, and deletes it.
-// A channel that cannot edit gets a line for each new tool.
-func (b *Bridge) showProgress(ctx context.Context, r *run, t *turn, ch hermit.Channel) {
-	editor, canEdit := ch.(hermit.Editor)
-	every := 5 * time.Second
+func newProgressLine(t *turn, ch hermit.Channel, direct bool) progressLine {
+	l := progressLine{t: t, ch: ch, due: t.since.Add(progressAfter)}
+	l.note = &pieceNote{path: t.b.Agent.Private(filesDir, t.key, "progress")}
+	l.editor, _ = ch.(hermit.Editor)
+	if l.editor != nil {
+		l.piece = l.note.read()
+		l.growing = direct && t.m.Chat.Channel != localChannel // a terminal prints each edit anew
+	}
+	return l
+}
+
+func (l *progressLine) shows() bool { return l.piece != "" }
+
+// update shows text, if it is time to, and returns how long until the next change.
+func (l *progressLine) update(ctx context.Context, text string, buried bool) time.Duration {
+	if !l.growing {
+		text = ""
+	}
+	l.buried = l.buried || buried
+	if l.buried && l.shows() && (text != "" || l.text != "") {
+		l.erase() // text grows at the end of the chat, and shows once
+	}
+	due := l.due
+	if text != l.text && l.updated.Add(editGap).Before(due) {
+		due = l.updated.Add(editGap)
+	}
+	if wait := time.Until(due); wait > 0 {
+		return wait
+	}
+
+	t, every := l.t, progressEvery
 	if t.m.Group {
-		every = 15 * time.Second // under a quarter of what Telegram allows a group
+		every = groupEvery
 	}
-	// The piece is noted so that the turn that follows a crash takes it over.
-	note := b.agent().Private(filesDir, t.rec.key, "progress")
-	var piece, shown string
-	if left, err := os.ReadFile(note); err == nil && canEdit {
-		piece = string(left)
+	tool := t.call.lastTool()
+	if l.editor != nil || tool != l.tool {
+		l.show(ctx, tool, text)
 	}
-	for wait := 3 * time.Second; internal.Sleep(ctx, wait, nil); wait = max(every, time.Since(t.since)/20) {
-		b.mu.Lock()
-		tool, asking := t.tool, r.question != nil
-		b.mu.Unlock()
-		if asking || !canEdit && tool == shown {
-			continue
-		}
-		shown = tool
-		reply := t.rec.reply(hermit.Progress, "⏳ "+span(time.Since(t.since))+" · "+cmp.Or(tool, "working"))
-		if piece != "" {
-			_ = editor.Edit(ctx, piece, reply) // the next edit makes up for it
-			continue
-		}
-		// Not under ctx: a message that got through unknown to us would stay.
-		if sent, _ := ch.Send(r.sendCtx, reply); canEdit && len(sent.Pieces) > 0 {
-			piece = sent.Pieces[0]
-			b.mu.Lock()
-			if r.turn == t && os.MkdirAll(filepath.Dir(note), 0o700) == nil {
-				_ = os.WriteFile(note, []byte(piece), 0o600)
-			}
-			b.mu.Unlock()
-		}
+	l.tool = tool
+	l.text = text
+	l.updated = time.Now()
+	l.due = l.updated.Add(max(every, time.Since(t.since)/20))
+	return time.Until(l.due)
+}
+
+func (l *progressLine) show(ctx context.Context, tool, text string) {
+	t := l.t
+	head := "⏳ " + span(time.Since(t.since)) + " · " + cmp.Or(tool, "working")
+	if text != "" {
+		head = "⏳ writing"
 	}
-	if piece != "" {
-		_ = os.Remove(note)
-		b.warn("delete the progress message", erase(r.sendCtx, editor, t.m.Chat, piece))
+	reply := t.progress(join(head, ending(text)), l.growing)
+	if l.shows() {
+		_ = l.editor.Edit(ctx, l.piece, reply) // the next edit makes up for it
+		return
+	}
+	// Not under ctx: a message that got through unknown to us would stay.
+	sent, _ := l.ch.Send(t.run.mail.ctx, reply)
+	if l.editor != nil && len(sent.Pieces) > 0 {
+		l.piece = sent.Pieces[0]
+		l.buried = false
+		l.note.write(l.piece)
 	}
 }
 
-// erase deletes a piece, riding out a short fault: one left would say for ever
-// that the agent is at work.
-func erase(ctx context.Context, editor hermit.Editor, chat hermit.Chat, piece string) error {
+// ending returns as much of the end of some Markdown as fits a message.
+func ending(text string) string {
+	if len(text) <= shownText {
+		return text
+	}
+	start := prefix(text, len(text)-shownText)
+	if strings.Count(start, "```")%2 == 1 {
+		return "```\n…" + text[len(start):]
+	}
+	return "…" + text[len(start):]
+}
+
+// erase deletes the message, riding out a short fault: one left would say for
+// ever that the agent is at work.
+func (l *progressLine) erase() {
+	if !l.shows() {
+		return
+	}
+	t := l.t
+	_ = os.Remove(l.note.path)
 	for pause := time.Second; ; pause *= 2 {
-		err := editor.Delete(ctx, chat, piece)
-		if err == nil || errors.Is(err, hermit.ErrUndeliverable) || pause > maxBackoff || !internal.Sleep(ctx, pause, nil) {
-			return err
+		err := l.editor.Delete(t.run.mail.ctx, t.m.Chat, l.piece)
+		if err == nil || errors.Is(err, hermit.ErrUndeliverable) || pause > maxBackoff || !internal.Sleep(t.run.mail.ctx, pause, nil) {
+			t.b.warn("delete the progress message", err)
+			break
 		}
 	}
+	l.piece = ""
+	l.text = ""
+	l.updated = time.Time{}
+}
+
+func (l *progressLine) stopNoting() { l.note.close() }
+
+// A pieceNote records the progress message among the files of the turn's record,
+// so that the turn which follows a crash takes it over.
+type pieceNote struct {
+	path string
+
+	mu sync.Mutex
+	// closed says that the record's files may be gone, and must not come back.
+	closed bool
+}
+
+func (n *pieceNote) read() string {
+	piece, _ := os.ReadFile(n.path)
+	return string(piece)
+}
+
+func (n *pieceNote) write(piece string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.closed && os.MkdirAll(filepath.Dir(n.path), 0o700) == nil {
+		_ = os.WriteFile(n.path, []byte(piece), 0o600)
+	}
+}
+
+func (n *pieceNote) close() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.closed = true
 }

@@ -13,54 +13,57 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// discard moves a file that is no record out of the queue.
-func (b *Bridge) discard(path string, cause error) {
-	b.warn("read "+path, cause)
-	dir := b.agent().Private(asideDir, fmt.Sprintf("%019d-broken", b.nextSeq()))
+const keepAside = 100
+
+// discard moves a file that is no record out of the queue. It returns where to,
+// or "" if that failed.
+func (s *store) discard(path string, cause error) string {
+	s.warn("read "+path, cause)
+	dir := s.agent.Private(asideDir, fmt.Sprintf("%019d-broken", s.nextSeq()))
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		err = os.Rename(path, filepath.Join(dir, filepath.Base(path)))
 	}
 	if err != nil {
 		_ = os.Remove(dir)
-		b.warn("set aside "+path, err)
-		return
+		s.warn("set aside "+path, err)
+		return ""
 	}
-	b.pruneAside()
-	b.remark(hermit.Reply{Text: fmt.Sprintf("A stored message could not be read (%v). It is set aside in %s.", cause, code(dir))})
+	s.pruneAside()
+	return dir
 }
 
 // setAside keeps a copy of rec and of files for a person to look at. It
 // returns the words that say where, or none if that failed.
-func (b *Bridge) setAside(rec *record, why string, files []string) string {
-	dir := b.agent().Private(asideDir, rec.name())
+func (s *store) setAside(rec *record, why string, files []string) string {
+	dir := s.agent.Private(asideDir, rec.name())
 	if len(rec.Replies) > 0 {
 		dir += "-" + strconv.Itoa(len(rec.Replies))
 	}
 	data, err := json.MarshalIndent(struct {
 		Why string `json:"why"`
-		*record
-	}{why, rec}, "", "  ")
+		content
+	}{why, rec.content}, "", "  ")
 	if err == nil {
 		err = hermit.WriteFile(filepath.Join(dir, "record.json"), data)
 	}
 	if err != nil {
-		b.warn("set a message aside", err)
+		s.warn("set a message aside", err)
 		return ""
 	}
 	for i, f := range files {
-		if strings.HasPrefix(f, b.agent().Private(filesDir)) {
+		if strings.HasPrefix(f, s.agent.Private(filesDir)) {
 			_ = os.Rename(f, filepath.Join(dir, strconv.Itoa(i+1)+"-"+filepath.Base(f)))
 		}
 	}
-	b.pruneAside()
+	s.pruneAside()
 	return " in " + code(dir)
 }
 
-func (b *Bridge) pruneAside() {
-	entries, _ := os.ReadDir(b.agent().Private(asideDir))
+func (s *store) pruneAside() {
+	entries, _ := os.ReadDir(s.agent.Private(asideDir))
 	for _, e := range entries[:max(0, len(entries)-keepAside)] {
-		_ = os.RemoveAll(b.agent().Private(asideDir, e.Name()))
+		_ = os.RemoveAll(s.agent.Private(asideDir, e.Name()))
 	}
 }
 

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -10,6 +11,19 @@ import (
 // join makes paragraphs of the texts that are not empty.
 func join(texts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(s string) bool { return s == "" }), "\n\n")
+}
+
+// sentences makes one paragraph of the texts that are not empty.
+func sentences(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(s string) bool { return s == "" }), " ")
+}
+
+// counted writes "1 timer" or "2 timers".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
 }
 
 // sentence gives an error a capital and a full stop.
@@ -33,14 +47,33 @@ func code(text string) string {
 }
 
 // block is code for several lines.
-func block(text string) string { return fence(text) + "\n" + text + "\n" + fence(text) }
+func block(syntax, text string) string {
+	marks := fence(text)
+	return marks + syntax + "\n" + text + "\n" + marks
+}
+
+// plain escapes a line, so that nothing in it is markup.
+func plain(line string) string {
+	var out strings.Builder
+	for _, c := range line {
+		if strings.ContainsRune("\\`*_[]<>~|&#", c) {
+			out.WriteByte('\\')
+		}
+		out.WriteRune(c)
+	}
+	return out.String()
+}
 
 func fence(text string) string {
-	marks := "```"
-	for strings.Contains(text, marks) {
-		marks += "`"
+	longest, run := 2, 0
+	for _, c := range []byte(text) {
+		run++
+		if c != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
 	}
-	return marks
+	return strings.Repeat("`", longest+1)
 }
 
 // prefix returns at most n bytes of text, ending with a whole character.

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,273 +12,349 @@ import (
 )
 
 const (
-	defaultTimeout = 30 * time.Minute
 	// holdFloor keeps a hold that is over at once from becoming a busy loop.
 	holdFloor = 100 * time.Millisecond
 
 	interruptedNote = "[Your last attempt at this message was interrupted. Part of the work may be done: check before you repeat it.]"
-	lostNotice      = "The earlier conversation no longer exists, so this is a new one. The agent's files and memory are unchanged."
+	addedNote       = "[The sender then added]"
 )
 
-// A stopped is why a command ended a turn: the command's name.
-type stopped string
-
-func (s stopped) Error() string { return "stopped by /" + string(s) }
-
-// A turn is a record being run.
+// A turn takes one batch from the queue to the outbox. Its goroutine owns the
+// records; other goroutines use only the fields that never change, and the parts
+// that have locks of their own.
 type turn struct {
-	rec *record
-	// m and kind are rec's, to be read without mu.
-	m      hermit.Message
-	kind   kind
-	cancel context.CancelCauseFunc
-	done   chan struct{}
-	since  time.Time
+	b   *Bridge
+	run run
+	batch
 	// notices go out before the answer.
 	notices []string
-	// launched says that the host has been given the prompt.
-	launched bool
 
-	// mu guards these.
-	tool string
-	said []string
+	// These never change. m, key and kind are head's.
+	m      hermit.Message
+	key    string
+	kind   kind
+	since  time.Time
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// done is closed when the turn is no longer the queue's current one.
+	done chan struct{}
+
+	call     *hostCall
+	voice    *voice
+	preview  *preview
+	steering *steering
 }
 
-func (t *turn) aside() bool { return t.m.Task != nil && t.m.Task.Aside }
-
-// startTurn begins the oldest message, if one may begin. It needs mu.
-func (b *Bridge) startTurn(r *run) {
-	if r.turn != nil || r.gates > 0 || len(b.holds) > 0 || r.waiting["start"] {
-		return
-	}
-	i := slices.IndexFunc(b.records, func(rec *record) bool { return rec.waits() && rec.Kind != welcome })
-	if i < 0 {
-		if i = slices.IndexFunc(b.records, (*record).waits); i < 0 {
-			return
-		}
-	}
-	rec := b.records[i]
-	parts, wait := b.parts(rec)
-	if wait > 0 {
-		b.later("parts", wait, func() {})
-		return
-	}
-	before := len(rec.Parts)
-	for _, p := range parts {
-		rec.Parts = append(rec.Parts, p.Message)
-	}
-	rec.State = started
-	rec.Starts++
-	if b.save(rec) != nil {
-		rec.State, rec.Starts, rec.Parts = queued, rec.Starts-1, rec.Parts[:before]
-		b.later("start", diskRetry, func() {})
-		b.dispatch(r)
-		return
-	}
-	for _, p := range parts {
-		b.retire(p)
-	}
-	ctx, cancel := context.WithCancelCause(r.ctx)
-	t := &turn{rec: rec, m: rec.Message, kind: rec.Kind, cancel: cancel, done: make(chan struct{}), since: time.Now()}
-	r.turn = t
-	r.work.Go(func() {
-		defer cancel(nil)
-		b.runTurn(ctx, r, t)
-	})
+// newTurn does no I/O and takes no lock, since the queue calls it under its own.
+func newTurn(b *Bridge, r run, in batch) *turn {
+	head := in.head
+	t := &turn{b: b, run: r, batch: in, m: head.Message, key: head.key, kind: head.Kind, since: time.Now(), done: make(chan struct{})}
+	t.ctx, t.cancel = context.WithCancelCause(r.work.ctx)
+	t.call = newHostCall(t.ctx, t.cancel)
+	t.voice = &voice{outbox: &b.outbox, notice: head.reply(hermit.Notice, ""), key: head.key, task: t.m.Task, sentBefore: head.said}
+	t.preview = newPreview(t)
+	t.steering = newSteering(t)
+	return t
 }
 
-func (b *Bridge) runTurn(ctx context.Context, r *run, t *turn) {
-	hide := b.showActivity(r, t)
-	res, err := b.perform(ctx, r, t)
+func isAside(m hermit.Message) bool { return m.Task != nil && m.Task.Aside }
+
+// serve runs a turn whose records are on disk as queued.
+func (t *turn) serve() {
+	if t.markStarted() != nil {
+		t.b.delayTurns(t.run, diskRetry)
+		t.b.queue.add(append(append(t.parts, t.head), t.corrections...)...)
+		t.abandon()
+		return
+	}
+	t.complete()
+}
+
+// serveAtOnce begins a turn whose record is not on disk yet. After an error it
+// still is not.
+func (t *turn) serveAtOnce() error {
+	err := t.markStarted()
+	if err != nil {
+		t.abandon()
+	} else {
+		t.run.work.start(t.complete)
+	}
+	return err
+}
+
+func (t *turn) abandon() {
+	t.cancel(nil)
+	t.b.queue.finish()
+}
+
+func (t *turn) markStarted() error {
+	before := t.head.content
+	absorb(t.head, t.parts)
+	t.head.State = started
+	t.head.Starts++
+	if err := t.b.store.try(t.head); err != nil {
+		t.head.content = before
+		return err
+	}
+	t.b.store.retire(t.parts...)
+	return nil
+}
+
+func (t *turn) complete() {
+	b := t.b
+	defer t.cancel(nil)
+	t.voice.holdsText = t.m.Task != nil || b.hooks.editsReplies()
+	hide, clear := t.preview.start()
+	res, err := t.perform()
 	hide()
 
-	var held *hermit.HoldError
-	if err != nil {
-		if held = b.outage(t.m, err); held == nil && isDiskFault(err) && res.Usage == (hermit.Usage{}) {
-			// There was room for the record and not for what the host must note.
-			held = &hermit.HoldError{Reason: "The disk cannot be written, so this message waits until it can.", Until: time.Now().Add(diskHold)}
-		}
-		if ctx.Err() != nil {
-			held, err = nil, context.Cause(ctx)
-		}
+	held, outage := t.holdFor(res, err)
+	if err != nil && t.ctx.Err() != nil {
+		err = context.Cause(t.ctx)
 	}
-	shutdown := err != nil && r.ctx.Err() != nil && !errors.As(err, new(stopped))
-	// Not run again: whoever killed the CLI may have meant to stop this very work.
-	killed := t.launched && wasKilled(err)
-	var last hermit.Reply
-	switch {
-	case held != nil:
-	case shutdown:
-		last = t.rec.reply(hermit.Failure, "The program was shut down during this turn. The conversation is kept: send a message to go on.")
-	case err != nil:
-		last = t.rec.reply(hermit.Failure, b.explain(t, res, err))
-	default:
-		last = t.rec.reply(hermit.Answer, res.Text)
-	}
-	if last.Files, err = b.keepFiles(t.rec.key, res.Images); err != nil {
-		b.warn("copy a picture", err)
-		last.Files = res.Images
-	}
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if held != nil || shutdown && !t.launched {
-		b.requeue(t, held)
+	shutdown := err != nil && !t.run.work.live() && !errors.As(err, new(stopped))
+	reopen := b.queue.shut()
+	if held != nil || shutdown && !t.call.launched() {
+		t.requeue(held, outage)
 	} else {
-		if killed {
-			if where := b.setAside(t.rec, last.Text, nil); where != "" {
-				last.Text = join(last.Text, "The message is set aside"+where+". The conversation is kept: send it again to retry.")
-			}
-		}
-		b.answer(t.rec, t.replies(last)...)
+		t.answer(res, err, shutdown)
 	}
-	r.turn = nil
-	close(t.done)
-	if t.launched {
-		b.planWelcome()
+	clear()
+	reopen()
+	if t.call.launched() {
+		b.welcome.plan()
 	}
 	b.advance()
 }
 
-// replies returns all that an ended turn has to say. It needs mu.
-func (t *turn) replies(last hermit.Reply) []hermit.Reply {
-	var replies []hermit.Reply
-	if t.m.Task != nil {
-		last.Text = join(append(t.said, last.Text)...)
-	} else if last.Text == "" && len(last.Files) == 0 && len(t.said) == 0 {
-		last.Text = "The agent finished without an answer."
-	}
-	if len(t.notices) > 0 {
-		replies = append(replies, t.rec.reply(hermit.Notice, join(t.notices...)))
-	}
-	return append(replies, last)
-}
-
-// requeue takes back a turn at no cost to its message. It needs mu.
-func (b *Bridge) requeue(t *turn, held *hermit.HoldError) {
-	rec := t.rec
-	rec.State, rec.Retried = queued, rec.Retried || t.tool != ""
-	rec.Starts--
-	_ = b.save(rec) // retried
-	if len(t.notices) > 0 {
-		b.remark(rec.reply(hermit.Notice, join(t.notices...)))
-	}
-	if held == nil {
-		return
-	}
-	b.holdFor(held)
-	b.later("start", holdFloor, func() {})
-	if held.Reason != "" && held.Reason != rec.told {
-		notice := rec.reply(hermit.Notice, held.Reason)
-		if t.m.Task != nil {
-			notice.Chat, notice.To = hermit.Chat{}, "" // a person must hear of it
-		}
-		b.remark(notice)
-	}
-	rec.told = cmp.Or(held.Reason, "held")
-}
-
-// perform does all of a turn but the bookkeeping of its record.
-func (b *Bridge) perform(ctx context.Context, r *run, t *turn) (hermit.Result, error) {
-	if b.AsideOnly && !t.aside() {
+// perform does all of a turn but the bookkeeping of its records.
+func (t *turn) perform() (hermit.Result, error) {
+	b := t.b
+	if b.AsideOnly && !isAside(t.m) {
 		return hermit.Result{}, errors.New("this was not run, because another program has the agent's conversation")
 	}
 	if t.kind == compact {
-		res, err := b.converse(ctx, r, t, hermit.Prompt{Compact: true})
+		_, focus := parseCommand(t.m.Text)
+		res, err := t.converse(hermit.Prompt{Compact: true, Focus: focus})
 		res.Text = cmp.Or(res.Text, "The conversation is compacted.")
 		return res, err
 	}
-	if t.rec.input == nil {
-		in, err := b.prepare(ctx, t)
-		if err != nil {
-			return hermit.Result{}, err
-		}
-		t.rec.input = in
+	p, err := t.prompt()
+	if err != nil {
+		return hermit.Result{}, err
 	}
-	p := hermit.Prompt{Text: t.rec.input.text, Images: t.rec.input.images, Scheduled: t.m.Task != nil}
 	hook := Turn{Chat: t.m.Chat, Prompt: p.Text}
-	if err := b.preRun(ctx, t, hook); err != nil {
+	if err := b.hooks.preRun(t.ctx, t.head, hook); err != nil {
 		return hermit.Result{}, fmt.Errorf("the turn was cancelled by pre-run: %w", err)
 	}
-	if t.rec.Starts > 1 || t.rec.Retried {
+	if t.head.Starts > 1 || t.head.Retried {
 		p.Text = join(interruptedNote, p.Text)
 	}
-	res, err := b.converse(ctx, r, t, p)
-	if err == nil {
-		hook.Session, hook.Reply = res.Session, res.Text
-		res.Text = b.postRun(ctx, t, hook)
+
+	finish := t.steering.start()
+	res, err := t.converse(p)
+	for _, rec := range finish() {
+		t.corrections = append(t.corrections, rec)
+		hook.Prompt = join(hook.Prompt, rec.input.text)
 	}
+
+	hook.Session = res.Session
+	res.Text = t.postRun(hook, res.Text, err)
 	if !errors.As(err, new(*hermit.HoldError)) {
-		b.warn("write the daily log", b.logTurn(t, hook.Prompt, res.Text, err))
+		b.warn("write the daily log", logTurn(b, t.head, hook.Prompt, res.Text, err))
 	}
 	return res, err
 }
 
-func (b *Bridge) timeout(t *turn) time.Duration {
-	if t.m.Task != nil && t.m.Task.Timeout > 0 {
-		return t.m.Task.Timeout
-	}
-	return cmp.Or(b.Timeout, defaultTimeout)
-}
-
-// converse gives the host a prompt, within the time limit.
-func (b *Bridge) converse(ctx context.Context, r *run, t *turn, p hermit.Prompt) (res hermit.Result, err error) {
-	r.seat <- struct{}{}
-	defer func() { <-r.seat }()
-	if ctx.Err() != nil {
-		return res, context.Cause(ctx)
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, b.timeout(t), hermit.ErrTimeout)
-	defer cancel()
-
-	if t.aside() {
-		res, err = b.turnAside(ctx, t, p)
-	} else if res, err = b.turnMain(ctx, r, t, p); errors.Is(err, hermit.ErrSessionLost) && ctx.Err() == nil {
-		b.closeSession(r)
-		if err = b.agent().SetSession(""); err == nil {
-			t.notices = append(t.notices, lostNotice)
-			res, err = b.turnMain(ctx, r, t, p)
+// prompt joins the message and the corrections that go with it.
+func (t *turn) prompt() (hermit.Prompt, error) {
+	scheduled := t.m.Task != nil
+	p := hermit.Prompt{Scheduled: scheduled, Await: scheduled || t.m.Unattended}
+	for _, rec := range append([]*record{t.head}, t.corrections...) {
+		in, err := inputOf(t.ctx, t.b, rec)
+		switch {
+		case err == nil && rec == t.head:
+			p.Text = in.text
+		case err == nil:
+			p.Text = join(p.Text, addedNote+"\n"+in.text)
+		case rec == t.head || t.ctx.Err() != nil || errors.As(err, new(*hermit.HoldError)):
+			return p, err
+		default:
+			t.notices = append(t.notices, sentence(err))
+			continue
 		}
+		p.Images = append(p.Images, in.images...)
+		t.notices = append(t.notices, in.takeNotices()...)
 	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	t.notices = append(t.notices, res.Warnings...)
-	if notice := b.account(res, t.aside()); notice != "" {
-		t.notices = append(t.notices, notice)
-	}
-	if !t.aside() {
-		b.noteEnd(err)
-	}
-	// A new process reads the new login. Codex's launcher, killed, leaves Codex at work.
-	if errors.Is(err, hermit.ErrSignedOut) || wasKilled(err) && !t.aside() {
-		b.closeSession(r)
-	}
+	return p, nil
+}
+
+// converse gives the host a prompt, and does the accounts.
+func (t *turn) converse(p hermit.Prompt) (hermit.Result, error) {
+	res, notices, err := t.b.conversation.take(t, p)
+	t.notices = append(t.notices, notices...)
 	return res, err
 }
 
-// wasKilled reports whether a turn failed because a signal ended its CLI.
-func wasKilled(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && !exit.Exited()
+// postRun gives the hooks all that was held for them, and returns the answer.
+func (t *turn) postRun(hook Turn, answer string, failure error) string {
+	hooks := &t.b.hooks
+	if !hooks.editsReplies() {
+		return answer
+	}
+	ctx, early := t.ctx, t.voice.heldText(answer)
+	if failure != nil {
+		if early == "" {
+			return ""
+		}
+		ctx = context.WithoutCancel(ctx) // the words of a stopped turn need the hook too
+	}
+	hook.Reply = join(early, answer)
+	reply := hooks.postRun(ctx, t.head, hook)
+	switch {
+	case reply == hook.Reply:
+		return answer
+	case failure != nil:
+		t.voice.replaceHeld(reply)
+		return ""
+	}
+	t.voice.replaceHeld("")
+	return reply
 }
 
-// explain words the failure of a turn.
-func (b *Bridge) explain(t *turn, res hermit.Result, err error) string {
-	var by stopped
+// follow passes on what the host reports of this turn.
+func (t *turn) follow(e hermit.Event) {
+	t.call.follow(e)
+	t.voice.follow(e)
+	t.preview.follow(e)
+}
+
+// holdFor decides whether the error of a turn keeps its message, and how long.
+// outage is that error if the whole account is affected.
+func (t *turn) holdFor(res hermit.Result, err error) (held *hermit.HoldError, outage error) {
+	if err == nil || t.ctx.Err() != nil {
+		return nil, nil
+	}
+	if held, ok := errors.AsType[*hermit.HoldError](err); ok {
+		return held, nil
+	}
 	switch {
-	case errors.As(err, &by):
-		return sentence(by)
-	case errors.Is(err, hermit.ErrTimeout) && t.aside():
-		return fmt.Sprintf("The run timed out after %s and was stopped.", span(b.timeout(t)))
+	case errors.As(err, new(*hermit.LimitError)) || errors.Is(err, hermit.ErrSignedOut):
+		if t.b.Outage != nil {
+			return t.b.Outage(t.m, err), err
+		}
+		return t.b.holds.currentGate().Outage(t.m, err), err
+	case isDiskFault(err) && res.Usage == hermit.Usage{}:
+		// There was room for the record and not for what the host must note.
+		return &hermit.HoldError{Reason: "The disk cannot be written, so this message waits until it can.", Until: time.Now().Add(diskHold)}, nil
+	}
+	return nil, nil
+}
+
+// requeue takes back a turn at no cost to its message.
+func (t *turn) requeue(held *hermit.HoldError, outage error) {
+	b, rec := t.b, t.head
+	rec.State = queued
+	rec.Retried = rec.Retried || t.call.lastTool() != ""
+	rec.Starts--
+	_ = b.store.save(rec) // retried
+	if t.m.Task == nil {
+		t.voice.release()
+	}
+	rec.said = t.voice.sent()
+	if notices := join(t.notices...); notices != "" {
+		b.outbox.remark(rec.reply(hermit.Notice, notices))
+	}
+	if held != nil {
+		b.holds.waitToRetry(t.run, held, outage)
+		b.delayTurns(t.run, holdFloor)
+		t.explainHold(held, outage)
+	}
+	for _, correction := range t.corrections {
+		correction.told = rec.told
+	}
+	b.queue.add(append(t.corrections, rec)...)
+	b.queue.finish()
+}
+
+// explainHold tells the sender, once for each reason. If that is no person in a
+// chat, the home chat is told too, but of an outage only once for all agents.
+func (t *turn) explainHold(held *hermit.HoldError, outage error) {
+	b, rec := t.b, t.head
+	repeated := held.Reason == "" || held.Reason == rec.told
+	rec.told = cmp.Or(held.Reason, toldToWait)
+	if repeated {
+		return
+	}
+	news := outage == nil || b.holds.currentGate().isNews(b.Account, held)
+	if t.m.Task == nil {
+		b.outbox.remark(rec.reply(hermit.Notice, held.Reason))
+	}
+	if news && (t.m.Task != nil || outage != nil && t.m.Unattended) {
+		b.outbox.tell(hermit.Reply{Text: held.Reason}, fold{})
+	}
+}
+
+// answer ends the turn for good.
+func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
+	b, rec := t.b, t.head
+	absorb(rec, t.corrections)
+	last := rec.reply(hermit.Answer, res.Text)
+	if err != nil {
+		last = rec.reply(hermit.Failure, t.explain(res, err, shutdown))
+	}
+	files, errKeep := b.store.keepFiles(t.key, res.Images)
+	if errKeep != nil {
+		b.warn("copy a picture", errKeep)
+		files = res.Images
+	}
+	last.Files = files
+	replies := t.voice.conclude(last, join(t.notices...))
+
+	b.outbox.prepare(rec, replies...)
+	_ = b.store.save(rec) // retried, and meanwhile the replies go out from memory
+	b.store.retire(t.corrections...)
+	b.queue.finish()
+	b.outbox.add(&letter{record: rec})
+}
+
+// explain words the failure of a turn, and sets aside one whose CLI was killed.
+func (t *turn) explain(res hermit.Result, err error, shutdown bool) string {
+	ended := t.call.jobsLost().ended()
+	switch by, stop := errors.AsType[stopped](err); {
+	case shutdown:
+		return sentences("The program was shut down during this turn. The conversation is kept: send a message to go on.", ended)
+	case errors.Is(err, hermit.ErrInterrupted):
+		return sentences("Interrupted.", t.b.conversation.pending().goOn())
+	case by == stopped("interrupt") && t.call.launched():
+		return "Interrupted. That also ended whatever the agent had running in the background."
+	case by == stopped("interrupt"):
+		return "Interrupted before it began."
+	case stop:
+		return sentences(sentence(by), ended)
 	case errors.Is(err, hermit.ErrTimeout):
-		return fmt.Sprintf("The turn timed out after %s and was stopped. The conversation is kept: send another message to continue it.", span(b.timeout(t)))
+		return sentences(timedOut(timeLimit(t.b, t.m), isAside(t.m)), ended)
 	case errors.Is(err, hermit.ErrContextFull):
-		return sentence(err) + " " + contextAdvice(res)
+		return sentences(sentence(err), contextAdvice(res))
 	case t.kind == compact && errors.Is(err, errors.ErrUnsupported):
 		return "This agent's CLI cannot compact on request. Send /reset to start a new conversation."
-	case !t.launched:
+	case !t.call.launched():
 		return sentence(err)
 	}
-	return "The turn failed: " + strings.TrimSpace(err.Error())
+	text := "The turn failed: " + strings.TrimSpace(err.Error())
+	if !wasKilled(err) {
+		return text
+	}
+	// Not run again: whoever killed the CLI may have meant to stop this very work.
+	if where := t.b.store.setAside(t.head, text, nil); where != "" {
+		return join(text, sentences("The message is set aside"+where+".", correctionsNote(t.corrections), "The conversation is kept: send it again to retry."))
+	}
+	return text
+}
+
+func timedOut(limit time.Duration, aside bool) string {
+	if aside {
+		return fmt.Sprintf("The run timed out after %s and was stopped.", span(limit))
+	}
+	return fmt.Sprintf("The turn timed out after %s and was stopped. The conversation is kept: send another message to continue it.", span(limit))
 }

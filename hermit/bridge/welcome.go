@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -17,53 +18,59 @@ const (
 	welcomeAfter = 3 * time.Second
 )
 
-// planWelcome has FIRST_RUN.md queued shortly, if it is still to be. It needs mu.
-func (b *Bridge) planWelcome() {
-	r := b.live()
-	if r == nil || r.welcomed || b.NoWelcome || b.AsideOnly {
+// A welcomer has FIRST_RUN.md run once.
+type welcomer struct {
+	b *Bridge
+	// settled says that there is nothing more to do.
+	settled atomic.Bool
+}
+
+// plan has the welcome queued shortly, if it is still to be.
+func (w *welcomer) plan() {
+	b := w.b
+	if w.settled.Load() || b.NoWelcome || b.AsideOnly {
 		return
 	}
-	_, errFirst := os.Lstat(filepath.Join(b.agent().Dir(), firstRunFile))
-	if _, err := os.Lstat(b.agent().Private(welcomedFile)); errFirst != nil || err == nil {
-		r.welcomed = true
+	_, errFirst := os.Lstat(filepath.Join(b.Agent.Dir(), firstRunFile))
+	if _, err := os.Lstat(b.Agent.Private(welcomedFile)); errFirst != nil || err == nil {
+		w.settled.Store(true)
 		return
 	}
 	if state, _ := b.agent().State(); state.Paused != nil {
 		return // not worth waking for
 	}
-	b.later("welcome", welcomeAfter, func() {
-		b.mu.Unlock()
-		_, known := b.home()
-		b.mu.Lock()
-		if known && !r.welcomed {
-			b.warn("queue the welcome", b.queueWelcome(r))
+	b.running().work.later("welcome", welcomeAfter, func() {
+		if _, known := (routes{b}).home(); known && !w.settled.Swap(true) {
+			b.warn("queue the welcome", w.queue())
+			b.advance()
 		}
 	})
 }
 
-func (b *Bridge) queueWelcome(r *run) error {
+func (w *welcomer) queue() error {
+	b := w.b
 	text, err := b.agent().ReadFile(firstRunFile)
 	if err != nil {
-		r.welcomed = true
 		return err
 	}
 	text = bytes.TrimSpace(internal.WithoutBOM(text))
-	if len(text) > 0 {
-		rec := &record{State: queued, Kind: welcome, seq: b.nextSeq(), key: keyOf(hermit.Message{})}
-		rec.Message.Text = join("[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]", string(text))
-		if err := b.save(rec); err != nil {
-			return err
-		}
-		b.records = append(b.records, rec)
+	if len(text) == 0 {
+		return w.markDone()
 	}
-	r.welcomed = true
-	return b.markWelcomed()
-}
-
-// markWelcomed keeps a marker of its own, since an agent can write FIRST_RUN.md again.
-func (b *Bridge) markWelcomed() error {
-	if err := hermit.WriteFile(b.agent().Private(welcomedFile), nil); err != nil {
+	const note = "[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]"
+	rec := b.store.newRecord(welcome, hermit.Message{Text: join(note, string(text))})
+	if err := b.store.try(rec); err != nil {
+		w.settled.Store(false)
 		return err
 	}
-	return internal.IgnoreMissing(os.Remove(filepath.Join(b.agent().Dir(), firstRunFile)))
+	defer b.queue.add(rec)
+	return w.markDone()
+}
+
+// markDone keeps a marker of its own, since an agent can write FIRST_RUN.md again.
+func (w *welcomer) markDone() error {
+	if err := hermit.WriteFile(w.b.Agent.Private(welcomedFile), nil); err != nil {
+		return err
+	}
+	return internal.IgnoreMissing(os.Remove(filepath.Join(w.b.Agent.Dir(), firstRunFile)))
 }

@@ -129,7 +129,7 @@ func (f *Fleet) followTokens() (changed bool) {
 
 func (f *Fleet) poll(ctx context.Context, b *bot) {
 	if menu, ok := b.channel.(hermit.Menu); ok {
-		items := (&bridge.Bridge{Commands: f.commands()}).Menu()
+		items := (&bridge.Bridge{Commands: f.commands(), Gate: &f.gate}).Menu()
 		f.spawn(func() {
 			for pause := time.Second; ; pause = min(2*pause, time.Hour) {
 				err := menu.SetCommands(ctx, items)

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -72,15 +71,12 @@ type Fleet struct {
 	Log *slog.Logger
 
 	socket  local.Server
-	self    hermit.Process
 	work    sync.WaitGroup
-	outages outages
+	gate    bridge.Gate
 	pairing pairing
 
 	// making keeps an agent from getting two topics.
 	making sync.Mutex
-	// pausing keeps /pause and /resume from interleaving.
-	pausing sync.Mutex
 
 	// loading makes one reload run at a time, and guards the files read.
 	loading sync.Mutex
@@ -141,7 +137,6 @@ func (f *Fleet) Run(ctx context.Context) error {
 		select {
 		case <-tick.C:
 			f.reload(false)
-			f.releaseDue()
 		case err := <-failed:
 			if ctx.Err() != nil {
 				return nil
@@ -153,9 +148,6 @@ func (f *Fleet) Run(ctx context.Context) error {
 
 func (f *Fleet) begin(ctx context.Context) (err error) {
 	if err := f.Root.Init(); err != nil {
-		return err
-	}
-	if f.self, err = hermit.FindProcess(os.Getpid()); err != nil {
 		return err
 	}
 	settings, err := f.Settings()
@@ -170,6 +162,7 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 		Root: f.Root, Ops: f.ops(), Permit: f.permit,
 		OnWait: f.OnWait, OnListen: f.wake,
 	}
+	f.setUpGate(stored.Paused)
 	f.files = map[string]*memberFile{}
 	f.mu.Lock()
 	f.ctx, f.settings, f.stored = ctx, settings, stored

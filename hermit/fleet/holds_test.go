@@ -12,7 +12,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
-func TestAnOutageIsOneNoticeAndEndsSpacedOut(t *testing.T) {
+func TestAnOutageIsToldToEachSenderAndEndsSpacedOut(t *testing.T) {
 	r := newRig(t, "a", "b")
 	a, b := r.bot("a").Direct(owner), r.bot("b").Direct(owner)
 	var signedIn atomic.Bool
@@ -40,7 +40,8 @@ func TestAnOutageIsOneNoticeAndEndsSpacedOut(t *testing.T) {
 	b.Say("/resume")
 	r.expect(a, "a heard one")
 	r.expect(b, "b heard two")
-	r.Equal(count(a, "not signed in")+count(b, "not signed in"), 1)
+	r.Equal(count(a, "not signed in"), 1)
+	r.Equal(count(b, "not signed in"), 1)
 	r.True(ran[1].Sub(resumed) >= 2*time.Second)
 	r.Equal(r.problems(), "")
 }

@@ -170,7 +170,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		return nil
 	}
 	name := want.Agent.Name
-	release, err := f.claim(want)
+	release, err := claim(want)
 	if err != nil {
 		return fmt.Errorf("%s is not served: %w", name, err)
 	}
@@ -186,7 +186,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
 			return f.relocate(ctx, name, c, err)
 		},
-		Outage:   func(msg hermit.Message, err error) *hermit.HoldError { return f.outage(name, m.plan.host, msg, err) },
+		Gate: &f.gate, Account: want.Host, Outage: f.gate.Outage,
 		Commands: f.commands(), Log: f.Log,
 	}
 	if f.Prepare != nil {
@@ -194,9 +194,6 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	}
 	ctx, m.cancel = context.WithCancel(ctx)
 	f.mu.Lock()
-	if f.stored.Paused {
-		m.bridge.Hold(pauseKey, pauseReason)
-	}
 	f.members[name] = m
 	f.mu.Unlock()
 	finish := func() {
@@ -228,7 +225,7 @@ func (f *Fleet) runMember(ctx context.Context, m *member, want Member, routed <-
 }
 
 // claim makes the fleet the one that answers for a bridged agent.
-func (f *Fleet) claim(m Member) (release func(), err error) {
+func claim(m Member) (release func(), err error) {
 	a := m.Agent
 	if _, err := os.Stat(a.Dir()); err != nil {
 		return nil, fmt.Errorf("it has no workspace: %w", err)
@@ -236,24 +233,5 @@ func (f *Fleet) claim(m Member) (release func(), err error) {
 	if m.Mode == Pane {
 		return func() {}, nil
 	}
-	unlock, err := a.Lock()
-	if err != nil {
-		return nil, err
-	}
-	state, _ := a.State() // a broken file does not keep an agent from its messages
-	if state.Phase == hermit.Alive && state.Process != f.self {
-		unlock()
-		return nil, fmt.Errorf("process %d already answers for it: stop that first", state.Process.PID)
-	}
-	if state.Phase != hermit.Hibernated {
-		if err := a.SetProcess(f.self); err != nil {
-			f.log().Warn("cannot write agent.pid", "agent", a.Name, "error", err)
-		}
-	}
-	return func() {
-		if state, _ := a.State(); state.Process == f.self {
-			_ = a.SetProcess(hermit.Process{})
-		}
-		unlock()
-	}, nil
+	return a.Claim()
 }

@@ -105,7 +105,7 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 		return m.Task.Aside
 	}
 	word, _, _ := strings.Cut(m.Text, " ")
-	return word == "/stop" || word == "/help" ||
+	return slices.Contains([]string{"/stop", "/help", "/pause", "/resume"}, word) ||
 		slices.ContainsFunc(f.commands(), func(c bridge.Command) bool { return "/"+c.Name == word })
 }
 
@@ -144,8 +144,6 @@ func (f *Fleet) ownerOnly(m hermit.Message) error {
 
 func (f *Fleet) commands() []bridge.Command {
 	return append([]bridge.Command{
-		{Name: "pause", Help: "Hold every agent's messages", Run: f.pause},
-		{Name: "resume", Help: "Go on after /pause, a usage limit or a lost login", Run: f.resume},
 		{Name: "home", Help: "Give each agent a topic in this group", Run: f.setHome},
 	}, f.Commands...)
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"mime"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -36,21 +35,47 @@ const (
 type input struct {
 	text   string
 	images []string
+	// notices are for the sender, about the files.
+	notices []string
 }
 
-// prepare words the prompt of t, and fetches its files.
-func (b *Bridge) prepare(ctx context.Context, t *turn) (*input, error) {
-	in := new(input)
+// An assembly makes the input of one record.
+type assembly struct {
+	b   *Bridge
+	rec *record
+	input
+}
+
+// inputOf words the prompt of rec and fetches its files, the first time only.
+func inputOf(ctx context.Context, b *Bridge, rec *record) (*input, error) {
+	if rec.input == nil {
+		a := assembly{b: b, rec: rec}
+		if err := a.assemble(ctx); err != nil {
+			return nil, err
+		}
+		rec.input = &a.input
+	}
+	return rec.input, nil
+}
+
+// takeNotices returns the notices, the first time only.
+func (in *input) takeNotices() []string {
+	notices := in.notices
+	in.notices = nil
+	return notices
+}
+
+func (in *assembly) assemble(ctx context.Context) error {
 	var files, problems []string
-	for _, m := range t.rec.messages() {
+	for _, m := range in.rec.messages() {
 		for _, a := range m.Files {
 			n := len(files) + 1
-			note, err := b.takeFile(ctx, t, a, n, in)
+			note, err := in.takeFile(ctx, a, n)
 			switch {
 			case ctx.Err() != nil:
-				return nil, context.Cause(ctx)
+				return context.Cause(ctx)
 			case isDiskFault(err):
-				return nil, &hermit.HoldError{
+				return &hermit.HoldError{
 					Reason: "There is no room on the disk for your file. It is fetched again once there is.",
 					Until:  time.Now().Add(diskHold),
 				}
@@ -59,23 +84,24 @@ func (b *Bridge) prepare(ctx context.Context, t *turn) (*input, error) {
 				if errors.Is(err, hermit.ErrTooLarge) {
 					problem += " Put it where the agent can download it, and send the address."
 				}
-				note, problems = "["+problem+"]", append(problems, problem)
+				note = "[" + problem + "]"
+				problems = append(problems, problem)
 			}
 			files = append(files, note)
 		}
 	}
-	text := words(t.rec.messages())
+	text := words(in.rec.messages(), in.rec.Deferred)
 	if text == "" && len(files) == len(problems) {
-		return nil, errors.New(cmp.Or(join(problems...), "This message has nothing that the agent can read: send text or a file."))
+		return errors.New(cmp.Or(join(problems...), "This message has nothing that the agent can read: send text or a file."))
 	}
-	t.notices = append(t.notices, problems...)
+	in.notices = append(in.notices, problems...)
 	in.text = join(text, strings.Join(files, "\n"))
-	return in, nil
+	return nil
 }
 
 // words joins the texts of one turn's messages, and marks what is not the
 // sender's own.
-func words(parts []hermit.Message) string {
+func words(parts []hermit.Message, deferred bool) string {
 	var all strings.Builder
 	for i, m := range parts {
 		if i > 0 && m.Text != "" && all.Len() > 0 {
@@ -86,6 +112,9 @@ func words(parts []hermit.Message) string {
 		all.WriteString(m.Text)
 	}
 	m, text := parts[0], all.String()
+	if deferred {
+		_, text = parseCommand(text)
+	}
 	if m.ForwardedFrom != "" {
 		text = "[Forwarded from " + internal.OneLine(m.ForwardedFrom) + "]\n" + quote(text)
 	}
@@ -136,14 +165,15 @@ func safeName(a hermit.Attachment) string {
 
 // takeFile saves the nth file of a turn in the workspace, and returns the line
 // that tells the agent of it.
-func (b *Bridge) takeFile(ctx context.Context, t *turn, a hermit.Attachment, n int, in *input) (string, error) {
-	fetcher, ok := b.channel(t.m.Chat).(hermit.Fetcher)
+func (in *assembly) takeFile(ctx context.Context, a hermit.Attachment, n int) (string, error) {
+	b := in.b
+	fetcher, ok := routes{b}.channel(in.rec.Message.Chat).(hermit.Fetcher)
 	if !ok {
 		return "", errors.New("its channel cannot download files")
 	}
 	// The prefix makes the name unique, and never that of a CLI's instructions.
-	day := time.Unix(0, t.rec.seq).Format(time.DateOnly)
-	name := filepath.Join(inboxDir, day, fmt.Sprintf("%.8s-%d-%s", t.rec.key, n, safeName(a)))
+	day := time.Unix(0, in.rec.seq).Format(time.DateOnly)
+	name := filepath.Join(inboxDir, day, fmt.Sprintf("%.8s-%d-%s", in.rec.key, n, safeName(a)))
 	dir, err := b.agent().Workspace(name)
 	if err != nil {
 		return "", err
@@ -168,17 +198,17 @@ func (b *Bridge) takeFile(ctx context.Context, t *turn, a hermit.Attachment, n i
 	note := fmt.Sprintf("[Attached %s: %s]", a.Kind, path)
 	switch {
 	case a.Kind == hermit.Voice && len(b.Transcriber) > 0:
-		said, err := b.transcribe(ctx, path)
+		said, err := b.hooks.transcribe(ctx, path)
 		if err == nil {
 			return note + "\n[Transcript]\n" + said, nil
 		}
-		t.notices = append(t.notices, fmt.Sprintf("The transcriber failed (%v), so the agent got only the file.", err))
+		in.notices = append(in.notices, fmt.Sprintf("The transcriber failed (%v), so the agent got only the file.", err))
 	case a.Kind == hermit.Photo || a.Kind == hermit.Document:
-		shown, err := b.fit(f, b.agent().Private(filesDir, t.rec.key, fmt.Sprint("image-", n)))
+		shown, err := fit(f, b.agent().Private(filesDir, in.rec.key, fmt.Sprint("image-", n)))
 		if err == nil {
 			in.images = append(in.images, shown)
 		} else if a.Kind == hermit.Photo || !errors.Is(err, image.ErrFormat) && strings.HasPrefix(a.MIME, "image/") {
-			t.notices = append(t.notices, fmt.Sprintf("The picture %s is saved, but not shown to the model: %v.", code(safeName(a)), err))
+			in.notices = append(in.notices, fmt.Sprintf("The picture %s is saved, but not shown to the model: %v.", code(safeName(a)), err))
 			note += fmt.Sprintf("\n[Do not open it as an image: %v]", err)
 		}
 	}
@@ -206,7 +236,7 @@ func fetch(ctx context.Context, from hermit.Fetcher, a hermit.Attachment, f *os.
 // fit writes the copy of an image that the model gets, at path plus an
 // extension. It lies outside the workspace, where no agent can swap it for a
 // link to something that the CLI may read and the agent may not.
-func (b *Bridge) fit(f *os.File, path string) (string, error) {
+func fit(f *os.File, path string) (string, error) {
 	whole := func() io.Reader { return io.NewSectionReader(f, 0, 1<<62) }
 	var data bytes.Buffer
 	info, err := picture.Shrink(&data, whole())
@@ -218,18 +248,4 @@ func (b *Bridge) fit(f *os.File, path string) (string, error) {
 	}
 	path += "." + info.Format
 	return path, hermit.WriteFile(path, data.Bytes())
-}
-
-func (b *Bridge) transcribe(ctx context.Context, path string) (string, error) {
-	cmd := exec.Command(b.Transcriber[0], b.Transcriber[1:]...)
-	cmd.Args = append(cmd.Args, path)
-	// Not the workspace, or an agent could supply the program or its modules.
-	cmd.Dir = string(b.Agent.Root)
-	g := b.group()
-	said, err := b.output(ctx, g, cmd, transcribeLimit)
-	b.warn("end the transcriber", g.Kill())
-	if err == nil && said == "" {
-		err = errors.New("it printed nothing")
-	}
-	return said, err
 }

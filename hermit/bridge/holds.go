@@ -1,0 +1,172 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
+)
+
+const (
+	// retryHold is the hold of a turn that is to be tried again. The slash keeps
+	// it apart from a caller's.
+	retryHold = "/retry"
+
+	heldFile  = "held"   // why the queue is held, for Backlog
+	pauseFile = "paused" // there from a lone bridge's /pause to its /resume
+)
+
+// holds is every reason for which turns may not begin: the gate's pause, a turn
+// that must wait to be tried again, and the callers of Hold.
+type holds struct {
+	b *Bridge
+
+	mu   sync.Mutex
+	list []hold
+	// gate is nil outside Run.
+	gate *Gate
+}
+
+type hold struct {
+	key, reason string
+	// cancel, if set, ends the goroutine that watches the hold.
+	cancel context.CancelFunc
+}
+
+// begin joins the gate. A lone bridge's own keeps its pause in a file.
+func (h *holds) begin() {
+	gate := h.b.Gate
+	if gate == nil {
+		path := h.b.Agent.Private(pauseFile)
+		_, missing := os.Lstat(path)
+		gate = &Gate{Paused: missing == nil && !replaced(h.b, "resume"), Save: func(paused bool) error {
+			if paused {
+				return hermit.WriteFile(path, nil)
+			}
+			return internal.IgnoreMissing(os.Remove(path))
+		}}
+	}
+	gate.join(h.b)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.gate = gate
+	h.publish()
+}
+
+func (h *holds) end() {
+	h.currentGate().leave(h.b)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.gate = nil
+	h.remove(retryHold)
+	h.publish()
+}
+
+func (h *holds) currentGate() *Gate {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.gate
+}
+
+func (h *holds) add(next hold) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.remove(next.key)
+	h.list = append(h.list, next)
+	h.publish()
+}
+
+func (h *holds) drop(key string) (found bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	found = h.remove(key)
+	if found {
+		h.publish()
+	}
+	return found
+}
+
+func (h *holds) remove(key string) bool {
+	i := slices.IndexFunc(h.list, func(other hold) bool { return other.key == key })
+	if i < 0 {
+		return false
+	}
+	if h.list[i].cancel != nil {
+		h.list[i].cancel()
+	}
+	h.list = slices.Delete(h.list, i, i+1)
+	return true
+}
+
+// waitToRetry holds the queue for as long as held says. outage is the error of
+// the account that caused it, if one did.
+func (h *holds) waitToRetry(r run, held *hermit.HoldError, outage error) {
+	ctx, cancel := context.WithCancel(r.work.ctx)
+	wait := h.currentGate().newWait(h.b.Account, held, outage)
+	h.add(hold{retryHold, held.Reason, cancel})
+	r.work.start(func() {
+		wait(ctx)
+		h.mu.Lock()
+		if ctx.Err() == nil { // or the hold is a later one by now
+			h.remove(retryHold)
+			h.publish()
+		}
+		h.mu.Unlock()
+		h.b.advance()
+	})
+}
+
+func (h *holds) any() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.holding()
+}
+
+func (h *holds) holding() bool { return len(h.list) > 0 || h.gate != nil && h.gate.isPaused() }
+
+func (h *holds) reason() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.wording()
+}
+
+func (h *holds) wording() string {
+	var reasons []string
+	if h.gate != nil && h.gate.isPaused() {
+		reasons = append(reasons, pauseReason(h.b))
+	}
+	for _, each := range h.list {
+		if each.reason != "" {
+			reasons = append(reasons, each.reason)
+		}
+	}
+	return cmp.Or(strings.Join(reasons, " "), "Work is on hold.")
+}
+
+func pauseReason(b *Bridge) string {
+	if b.Gate != nil {
+		return "The fleet is paused. Running turns finish, and messages are kept until /resume."
+	}
+	return "Paused: messages are kept until /resume."
+}
+
+// gateMoved is called when the gate's pause has changed.
+func (h *holds) gateMoved() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.publish()
+}
+
+func (h *holds) publish() {
+	agent := h.b.Agent
+	if h.gate == nil || !h.holding() {
+		_ = os.Remove(agent.Private(heldFile))
+	} else if os.MkdirAll(agent.Private(), 0o700) == nil {
+		h.b.warn("note the hold", os.WriteFile(agent.Private(heldFile), []byte(h.wording()), 0o600))
+	}
+}

@@ -1,0 +1,320 @@
+package bridge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	maxQueued      = 1000
+	maxQueuedBytes = 64 << 20
+
+	// partGap is how long an album or a split paste waits for its next part.
+	partGap = 1500 * time.Millisecond
+	// pasteSpan is the most time between two parts of a paste, by the sender's
+	// clock. It tells them from messages that only arrived together.
+	pasteSpan = 5 * time.Second
+)
+
+// A queue holds the messages that wait for a turn, and decides which runs next.
+// It does no I/O: a record is on disk before it is added.
+type queue struct {
+	// held reports whether a hold keeps turns from beginning.
+	held func() bool
+
+	mu      sync.Mutex
+	waiting []*record // oldest first
+	turn    *turn
+	// shutters counts the things that must end before the next turn begins.
+	shutters int
+}
+
+// A batch is the records that make one prompt.
+type batch struct {
+	head *record
+	// parts are the rest of head's album or paste.
+	parts []*record
+	// corrections were meant to steer an earlier turn, which head either was or
+	// missed as they did.
+	corrections []*record
+}
+
+// add puts records in the queue, or back, each in its place by age.
+func (q *queue) add(records ...*record) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, rec := range records {
+		at, _ := slices.BinarySearchFunc(q.waiting, rec.seq, func(r *record, seq int64) int { return cmp.Compare(r.seq, seq) })
+		q.waiting = slices.Insert(q.waiting, at, rec)
+		if q.turn != nil && rec.Steers == q.turn.key {
+			q.turn.steering.wake()
+		}
+	}
+}
+
+// take removes the waiting records that match, and gives them to the caller.
+func (q *queue) take(match func(*record) bool) []*record {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.extract(match)
+}
+
+func (q *queue) extract(match func(*record) bool) (taken []*record) {
+	q.waiting = slices.DeleteFunc(q.waiting, func(rec *record) bool {
+		if match(rec) {
+			taken = append(taken, rec)
+			return true
+		}
+		return false
+	})
+	if len(q.waiting) == 0 {
+		q.waiting = nil
+	}
+	return taken
+}
+
+// list returns copies of the waiting records, oldest first.
+func (q *queue) list() (copies []*record) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, rec := range q.waiting {
+		copies = append(copies, rec.copy())
+	}
+	return copies
+}
+
+// shut keeps turns from beginning until reopen is called.
+func (q *queue) shut() (reopen func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.shutters++
+	return func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.shutters--
+	}
+}
+
+// current returns the turn that is running, or nil.
+func (q *queue) current() *turn {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.turn
+}
+
+func (q *queue) free() bool { return q.turn == nil && q.shutters == 0 && !q.held() }
+
+// next makes a turn of the message that is due, if one may begin. If that only
+// waits for its parts, next says how long.
+func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 || !q.free() {
+		return nil, 0
+	}
+	in, wait := q.assemble(q.due())
+	if wait > 0 {
+		return nil, wait
+	}
+	in.corrections = q.extract(func(rec *record) bool {
+		return rec.Steers == in.head.key || rec.Steers != "" && rec.Steers == in.head.Steers
+	})
+	q.turn = begin(in)
+	return q.turn, 0
+}
+
+// due picks what runs next: a turn that was cut short, else a correction that
+// missed its turn, else the oldest message, and last of all the welcome.
+func (q *queue) due() *record {
+	if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers != "" }); i >= 0 {
+		correction := q.waiting[i]
+		if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.key == correction.Steers }); i >= 0 {
+			return q.waiting[i]
+		}
+		return correction
+	}
+	return q.waiting[max(0, slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Kind != welcome }))]
+}
+
+// bypass makes a turn of a message that is not in the queue, if it would be due
+// at once. That saves writing it as queued first.
+func (q *queue) bypass(rec *record, begin func(batch) *turn) *turn {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) > 0 || !q.free() || mayContinue(rec.Message) {
+		return nil
+	}
+	q.turn = begin(batch{head: rec})
+	return q.turn
+}
+
+// finish ends the running turn.
+func (q *queue) finish() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	close(q.turn.done)
+	q.turn = nil
+}
+
+// assemble takes head and its parts out of the queue, unless more may yet come.
+func (q *queue) assemble(head *record) (in batch, wait time.Duration) {
+	in.head = head
+	if head.Kind == prompt && head.Starts == 0 && len(head.Parts) == 0 && mayContinue(head.Message) {
+		in.parts, wait = q.parts(head)
+	}
+	if wait <= 0 {
+		q.extract(func(rec *record) bool { return rec == head || slices.Contains(in.parts, rec) })
+	}
+	return in, wait
+}
+
+// parts returns the later records that make one message with head, and how long
+// to wait for more.
+func (q *queue) parts(head *record) (parts []*record, wait time.Duration) {
+	last := head
+	for _, rec := range q.waiting {
+		if rec.seq <= head.seq || !sameSender(rec.Message, head.Message) {
+			continue
+		}
+		if rec.Kind != prompt || rec.Deferred || !follows(last.Message, rec.Message) {
+			return parts, 0
+		}
+		parts = append(parts, rec)
+		last = rec
+	}
+	// An age below zero means that the clock was set back.
+	if age := time.Since(time.Unix(0, last.seq)); age > -partGap && mayContinue(last.Message) {
+		wait = partGap - age
+	}
+	return parts, wait
+}
+
+func mayContinue(m hermit.Message) bool { return m.Album != "" || m.Partial }
+
+func sameSender(a, b hermit.Message) bool { return a.Chat == b.Chat && a.From == b.From }
+
+// follows reports whether next is a further part of what last is part of.
+func follows(last, next hermit.Message) bool {
+	switch {
+	case !sameSender(last, next) || last.Task != nil || next.Task != nil || next.Edited:
+		return false
+	case last.Album != "":
+		return last.Album == next.Album
+	}
+	return last.Partial && len(next.Files) == 0 && next.Time.Sub(last.Time).Abs() <= pasteSpan
+}
+
+// isPart reports whether m is a further part of a message that waits. In a group
+// only the first part is addressed to us.
+func (q *queue) isPart(m hermit.Message) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, rec := range slices.Backward(q.waiting) {
+		if sameSender(rec.Message, m) {
+			return follows(rec.Message, m)
+		}
+	}
+	return false
+}
+
+// refusal says why there is no room for m, if there is none.
+func (q *queue) refusal(m hermit.Message) string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	sameTask := func(other hermit.Message) bool {
+		return m.Task != nil && other.Task != nil && other.Task.Name == m.Task.Name
+	}
+	unfinished := q.turn != nil && sameTask(q.turn.m)
+	bytes := size(m)
+	for _, rec := range q.waiting {
+		unfinished = unfinished || sameTask(rec.Message)
+		bytes += size(rec.Message)
+	}
+	switch {
+	case unfinished:
+		return fmt.Sprintf("Skipped: the last run of %s has not finished.", m.Task.Name)
+	case len(q.waiting) >= maxQueued || bytes > maxQueuedBytes:
+		return fmt.Sprintf("The queue is full: %d messages are waiting. This one was not kept; send it again later.", len(q.waiting))
+	}
+	return ""
+}
+
+func size(m hermit.Message) int { return len(m.Text) + len(m.Quote) }
+
+// steerable returns the key of the running turn if m may steer it, or "". A
+// message never overtakes an earlier one of its chat.
+func (q *queue) steerable(m hermit.Message) string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t := q.turn
+	if t == nil || !t.steering.admits(m) || q.held() {
+		return ""
+	}
+	if slices.ContainsFunc(q.waiting, func(rec *record) bool { return rec.Message.Chat == m.Chat && rec.Steers != t.key }) {
+		return ""
+	}
+	return t.key
+}
+
+// correction takes the oldest message that is meant for the turn with that key.
+// If it only waits for its parts, correction says how long.
+func (q *queue) correction(key string) (in batch, wait time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers == key })
+	if i < 0 || q.held() {
+		return batch{}, 0
+	}
+	in, wait = q.assemble(q.waiting[i])
+	if wait > 0 {
+		return batch{}, wait
+	}
+	return in, 0
+}
+
+// unsteer makes ordinary messages of those that are meant for a turn.
+func (q *queue) unsteer(key string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, rec := range q.waiting {
+		if rec.Steers == key {
+			rec.Steers = ""
+		}
+	}
+}
+
+// untold returns a notice with that text for each chat that has messages whose
+// senders do not know yet that they wait. Those count as told from then on.
+func (q *queue) untold(text string) (notices []hermit.Reply) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	told := map[hermit.Chat]bool{}
+	for _, rec := range slices.Backward(q.waiting) {
+		steers := q.turn != nil && rec.Steers == q.turn.key && q.turn.steering.admits(rec.Message) && !q.held()
+		if steers || rec.told != "" || rec.Kind == welcome || rec.Message.Task != nil {
+			continue
+		}
+		rec.told = text
+		if !told[rec.Message.Chat] {
+			notices = append(notices, rec.reply(hermit.Notice, text))
+		}
+		told[rec.Message.Chat] = true
+	}
+	return notices
+}
+
+// retell makes it news if a message is held again, even for the same reason.
+func (q *queue) retell() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, rec := range q.waiting {
+		if rec.told != "" {
+			rec.told = toldToWait
+		}
+	}
+}

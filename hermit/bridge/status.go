@@ -1,0 +1,93 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
+)
+
+// A status keeps an agent's status and usage files true.
+type status struct {
+	agent hermit.Agent
+	warn  func(doing string, err error)
+}
+
+func statusOf(b *Bridge) status { return status{b.agent(), b.warn} }
+
+func now() hermit.UnixTime { return hermit.UnixTime(time.Now().Unix()) }
+
+func (s status) update(change func(*hermit.Status)) {
+	s.warn("update the status", s.agent.UpdateStatus(change))
+}
+
+// noteEnd records the end of a turn. One that never began leaves a hibernated
+// agent's "paused" as it is.
+func (s status) noteEnd(err error) {
+	if errors.As(err, new(*hermit.HoldError)) {
+		return
+	}
+	s.update(func(st *hermit.Status) {
+		if st.Activity == hermit.Running {
+			st.Activity = hermit.Idle
+			st.LastStop = now()
+		}
+		st.WaitingFor = ""
+		st.LastError = ""
+		st.SignedOut = errors.Is(err, hermit.ErrSignedOut)
+		if err != nil && !endedByUs(err) {
+			st.LastError = clip(internal.OneLine(err.Error()), 500)
+		}
+	})
+}
+
+func endedByUs(err error) bool {
+	return errors.As(err, new(stopped)) || errors.Is(err, context.Canceled) || errors.Is(err, hermit.ErrInterrupted)
+}
+
+// settle makes the status true of an agent with no session open.
+func (s status) settle() {
+	state, _ := s.agent.State() // a broken file is replaced
+	settled := func(st hermit.Status) hermit.Status {
+		if st.Activity == hermit.Running || st.Activity == "" && state.Paused == nil {
+			st.Activity = hermit.Idle
+		}
+		st.WaitingFor = ""
+		st.Tasks = 0
+		return st
+	}
+	if settled(state.Status) != state.Status {
+		s.update(func(st *hermit.Status) { *st = settled(*st) })
+	}
+}
+
+// account counts a turn, and returns a notice if the context has passed a mark.
+func (s status) account(res hermit.Result, aside bool) string {
+	if res.Usage == (hermit.Usage{}) && res.Context == 0 {
+		return ""
+	}
+	before, _ := s.agent.Spending() // a broken count starts again
+	if before.Session != res.Session {
+		before.Context = 0
+	}
+	if aside {
+		res.Session = ""
+	}
+	s.warn("count the usage", s.agent.Spend(res))
+	for _, mark := range []int64{950e3, 800e3, 600e3, 400e3, 200e3, 100e3} {
+		if !aside && before.Context < mark && res.Context >= mark {
+			return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. %s", mark/1000, contextAdvice(res))
+		}
+	}
+	return ""
+}
+
+func contextAdvice(res hermit.Result) string {
+	if res.NoCompact {
+		return "Send /reset to start a new conversation."
+	}
+	return "Send /compact to summarise it, or /reset to start a new conversation."
+}

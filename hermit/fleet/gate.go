@@ -1,0 +1,24 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+)
+
+// blindRetry is how long an outage holds when no reset time is known.
+const blindRetry = 15 * time.Minute
+
+// setUpGate makes /pause and /resume the owner's, for the whole fleet, and each
+// outage a standing problem.
+func (f *Fleet) setUpGate(paused bool) {
+	f.gate.Paused = paused
+	f.gate.Retry = blindRetry
+	f.gate.Permit = f.ownerOnly
+	f.gate.Save = func(paused bool) error { return f.remember(func(s *stored) { s.Paused = paused }) }
+	f.gate.OnOutage = func(host string, cause error) {
+		if cause != nil {
+			cause = fmt.Errorf("agents on %s are on hold: %w", host, cause)
+		}
+		f.report("outage/"+host, cause)
+	}
+}
