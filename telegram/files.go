@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	tg "github.com/go-telegram-bot-api/telegram-bot-api/v5"
 	_ "golang.org/x/image/webp"
@@ -112,8 +113,7 @@ func (o *outgoing) excuse(ctx context.Context, name string, cause error) error {
 // server run with --local has no such limit, and its files are read from its
 // folder. After an error, w may hold part of the file.
 func (b *Bot) Fetch(ctx context.Context, a hermit.Attachment, w io.Writer) error {
-	var f file
-	err := b.paced(ctx, "", classFree, func() error { return b.call(ctx, "getFile", tg.Params{"file_id": a.Ref}, &f) })
+	f, err := b.locate(ctx, a.Ref)
 	switch {
 	case errors.Is(err, hermit.ErrTooLarge):
 		return fmt.Errorf("%w; a bot can download at most 20 MB", err)
@@ -145,6 +145,20 @@ func (b *Bot) Fetch(ctx context.Context, a hermit.Attachment, w io.Writer) error
 		}
 		return err
 	})
+}
+
+// locate asks where a file is. Telegram refuses one that it cannot get just now
+// in the words that it has for one that is gone, so that is tried a few times.
+func (b *Bot) locate(ctx context.Context, id string) (f file, err error) {
+	for attempt := 1; ; attempt++ {
+		err = b.paced(ctx, "", classFree, func() error { return b.call(ctx, "getFile", tg.Params{"file_id": id}, &f) })
+		if attempt == 5 || !refusal(err).says("temporarily unavailable") {
+			return f, err
+		}
+		if err := sleep(ctx, backoff(attempt, time.Second, 8*time.Second)); err != nil {
+			return f, err
+		}
+	}
 }
 
 // copyLocal reads a file that a server run with --local has put on its disk, in

@@ -188,3 +188,19 @@ func TestMenuAndLink(t *testing.T) {
 		r.True(err != nil)
 	})
 }
+
+func TestFetchRidesOutAFileThatIsUnavailable(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.receive(r.bot)
+		r.direct.Send(telegramtest.Post{File: &telegramtest.File{Name: "a.txt", Data: []byte("data")}})
+		file := r.one().Files[0]
+		r.fake.Inject(telegramtest.Fault{Kind: telegramtest.ServerError, Method: "getFile", Times: 2})
+		var got bytes.Buffer
+		r.NoErr(r.bot.Fetch(r.ctx, file, &got))
+		r.Equal(got.String(), "data")
+		r.Equal(r.fake.Calls("getFile")[0].Code, 400)
+
+		r.fake.Inject(telegramtest.Fault{Kind: telegramtest.Flood, Method: "getFile", Times: -1})
+		r.True(errors.Is(r.bot.Fetch(r.ctx, file, &got), hermit.ErrUndeliverable))
+	})
+}

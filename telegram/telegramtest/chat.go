@@ -122,8 +122,12 @@ func (c *Chat) Tap(m Message, label string) error {
 	defer s.change()()
 	b, r, id := s.bots[m.From.ID], c.room.current(), strconv.FormatInt(s.next(), 10)
 	b.taps[id] = time.Now()
+	tapped := r.wire(&m)
+	if r.find(m.ID) == nil { // of a deleted message no more is told, not even its topic
+		tapped = object{"message_id": m.ID, "chat": tapped["chat"], "date": 0}
+	}
 	b.push("callback_query", object{
-		"id": id, "from": c.user.wire(), "message": r.wire(&m), "chat_instance": fmt.Sprint(r.id), "data": m.Buttons[i].Data,
+		"id": id, "from": c.user.wire(), "message": tapped, "chat_instance": fmt.Sprint(r.id), "data": m.Buttons[i].Data,
 	})
 	return nil
 }

@@ -212,6 +212,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	no := b.admit(token)
 	if no == nil {
 		no = fault.refusal()
+		if strings.EqualFold(req.method, "getFile") && (fault.Kind == ServerError || fault.Kind == Flood) {
+			no = badRequest("wrong file_id or the file is temporarily unavailable") // the server hides the cause
+		}
 	}
 	if no == nil && (fault.Kind == "" || fault.Kind == DropAfter) {
 		result, no = b.dispatch(req)
