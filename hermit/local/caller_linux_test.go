@@ -53,3 +53,31 @@ func TestTheLargestTextArrivesWhateverItHolds(t *testing.T) {
 	is.NoErr(err)
 	is.True((<-stored).Text == text)
 }
+
+func TestACallerThatIsNotTheOwnerCannotSteer(t *testing.T) {
+	is := is.New(t)
+	if root := os.Getenv("STEER_AND_LEAVE"); root != "" {
+		conn, err := net.Dial("unix", hermit.Root(root).Private("fleet.sock"))
+		is.NoErr(err)
+		_, err = conn.Write([]byte(`{"op":"chat","agent":"a","steer":true}` + "\n" + `{"id":"1","said":"aGk="}` + "\n"))
+		is.NoErr(err)
+		return
+	}
+	home, _ := hermittest.Scratch(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	s := &local.Server{Root: hermit.Root(home)}
+	s.OnReady = func() {
+		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = []string{"STEER_AND_LEAVE=" + home}
+		is.NoErr(cmd.Run())
+	}
+	var heard hermit.Message
+	_ = s.Receive(ctx, func(m hermit.Message) error {
+		heard = m
+		stop()
+		return nil
+	})
+	is.Equal(heard.Text, "hi")
+	is.True(heard.Queue)
+}

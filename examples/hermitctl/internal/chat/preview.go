@@ -32,7 +32,7 @@ type preview struct {
 // show puts text in place of what shows. An empty text leaves nothing.
 func (p *preview) show(text string) {
 	if text == "" && p.text != "" {
-		fmt.Fprint(p.terminal, eraseBelow)
+		fmt.Fprint(p.terminal, erase())
 	}
 	p.text = text
 	p.draw()
@@ -51,14 +51,26 @@ func (p *preview) draw() {
 	// one into which that can wrap.
 	rows := lastRows(p.text, columns, height-3)
 	if len(rows) == 0 {
-		fmt.Fprint(p.terminal, eraseBelow)
+		fmt.Fprint(p.terminal, erase())
 		return
 	}
 	room := len(rows) + 1
 	// One write, so that no echo gets in between. With wrapping off, a character
 	// that is wider than we think cannot add a row.
-	fmt.Fprint(p.terminal, eraseBelow+strings.Repeat(rowDown, room)+fmt.Sprintf("\x1b[%dA", room)+
+	fmt.Fprint(p.terminal, erase()+strings.Repeat(rowDown, room)+fmt.Sprintf("\x1b[%dA", room)+
 		saveCursor+wrapOff+"\r\n\r\n"+strings.Join(rows, "\r\n")+wrapOn+restoreCursor)
+}
+
+// erase returns what erases all from the cursor on.
+//
+// After a character in the last column the cursor waits to wrap. A move ends
+// that, and the next key would show in that character's place. In tmux and
+// screen a space and a backspace wrap it first, and otherwise change nothing.
+func erase() string {
+	if name := os.Getenv("TERM"); strings.HasPrefix(name, "tmux") || strings.HasPrefix(name, "screen") {
+		return " \b" + eraseBelow
+	}
+	return eraseBelow
 }
 
 // lastRows returns the last n rows that text fills in a window of that width.
