@@ -106,8 +106,8 @@ func TestModelCompactAndUsage(t *testing.T) {
 		r.restart()
 		r.is.Equal(model(), "edited")
 
-		r.has(r.talk("/compact").Text, "compacted")
-		r.is.Equal(r.host.Calls()[3].Prompt, hermit.Prompt{Compact: true})
+		r.has(r.talk("/compact keep the plan").Text, "compacted")
+		r.is.Equal(r.host.Calls()[3].Prompt, hermit.Prompt{Compact: true, Focus: "keep the plan"})
 		r.talk("/reset")
 		r.talk("x")
 		r.has(r.talk("/usage").Text, "Today: 400 tokens in", "conversation: 100 tokens in")

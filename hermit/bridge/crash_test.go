@@ -216,18 +216,12 @@ func checkLives(messages []hermit.Message, lives []life) error {
 
 func TestTurnCutTwiceIsSetAside(t *testing.T) {
 	bubble(t, func(r *rig) {
-		root := string(r.Agent.Root)
 		r.start()
 		id := r.send(hang)
 		next := r.send("next")
 		for range 2 {
 			pass(time.Second)
-			files := readTree(root)
-			r.stop()
-			writeTree(r.t.(*testing.T), root, files)
-			r.ch = new(hermittest.Channel)
-			r.Channel = r.ch
-			r.restart()
+			r.crash()
 		}
 		r.has(r.answer(id).Text, "twice", "set aside")
 		r.answer(next)

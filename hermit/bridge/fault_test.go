@@ -309,3 +309,19 @@ func FuzzRecord(f *testing.F) {
 		r.is.Equal(r.answer("after").Text, "ok")
 	})
 }
+
+func TestAPostFollowsADeletedHomeTopic(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.Home = func() (hermit.Chat, bool) { return hermit.Chat{ID: "-1", Topic: "deleted"}, true }
+		r.ch.OnSend = func(_ context.Context, reply hermit.Reply) error {
+			if reply.Chat.Topic != "" {
+				return hermit.ErrTopicGone
+			}
+			return nil
+		}
+		r.start()
+		r.is.NoErr(r.Post(hermit.Reply{Text: "news"}))
+		pass(0)
+		r.is.Equal(r.saying("news")[0].Chat, hermit.Chat{ID: "-1"})
+	})
+}

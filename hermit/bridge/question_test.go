@@ -3,6 +3,8 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -128,5 +130,74 @@ func TestQuestionOfAClosedTerminalGoesHome(t *testing.T) {
 		r.ch.Say("8", "one") // whom the question cannot reach
 		r.talk("no question")
 		r.is.Equal(time.Since(began), time.Duration(0))
+	})
+}
+
+// permitting makes the agent ask whether it may run its prompt as a command.
+func (r *rig) permitting() {
+	r.host.OnTurn = func(ctx context.Context, c call) (hermit.Result, error) {
+		choice, err := c.Spec.Ask(ctx, hermit.Question{
+			Text: "Allow mcp__kit__run?\n\n" + c.Prompt.Text, Permission: true, Options: []hermit.Option{{Label: "Allow"}, {Label: "Deny"}},
+			Tool: "run", Scope: c.Prompt.Text, Syntax: "sh",
+		})
+		return hermit.Result{Text: fmt.Sprint(choice.Options, err)}, nil
+	}
+	r.start()
+}
+
+func (r *rig) permission() delivery {
+	pass(0)
+	asked := slices.DeleteFunc(r.ch.Deliveries(), func(d delivery) bool { return len(d.Buttons) == 0 })
+	return asked[len(asked)-1]
+}
+
+func TestAGrantLastsUntilReset(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.permitting()
+		id := r.send("make")
+		q := r.permission()
+		r.is.Equal(q.Text, "Allow mcp\\_\\_kit\\_\\_run?\n\n```sh\nmake\n```\n\nTap one. Typed words refuse, and are passed on.")
+		r.is.Equal([]string{q.Buttons[0].Label, q.Buttons[1].Label, q.Buttons[2].Label}, []string{"Allow", "Deny", "Allow for this conversation"})
+		r.tap(q, 2)
+		r.is.Equal(r.answer(id).Text, "[0] <nil>")
+		r.restart()
+		r.is.Equal(r.talk("make").Text, "[0] <nil>")
+		for _, text := range []string{"make install", "/reset", "make"} {
+			id := r.send(text)
+			if text != "/reset" {
+				r.tap(r.permission(), 1)
+				r.is.Equal(r.answer(id).Text, "[1] <nil>")
+			}
+		}
+	})
+}
+
+func TestALongRequestCanBeReadToItsEnd(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.permitting()
+		long := strings.Repeat("step ```\n", 1000) + "the end"
+		id := r.send(long)
+		r.tap(r.permission(), 0)
+		r.answer(id)
+		pass(0)
+		r.has(r.kept()[0], "````sh\n"+long)
+		r.has(r.kept()[1], "above", "Answered: Allow")
+
+		huge := strings.Repeat(long, 10)
+		r.send(huge)
+		r.permission()
+		r.is.Equal(string(r.saying("The file has all")[0].Contents[0]), huge)
+	})
+}
+
+func TestAQuestionStopsTheTurnsClock(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.Timeout = time.Minute
+		r.AskTimeout = time.Hour
+		r.permitting()
+		id := r.send("make")
+		pass(59 * time.Minute)
+		r.tap(r.permission(), 0)
+		r.is.Equal(r.answer(id).Text, "[0] <nil>")
 	})
 }

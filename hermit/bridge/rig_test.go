@@ -21,6 +21,8 @@ const owner = "7"
 
 var hang = hermittest.Script(hermittest.Step{Tool: "Read"}, hermittest.Step{Hang: true})
 
+var script = hermittest.Script
+
 type (
 	step     = hermittest.Step
 	call     = hermittest.Call
@@ -67,7 +69,7 @@ func (r *rig) start() {
 // restart goes on with a new Bridge on the same files.
 func (r *rig) restart() {
 	r.stop()
-	r.Bridge = &Bridge{Agent: r.Agent, Host: r.host, Channel: r.Channel, Allow: r.Allow, Role: r.Role, Model: r.Model}
+	r.Bridge = &Bridge{Agent: r.Agent, Host: r.host, Channel: r.Channel, Allow: r.Allow, Role: r.Role, Model: r.Model, Steer: r.Steer, Stream: r.Stream}
 	r.start()
 }
 
@@ -136,4 +138,28 @@ func (r *rig) backlog() (waiting, setAside int, held string) {
 	b, err := ReadBacklog(r.Agent)
 	r.is.NoErr(err)
 	return b.Waiting, b.SetAside, b.Held
+}
+
+// kept lists the texts that stay in the chat, as they now read.
+func (r *rig) kept() (texts []string) {
+	for _, d := range r.ch.Deliveries() {
+		if n := len(d.Edits); n > 0 {
+			d.Text = d.Edits[n-1].Text
+		}
+		if !d.Deleted && d.Text != "" {
+			texts = append(texts, d.Text)
+		}
+	}
+	return texts
+}
+
+// crash goes on from the files as they are now, on a channel that has seen nothing.
+func (r *rig) crash() {
+	root := string(r.Agent.Root)
+	files := readTree(root)
+	r.stop()
+	writeTree(r.t.(*testing.T), root, files)
+	r.ch = new(hermittest.Channel)
+	r.Channel = r.ch
+	r.restart()
 }

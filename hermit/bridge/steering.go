@@ -163,7 +163,7 @@ func (s *steering) sign(rec *record, text string) {
 	reply := rec.reply(hermit.Notice, text)
 	reply.Quiet = true
 	l := s.t.b.outbox.newRemark(reply)
-	l.fold = fold{key: rec.key, replaces: true}
+	l.fold = fold{key: "sign " + s.t.key, replaces: true}
 	s.t.b.outbox.add(l)
 }
 
