@@ -39,7 +39,7 @@ func onSmallDisk(t *testing.T, test func(w *world)) {
 		test(w)
 		return
 	}
-	bin, err := binary()
+	bin, err := binary(t)
 	is.NoErr(err)
 	cmd := exec.Command(os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 	cmd.Env = append(os.Environ(), "SMALL_DISK_HERMITCTL="+bin)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,26 +43,10 @@ func codeBlocks(t *testing.T, language string, check func(page, code string)) {
 	is.New(t).True(found > 0)
 }
 
-// buildProgram compiles the source of a main package as part of this module.
-func (w *world) buildProgram(source string) string {
-	is := is.New(w.t)
-	dir := w.t.TempDir()
-	inModule, err := filepath.Abs("fromdocs/main.go")
-	is.NoErr(err)
-	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{inModule: dir + "/main.go"}})
-	is.NoErr(err)
-	is.NoErr(os.WriteFile(dir+"/main.go", []byte(source), 0o644))
-	is.NoErr(os.WriteFile(dir+"/overlay.json", overlay, 0o644))
-	if out, err := exec.Command("go", "build", "-overlay", dir+"/overlay.json", "-o", dir+"/main", inModule).CombinedOutput(); err != nil {
-		w.t.Fatalf("%v\n%s\n%s", err, out, source)
-	}
-	return dir + "/main"
-}
-
 func TestTheManualsGoCodeBuildsAndTheREADMEsRuns(t *testing.T) {
 	t.Parallel()
 	w, programs := newWorld(t), map[string]string{}
-	codeBlocks(t, "go", func(page, code string) { programs[page] = w.buildProgram(code) })
+	codeBlocks(t, "go", func(page, code string) { programs[page] = buildSource(t, code, racesOf(t)) })
 
 	w.useCodex().Script(step{Text: "It runs agents."})
 	cmd := exec.Command(programs[readme])

@@ -3,12 +3,10 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,26 +19,6 @@ import (
 // because it is not a speed target.
 const patience = 90 * time.Second
 
-var binDir string
-
-// binary builds hermitctl, once.
-var binary = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(binDir, "hermitctl")
-	if out, err := exec.Command("go", "build", "-o", path, ".").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return path, nil
-})
-
-func TestMain(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "hermitctl"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(binDir)
-	m.Run()
-}
-
 // A world is a scratch home with a fleet root, in which the built hermitctl runs.
 type world struct {
 	t    testing.TB
@@ -52,7 +30,7 @@ type world struct {
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
-	bin, err := binary()
+	bin, err := binary(t)
 	is.New(t).NoErr(err)
 	w := &world{t: t, bin: bin}
 	w.home, w.env = hermittest.Scratch(t)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -31,8 +32,12 @@ func Skip(t testing.TB, reason string) {
 // Scratch returns a new folder, removed after the test, and an environment
 // built from nothing in which it is HOME. The path is short enough to hold a
 // Unix socket, and tmux's goes there too.
+//
+// Under the race detector, a race in any process that has this environment
+// fails the test, however the process ends.
 func Scratch(t testing.TB) (home string, env []string) {
 	t.Helper()
+	races := watchRaces(t)
 	home, err := os.MkdirTemp("", "hk")
 	if err == nil {
 		home, err = filepath.EvalSymlinks(home)
@@ -45,8 +50,8 @@ func Scratch(t testing.TB) (home string, env []string) {
 	if err := os.Mkdir(temp, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	return home, []string{
+	return home, slices.Concat([]string{
 		"HOME=" + home, "TMPDIR=" + temp, "TMUX_TMPDIR=" + temp,
 		"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "SHELL=/bin/bash",
-	}
+	}, races)
 }
