@@ -27,6 +27,15 @@ const turnPatience = 2 * time.Minute
 // A stand-in model reads the script with [ParseScript] and [StepAt], and must
 // obey Text, Recall, Shell, Hang, Status and Usage. The host must report
 // Result.Usage, and as Result.Context the size of the turn's last request.
+//
+// A made-up bot token is put into the process's environment and into that of
+// [Scratch], and must not reach the agent's commands.
+//
+// What is optional is checked only where a host shows that it has it. One that
+// sets Event.Turn or fires EventText must deliver the Text of a Shell step.
+// Deltas must add up to what was said. A session that is a [hermit.Steerer], a
+// [hermit.Interrupter] or a [hermit.ModelSetter] must keep that contract or
+// return errors.ErrUnsupported; its model obeys a script in a steer.
 func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 	for name, check := range map[string]func(*hostTrial){
 		"Answers":                  (*hostTrial).answers,
@@ -40,9 +49,22 @@ func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 		"LostSession":              (*hostTrial).lostSession,
 		"TypesFailures":            (*hostTrial).typesFailures,
 		"RefusesBadSpecs":          (*hostTrial).refusesBadSpecs,
+		tokenCheck:                 (*hostTrial).keepsTheToken,
+		"RecordsItsProcesses":      (*hostTrial).recordsProcesses,
+		"CompactIsNoPrompt":        (*hostTrial).compactIsNoPrompt,
+		"CancelWithACause":         (*hostTrial).cancelWithACause,
+		"EachWordComesOnce":        (*hostTrial).eachWordComesOnce,
+		"DeltasAddUp":              (*hostTrial).deltasAddUp,
+		"SteersBetweenTools":       (*hostTrial).steers,
+		"RefusedSteerNeverRuns":    (*hostTrial).refusedSteer,
+		"InterruptKeepsJobs":       (*hostTrial).interrupts,
+		"SetModelKeepsJobs":        (*hostTrial).setsModel,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name == tokenCheck {
+				plantToken(t)
+			}
 			root, _ := Scratch(t)
 			h := &hostTrial{T: t, host: newHost(t), agent: hermit.Agent{Root: hermit.Root(root), Name: "agent"}}
 			h.must(os.Mkdir(h.agent.Dir(), 0o700))
@@ -55,6 +77,8 @@ type hostTrial struct {
 	*testing.T
 	host  hermit.Host
 	agent hermit.Agent
+	// stream is Spec.Stream.
+	stream bool
 
 	mu     sync.Mutex
 	events []hermit.Event
@@ -77,6 +101,7 @@ func (h *hostTrial) expect(ok bool, format string, args ...any) {
 func (h *hostTrial) spec(resume string) hermit.Spec {
 	return hermit.Spec{
 		Agent: &h.agent, Role: hermit.FullAccess, Resume: resume, Env: []string{"SUITE_WORD=from the spec"},
+		Stream: h.stream,
 		OnEvent: func(e hermit.Event) {
 			h.mu.Lock()
 			defer h.mu.Unlock()
@@ -142,14 +167,18 @@ func (h *hostTrial) process(file string) hermit.Process {
 	}
 }
 
+// start starts a turn, and returns a way to wait for it.
+func (h *hostTrial) start(ctx context.Context, s hermit.Session, text string, steps ...Step) func() (hermit.Result, error) {
+	wait := sync.OnceValues(func() (hermit.Result, error) { return h.try(ctx, s, text, steps...) })
+	go func() { _, _ = wait() }()
+	return wait
+}
+
 // begin starts a turn whose command ignores SIGTERM and never ends, and returns
 // that process and a way to wait for the turn.
 func (h *hostTrial) begin(ctx context.Context, s hermit.Session, text string) (hermit.Process, func() (hermit.Result, error)) {
 	h.Helper()
-	wait := sync.OnceValues(func() (hermit.Result, error) {
-		return h.try(ctx, s, text, Step{Shell: `sh -c 'trap "" TERM; echo $$ > busy.pid; exec sleep 600'`})
-	})
-	go func() { _, _ = wait() }()
+	wait := h.start(ctx, s, text, Step{Shell: `sh -c 'trap "" TERM; echo $$ > busy.pid; exec sleep 600'`})
 	return h.process("busy.pid"), wait
 }
 
@@ -239,12 +268,53 @@ func (h *hostTrial) cancelKeepsAFirstTurn() {
 	h.remembers(h.open(r.Session), r.Session, "the first words")
 }
 
+func (h *hostTrial) cancelWithACause() {
+	s := h.open("")
+	ctx, cancel := context.WithCancelCause(h.Context())
+	_, wait := h.begin(ctx, s, "work")
+	cancel(errors.New("the user said stop"))
+	_, err := wait()
+	h.expect(errors.Is(err, context.Canceled), "a cancel with a cause gave %v, which does not wrap context.Canceled", err)
+	_, err = h.try(ctx, s, "too late")
+	h.expect(errors.Is(err, context.Canceled), "a turn cancelled ahead gave %v, which does not wrap context.Canceled", err)
+}
+
+func (h *hostTrial) keepsTheToken() {
+	h.say(h.open(""), "look", Step{Shell: "env > env.txt"})
+	env, err := h.agent.ReadFile("env.txt")
+	h.must(err)
+	h.expect(!strings.Contains(string(env), plantedToken), "a bot token reached the agent's command: use hermit.ChildEnv")
+}
+
+func (h *hostTrial) recordsProcesses() {
+	busy, _ := h.begin(h.Context(), h.open(""), "work")
+	owner, found := hermit.Trace(h.agent.Root.Groups(), busy.PID)
+	h.expect(found, "the agent's command is not on record, so no sweep would end it after a crash: use Spec.Group")
+	h.expect(owner == hermit.Owner{Agent: h.agent.Name, Role: hermit.FullAccess}, "the agent's command is on record for %+v", owner)
+}
+
+func (h *hostTrial) compactIsNoPrompt() {
+	s := h.open("")
+	before := h.say(s, "before")
+	ctx, cancel := context.WithTimeout(h.Context(), turnPatience)
+	defer cancel()
+	_, err := s.Turn(ctx, hermit.Prompt{Compact: true, Text: "not for the model"})
+	if !errors.Is(err, errors.ErrUnsupported) {
+		h.must(err)
+		h.expect(!before.NoCompact, "the host says NoCompact, and took Compact")
+	}
+	heard := h.say(s, "recall", Step{Recall: true}).Text
+	asPrompt := strings.Contains(heard, "not for the model") || slices.Contains(strings.Split(heard, "\n"), "/compact")
+	h.expect(!asPrompt, "Compact was taken for a prompt:\n%s", heard)
+}
+
 func (h *hostTrial) closeInterrupts() {
 	s := h.open("")
 	busy, wait := h.begin(h.Context(), s, "work")
 	h.must(s.Close())
 	h.expect(!busy.Alive(), "the command outlived Close")
-	all := []hermit.EventKind{hermit.EventSession, hermit.EventTurnStart, hermit.EventTool, hermit.EventMessage, hermit.EventTasks, hermit.EventTurnEnd}
+	all := []hermit.EventKind{hermit.EventSession, hermit.EventTurnStart, hermit.EventTool, hermit.EventMessage, hermit.EventTasks, hermit.EventTurnEnd,
+		hermit.EventText, hermit.EventToolResult, hermit.EventUsage}
 	before := len(h.seen(all...))
 	_, err := wait()
 	h.expect(err != nil, "a turn that Close cut succeeded")
@@ -253,11 +323,17 @@ func (h *hostTrial) closeInterrupts() {
 	h.expect(len(h.seen(all...)) == before, "events fired after Close: %+v", h.seen(all...)[before:])
 }
 
-func (h *hostTrial) detachedJob() {
+// detach has a turn leave a job running, and returns that and the session's id.
+func (h *hostTrial) detach(s hermit.Session) (hermit.Process, string) {
+	h.Helper()
 	Program(h, "setsid")
+	r := h.say(s, "detach", Step{Shell: `setsid sh -c 'echo $$ > job.pid; exec sleep 600' </dev/null >/dev/null 2>&1 & until [ -s job.pid ]; do sleep 0.05; done`})
+	return h.process("job.pid"), r.Session
+}
+
+func (h *hostTrial) detachedJob() {
 	s := h.open("")
-	h.say(s, "detach", Step{Shell: `setsid sh -c 'echo $$ > job.pid; exec sleep 600' </dev/null >/dev/null 2>&1 & until [ -s job.pid ]; do sleep 0.05; done`})
-	job := h.process("job.pid")
+	job, _ := h.detach(s)
 	h.say(s, "another turn")
 	h.expect(job.Alive(), "a detached job did not survive a normal turn")
 	h.must(s.Close())

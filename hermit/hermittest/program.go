@@ -53,5 +53,5 @@ func Scratch(t testing.TB) (home string, env []string) {
 	return home, slices.Concat([]string{
 		"HOME=" + home, "TMPDIR=" + temp, "TMUX_TMPDIR=" + temp,
 		"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "SHELL=/bin/bash",
-	}, races)
+	}, races, planted(t))
 }

@@ -220,6 +220,9 @@ func (s *scriptedSession) Close() error {
 	s.closed = true
 	s.events.Unlock()
 	s.end()
+	if turn, _ := s.running(); turn != nil {
+		turn.cancel(nil) // at once, or the script would go on when its command is killed
+	}
 	s.host.closed(s)
 	return s.kill()
 }
