@@ -70,6 +70,9 @@ func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if err := spec.Role.Check(); err != nil {
 		return nil, err
 	}
+	if spec.Role == hermit.Reviewer && spec.Resume != "" {
+		return nil, errors.New("a reviewer is always a fresh session, and cannot resume one")
+	}
 	if hold := h.whileBorrowed(); hold != nil {
 		return nil, hold // the borrower may move on from spec.Resume
 	}
