@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // Label starts every answer.
@@ -15,16 +16,28 @@ const Label = "[echo host: no model read this, because neither claude nor codex 
 // Host answers each prompt with the prompt.
 type Host struct{}
 
-// Open never fails, and ignores Spec.Resume so that a real conversation is kept.
-func (Host) Open(context.Context, hermit.Spec) (hermit.Session, error) { return session{}, nil }
-
-type session struct{}
-
-func (session) Turn(_ context.Context, p hermit.Prompt) (hermit.Result, error) {
-	if p.Compact {
-		return hermit.Result{}, errors.ErrUnsupported
-	}
-	return hermit.Result{Text: Label + "\n\n" + p.Text}, nil
+// Open ignores Spec.Resume, and no turn names a session, so that a real
+// conversation is kept.
+func (Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
+	spec.Resume = ""
+	return (&session.Host{Driver: driver{}}).Open(ctx, spec)
 }
 
-func (session) Close() error { return nil }
+type driver struct{}
+
+func (driver) Dial(_ context.Context, _ *session.Plan, out *session.Output) (session.Conn, error) {
+	return conn{out}, nil
+}
+
+type conn struct{ out *session.Output }
+
+func (c conn) Start(_ context.Context, p hermit.Prompt) error {
+	if p.Compact {
+		return errors.ErrUnsupported
+	}
+	c.out.Emit(hermit.Event{Kind: hermit.EventTurnStart})
+	c.out.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Result: hermit.Result{Text: Label + "\n\n" + p.Text, NoCompact: true}})
+	return nil
+}
+
+func (conn) Close(error) error { return nil }
