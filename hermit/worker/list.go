@@ -130,14 +130,22 @@ func (c *Crew) pull(ctx context.Context, r record) *PullRequest {
 		asking, cancel := context.WithTimeout(ctx, ghPatience)
 		defer cancel()
 		// A failure is kept too, so that a signed-out or offline gh slows one call in 30 s.
-		answer, _ = c.command(asking, r.Repo, gh, "pr", "list", "--head", r.Branch, "--state", "all", "--limit", "1", "--json", "number,state,url").Output()
+		answer, _ = c.command(asking, r.Repo, gh, "pr", "list", "--head", r.Branch, "--state", "all", "--limit", "1", "--json", "number,state,url,createdAt").Output()
 		if _, err := c.read(r.Slug); err == nil && ctx.Err() == nil {
 			_ = hermit.WriteFile(cache, answer)
 		}
 	}
-	var pulls []PullRequest
+	var pulls []struct {
+		PullRequest
+		Created time.Time `json:"createdAt"`
+	}
 	if json.Unmarshal(answer, &pulls) != nil || len(pulls) == 0 {
 		return nil
 	}
-	return &pulls[0]
+	// GitHub remembers a branch's name after the branch is gone.
+	newest := pulls[0]
+	if newest.State != "OPEN" && newest.Created.Before(r.Started) {
+		return nil
+	}
+	return &newest.PullRequest
 }

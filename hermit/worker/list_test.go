@@ -34,11 +34,11 @@ func TestListAsksGHOnceIn30Seconds(t *testing.T) {
 	r.True(r.list()[0].Pull == nil) // there is no gh
 
 	r.sh(r.home, `printf '#!/bin/sh\necho "$PWD $*" >>"$HOME/calls"\ncat "$HOME/answer"\n' >gh; chmod +x gh
-		echo '[{"number":12,"state":"OPEN","url":"https://example.invalid/12"}]' >answer`)
+		echo '[{"number":12,"state":"OPEN","url":"https://example.invalid/12","createdAt":"2020-01-02T03:04:05Z"}]' >answer`)
 	for range 2 {
 		r.Equal(r.list()[0].Pull, &worker.PullRequest{Number: 12, State: "OPEN", URL: "https://example.invalid/12"})
 	}
-	r.Equal(r.sh(r.home, "cat calls"), r.repo+" pr list --head wt/job --state all --limit 1 --json number,state,url")
+	r.Equal(r.sh(r.home, "cat calls"), r.repo+" pr list --head wt/job --state all --limit 1 --json number,state,url,createdAt")
 
 	old := time.Now().Add(-31 * time.Second)
 	r.NoErr(os.Chtimes(filepath.Join(r.crew.Records, "job", "pull.json"), old, old))
@@ -47,4 +47,17 @@ func TestListAsksGHOnceIn30Seconds(t *testing.T) {
 		r.True(r.list()[0].Pull == nil)
 	}
 	r.Equal(r.sh(r.home, "wc -l <calls"), "2")
+}
+
+func TestListLeavesOutThePullOfAnEarlierWorkerOfThatName(t *testing.T) {
+	r := newRig(t, "stand-in")
+	r.spawn(r.spec("job", idles))
+	mergedPull := func(created time.Time) *worker.PullRequest {
+		answer := `[{"number":7,"state":"MERGED","createdAt":"` + created.UTC().Format(time.RFC3339) + `"}]`
+		r.NoErr(os.WriteFile(r.crew.GH, []byte("#!/bin/sh\necho '"+answer+"'\n"), 0o700))
+		r.NoErr(os.RemoveAll(filepath.Join(r.crew.Records, "job", "pull.json")))
+		return r.list()[0].Pull
+	}
+	r.True(mergedPull(time.Now().Add(-24*time.Hour)) == nil)
+	r.Equal(mergedPull(time.Now().Add(time.Minute)).Number, 7)
 }
