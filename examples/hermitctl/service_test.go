@@ -53,6 +53,18 @@ func TestServiceIsInstalledAndRemovedIdempotently(t *testing.T) {
 			w.env = append(w.env, "CLAUDE_CONFIG_DIR=/elsewhere")
 			do("install")
 			is.Equal(restarts(), 2)
+			w.hasText(w.fromHome("managers/"+name+".loaded"), "/elsewhere")
+
+			// A fleet takes a while to stop, and launchd lists it until then.
+			w.atHome("managers/"+name+".slow", "4")
+			w.env = append(w.env, "CLAUDE_CONFIG_DIR=/a/third")
+			do("install")
+			w.hasText(w.fromHome("managers/"+name+".loaded"), "/a/third")
+
+			do("uninstall")
+			do("install") // at once, as someone who starts afresh
+			is.True(w.isLoaded(name) && w.fromHome("managers/"+name+".ending") == "")
+			is.NoErr(os.Remove(filepath.Join(w.home, "managers", name+".slow")))
 
 			do("uninstall")
 			is.True(!w.isLoaded(name) && w.fromHome(file) == "")

@@ -14,7 +14,8 @@ import (
 
 // The service managers are scripted, since none runs in a test. A job is a file
 // in ~/managers: NAME.loaded, NAME.enabled or NAME.disabled, and NAME.says for
-// more of its properties. A call that has the text of ~/managers/refuse fails.
+// more of its properties. The fleet's NAME.loaded holds the unit that runs.
+// A call that has the text of ~/managers/refuse fails.
 const managersPreamble = `#!/bin/sh
 cd "$HOME/managers"
 echo "${0##*/} $*" >>calls
@@ -23,23 +24,50 @@ name=${name##*/}
 if [ -s refuse ] && echo "$*" | grep -qFf refuse; then echo "Failed to connect to bus" >&2; exit 1; fi
 `
 
-const scriptedSystemctl = managersPreamble + `case $2 in
+// As the real one, it refuses a unit that has no file, starts an edited unit as it
+// was until a daemon-reload, and unlinks a linked unit that is disabled.
+const scriptedSystemctl = managersPreamble + `[ "$1" = --user ] || { echo "Access denied" >&2; exit 1; }
+units=$HOME/.config/systemd/user
+case $2 in enable|disable|start|restart)
+  [ -e "$units/$name" ] || { echo "Unit file $name does not exist." >&2; exit 1; } ;;
+esac
+case $2 in
 show) cat "$name.says" 2>/dev/null
   [ -e "$name.loaded" ] && echo ActiveState=active || echo ActiveState=inactive
   [ -e "$name.enabled" ] && echo UnitFileState=enabled || echo UnitFileState=disabled ;;
+daemon-reload) rm -f ./*.read ;;
+link) ln -s "$3" "$units/$name" ;;
 enable) touch "$name.enabled" ;;
-start|restart) touch "$name.loaded" ;;
-disable) rm -f "$name.enabled" "$name.loaded" ;;
+start|restart) case $name in *.service)
+    [ -e "$name.read" ] || cp "$units/$name" "$name.read"
+    [ "$2" = start ] && [ -e "$name.loaded" ] || cp "$name.read" "$name.loaded" ;;
+  *) touch "$name.loaded" ;;
+  esac ;;
+disable) rm -f "$name.enabled"
+  [ "$3" != --now ] || rm -f "$name.loaded"
+  [ ! -L "$units/$name" ] || rm "$units/$name" ;;
+*) echo "Unknown command verb $2." >&2; exit 1 ;;
 esac
 `
 
-const scriptedLaunchctl = managersPreamble + `case $1 in
-print) [ -e "$name.loaded" ] || exit 113; cat "$name.says" 2>/dev/null || true ;;
-print-disabled) for f in *.disabled; do printf '\t"%s" => disabled\n' "${f%.disabled}"; done ;;
-enable) rm -f "$name.disabled" ;;
-disable) touch "$name.disabled" ;;
-bootout) rm "$name.loaded" ;;
-bootstrap) name=${name%.plist}; [ ! -e "$name.loaded" ] && [ ! -e "$name.disabled" ] && touch "$name.loaded" ;;
+// As the real one, it refuses to load a job that has no file, is disabled or is
+// loaded. After bootout a job with a file NAME.slow is listed for that many calls.
+const scriptedLaunchctl = managersPreamble + `job=${name%.plist}
+if [ -e "$job.ending" ]; then
+  left=$(cat "$job.ending")
+  if [ "$left" -gt 0 ]; then echo $((left - 1)) >"$job.ending"; else rm "$job.ending" "$job.loaded"; fi
+fi
+case $1 in
+print) [ -e "$job.loaded" ] || exit 113; cat "$job.says" 2>/dev/null || true ;;
+print-disabled) for f in *.disabled; do [ ! -e "$f" ] || printf '\t"%s" => disabled\n' "${f%.disabled}"; done ;;
+enable) rm -f "$job.disabled" ;;
+disable) touch "$job.disabled" ;;
+kickstart) [ -e "$job.loaded" ] || exit 113 ;;
+bootout) [ -e "$job.loaded" ] || exit 3
+  if [ -e "$job.slow" ]; then cp "$job.slow" "$job.ending"; else rm "$job.loaded"; fi ;;
+bootstrap) [ -e "$3" ] && [ ! -e "$job.loaded" ] && [ ! -e "$job.disabled" ] || { echo "Bootstrap failed: 5" >&2; exit 5; }
+  case $job in *.fleet) cp "$3" "$job.loaded" ;; *) touch "$job.loaded" ;; esac ;;
+*) echo "Unrecognized subcommand: $1" >&2; exit 1 ;;
 esac
 `
 
