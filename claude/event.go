@@ -2,6 +2,8 @@ package claude
 
 import (
 	"encoding/json"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -13,40 +15,54 @@ type event struct {
 	Type    string `json:"type"`
 	Subtype string `json:"subtype"`
 	Session string `json:"session_id"`
+	Row     string `json:"uuid"`
 
-	// command_lifecycle
+	// command_lifecycle, and for session_state_changed the State
 	Command string `json:"command_uuid"`
 	State   string `json:"state"`
 
-	// assistant, which has a Parent if it is a sub-agent's
+	// assistant and user, which have a Parent if they are a sub-agent's
 	Message message `json:"message"`
 	Parent  string  `json:"parent_tool_use_id"`
 	// Error is the class of a failure, here and in api_retry.
 	Error string `json:"error"`
+	// Supersedes names the rows that this one takes the place of.
+	Supersedes []string `json:"supersedes"`
+	// Synthetic marks what the CLI says in the user's name.
+	Synthetic bool        `json:"isSynthetic"`
+	Output    timerOutput `json:"tool_use_result"`
+
+	// stream_event
+	PartOf  string `json:"api_message_id"`
+	Partial struct {
+		Type  string
+		Delta struct{ Text string }
+		Usage tokens
+	} `json:"event"`
 
 	// system
-	Tasks      []struct{} `json:"tasks"`
-	Attempt    int        `json:"attempt"`
-	MaxRetries int        `json:"max_retries"`
-	Status     int        `json:"error_status"`
+	Tasks      []task `json:"tasks"`
+	Attempt    int    `json:"attempt"`
+	MaxRetries int    `json:"max_retries"`
+	Status     int    `json:"error_status"`
 	Compacted  struct {
 		Tokens int64 `json:"post_tokens"`
 	} `json:"compact_metadata"`
 
 	// rate_limit_event
-	Limit struct {
-		Status   string  `json:"status"`
-		ResetsAt float64 `json:"resetsAt"`
-	} `json:"rate_limit_info"`
+	Limit rateLimit `json:"rate_limit_info"`
 
 	// result
-	Result   string    `json:"result"`
-	IsError  bool      `json:"is_error"`
-	Errors   []string  `json:"errors"`
-	Reason   string    `json:"terminal_reason"`
-	Prompts  []string  `json:"user_message_uuids"`
-	Origin   *struct{} `json:"origin"`
-	Usage    tokens    `json:"usage"`
+	Result  string   `json:"result"`
+	IsError bool     `json:"is_error"`
+	Errors  []string `json:"errors"`
+	Reason  string   `json:"terminal_reason"`
+	Prompts []string `json:"user_message_uuids"`
+	// Origin is set if the end of a task began the run.
+	Origin *struct {
+		Run string `json:"runId"`
+	} `json:"origin"`
+	Usage    tokens `json:"usage"`
 	PerModel map[string]struct {
 		InputTokens, OutputTokens, CacheReadInputTokens, CacheCreationInputTokens int64
 		CostUSD                                                                   float64
@@ -55,16 +71,19 @@ type event struct {
 		Tool string `json:"tool_name"`
 	} `json:"permission_denials"`
 
-	// control_response, to get_settings
-	Reply struct {
-		Response struct {
-			Errors []struct{ File, Path, Message string }
-		}
-	} `json:"response"`
+	// control_response
+	Reply reply `json:"response"`
 
 	// control_request and control_cancel_request
 	RequestID string  `json:"request_id"`
 	Request   request `json:"request"`
+}
+
+func parseEvent(line []byte) (_ *event, ok bool) {
+	var e event
+	var mismatch *json.UnmarshalTypeError // another type of line may use a name in another way
+	err := json.Unmarshal(line, &e)
+	return &e, err == nil || errors.As(err, &mismatch)
 }
 
 // spent returns what a result's turn used. The CLI's other figures are either
@@ -84,6 +103,7 @@ func (e *event) spent() hermit.Usage {
 
 type message struct {
 	ID      string  `json:"id"`
+	Model   string  `json:"model"`
 	Content content `json:"content"`
 	Usage   tokens  `json:"usage"`
 }
@@ -102,11 +122,19 @@ func (t tokens) usage() hermit.Usage {
 func (t tokens) total() int64 { return t.usage().Input + t.Output }
 
 type block struct {
-	Type   string          `json:"type"`
-	Text   string          `json:"text,omitempty"`
-	Name   string          `json:"name,omitempty"`
-	Input  json.RawMessage `json:"input,omitempty"`
-	Source *imageSource    `json:"source,omitempty"`
+	Type   string       `json:"type"`
+	Text   string       `json:"text,omitempty"`
+	Source *imageSource `json:"source,omitempty"`
+
+	// tool_use
+	ID    string          `json:"id,omitempty"`
+	Name  string          `json:"name,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+
+	// tool_result
+	Call    string  `json:"tool_use_id,omitempty"`
+	Content content `json:"content,omitempty"`
+	IsError bool    `json:"is_error,omitempty"`
 }
 
 type imageSource struct {
@@ -135,6 +163,10 @@ func (c content) text() string {
 		}
 	}
 	return strings.Join(parts, "\n")
+}
+
+func (c content) hasToolResult() bool {
+	return slices.ContainsFunc(c, func(b block) bool { return b.Type == "tool_result" })
 }
 
 // subject returns what a tool call is about, such as its command or file.

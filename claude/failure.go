@@ -18,6 +18,8 @@ func failure(e *event, t *turn) error {
 	switch {
 	case strings.Contains(text, "No conversation found"):
 		return fmt.Errorf("%w: %s", hermit.ErrSessionLost, text)
+	case strings.HasPrefix(e.Reason, "aborted_"):
+		return hermit.ErrInterrupted
 	case t.class == "authentication_failed":
 		return signedOut(text)
 	case e.Reason == "prompt_too_long" || strings.HasPrefix(text, "Prompt is too long"):

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // A plan is a Host and a Spec, checked and resolved.
@@ -46,21 +46,19 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	return p, nil
 }
 
+func (p *plan) cli() session.CLI {
+	return session.CLI{Name: hostName, Home: p.store.dir, Instructions: "CLAUDE.md"}
+}
+
 // resume makes sure that the CLI will find the session.
 func (p *plan) resume(id string) error {
 	if a := p.spec.Agent; a != nil && p.store.find(p.dir, id) == "" {
-		ledger, err := a.Ledger()
+		last, found, err := p.cli().Recorded(p.spec, id)
 		if err != nil {
 			return err
 		}
-		for _, e := range slices.Backward(ledger) {
-			if e.Session != id || e.Host != hostName {
-				continue
-			}
-			if realPath(e.Home) != realPath(p.store.dir) {
-				return fmt.Errorf("the conversation is stored in %s, but Claude Code now uses %s: set CLAUDE_CONFIG_DIR as it was, or start a new conversation", e.Home, p.store.dir)
-			}
-			break
+		if found && realPath(last.Home) != realPath(p.store.dir) {
+			return fmt.Errorf("the conversation is stored in %s, but Claude Code now uses %s: set CLAUDE_CONFIG_DIR as it was, or start a new conversation", last.Home, p.store.dir)
 		}
 		if err := p.store.restore(*a, p.dir, id); err != nil {
 			return fmt.Errorf("put back the conversation that Claude Code cleaned up: %w", err)
@@ -82,29 +80,9 @@ func lost(id string) error {
 	return fmt.Errorf("%w: Claude Code has no session %q", hermit.ErrSessionLost, id)
 }
 
-// record enters a session in the agent's ledger, unless it is there.
-func (p *plan) record(id string) error {
-	if p.spec.Agent == nil {
-		return nil
-	}
-	ledger, err := p.spec.Agent.Ledger()
-	if err != nil || slices.ContainsFunc(ledger, func(e hermit.LedgerEntry) bool { return e.Session == id && e.Home == p.store.dir }) {
-		return err
-	}
-	return p.spec.Agent.Record(hermit.LedgerEntry{Session: id, Host: hostName, Home: p.store.dir, Aside: p.spec.Aside, Started: time.Now()})
-}
-
-// brief brings the agent's instructions up to date for a CLI about to start.
-func (p *plan) brief() error {
-	if a := p.spec.Agent; a != nil && realPath(a.Dir()) == p.dir {
-		return a.Brief("CLAUDE.md")
-	}
-	return nil
-}
-
 // keep saves the agent's own conversation from the CLI's clean-up.
 func (p *plan) keep(id string) {
-	if p.spec.Agent == nil || p.spec.Aside {
+	if p.spec.Agent == nil || p.spec.Aside || id == "" {
 		return
 	}
 	if err := p.store.keep(*p.spec.Agent, p.dir, id); err != nil {

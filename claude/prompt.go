@@ -13,12 +13,11 @@ import (
 )
 
 // encodePrompt returns the line of input for a prompt.
-func encodePrompt(id string, p hermit.Prompt) ([]byte, error) {
+func encodePrompt(id, priority string, p hermit.Prompt) ([]byte, error) {
 	var in struct {
-		Type string `json:"type"`
-		ID   string `json:"uuid"`
-		// "later" waits for an unprompted turn to end, and is not folded into it.
-		Priority string `json:"priority"`
+		Type     string `json:"type"`
+		ID       string `json:"uuid"`
+		Priority string `json:"priority,omitempty"`
 		// Literal turns off slash commands and @file, but also the reminders that
 		// the CLI attaches to a turn, so it is set only where it is needed.
 		Literal bool `json:"client_composed,omitempty"`
@@ -27,9 +26,12 @@ func encodePrompt(id string, p hermit.Prompt) ([]byte, error) {
 			Content content `json:"content"`
 		} `json:"message"`
 	}
-	in.Type, in.ID, in.Priority, in.Message.Role = "user", id, "later", "user"
+	in.Type = "user"
+	in.ID = id
+	in.Priority = priority
+	in.Message.Role = "user"
 	if p.Compact {
-		in.Message.Content = content{{Type: "text", Text: "/compact"}}
+		in.Message.Content = content{{Type: "text", Text: compactCommand(p)}}
 		return json.Marshal(in)
 	}
 	for _, path := range p.Images {
@@ -47,6 +49,10 @@ func encodePrompt(id string, p hermit.Prompt) ([]byte, error) {
 		return nil, errors.New("the prompt is empty")
 	}
 	return json.Marshal(in)
+}
+
+func compactCommand(p hermit.Prompt) string {
+	return strings.TrimSpace("/compact " + strings.TrimSpace(p.Focus))
 }
 
 func readImage(path string) (block, error) {

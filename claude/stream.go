@@ -2,7 +2,6 @@ package claude
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,105 +9,148 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // A call is a prompt that waits for its answer.
 type call struct {
-	id      string
-	compact bool
+	id             string
+	compact, await bool
+
 	// taken says that the CLI has read the prompt, so it must not be sent again.
-	taken  bool
-	result hermit.Result
-	err    error
-	done   chan struct{}
+	taken bool
+	// dropped says that the CLI will never run it.
+	dropped     bool
+	interrupted bool
+	// steers are those that the model does not have yet.
+	steers []*steer
+	// steered says that some have been sent to the CLI.
+	steered bool
+	done    chan struct{}
 }
 
-// A turn is what is known so far of the turn that the CLI is running.
+// A turn is what is known so far of the running turn. It lasts for one run of
+// the CLI, from an init to a result, unless a steer comes too late for that run
+// or Prompt.Await waits for sub-agents. Then it rests until the next run.
 type turn struct {
-	call      *call // nil if the turn is unprompted
-	result    hermit.Result
-	counted   string // the id of the last message in result.Usage
-	class     string // of the API's last failure
-	reset     time.Time
-	compacted bool
-	// skipped is why a line of output was lost; abort why we interrupted.
+	call    *call // nil if the turn is unprompted
+	result  hermit.Result
+	meter   meter
+	runs    int
+	resting bool
+	// err is the outcome of the last run.
+	err error
+
+	class       string // of the API's last failure
+	reset       time.Time
+	compacted   bool
+	interrupted bool
+	// skipped is why a line of output was lost, and abort why we ended the retries.
 	skipped, abort error
+	done           chan struct{}
 }
 
-// A stream turns the output of one process into events and answers. It does no
-// I/O, and its caller lets one goroutine in at a time.
+// A stream turns the output of one process into turns and their events. Its
+// caller lets one goroutine in at a time.
 type stream struct {
-	emit func(hermit.Event)
-	// control gets the CLI's requests to us, and interrupt ends its turn.
-	control   func(*event)
-	interrupt func()
+	out  *session.Output
+	send func(line []byte)
+	// ending is told a turn's error just before its end goes out.
+	ending func(error)
 	// unasked says that permission requests have no one to go to.
 	unasked bool
 
-	session   string
-	announced bool
-	waiting   *call
-	turn      *turn
-	tasks     int
-	tracked   bool // the CLI reports what becomes of each prompt
-	warnings  []string
+	speech   speech
+	jobs     jobs
+	session  string
+	waiting  *call
+	turn     *turn
+	tracked  bool // the CLI reports what becomes of each prompt
+	warnings []string
 }
 
-func (s *stream) line(data []byte) {
-	var e event
-	var mismatch *json.UnmarshalTypeError // another type of line may use a name in another way
-	if err := json.Unmarshal(data, &e); err != nil && !errors.As(err, &mismatch) {
-		return
-	}
+func newStream(out *session.Output, send func([]byte), ending func(error)) stream {
+	return stream{out: out, send: send, ending: ending, speech: speech{out: out}, jobs: jobs{out: out}}
+}
+
+func (s *stream) start(c *call, line []byte) {
+	c.done = make(chan struct{})
+	s.waiting = c
+	s.send(line)
+}
+
+func (s *stream) handle(e *event) {
+	s.jobs.handle(e)
 	switch e.Type {
 	case "command_lifecycle":
-		s.lifecycle(&e)
+		s.lifecycle(e)
 	case "system":
-		s.system(&e)
-	case "assistant":
-		s.assistant(&e)
-	case "rate_limit_event":
-		if s.turn != nil && e.Limit.Status == "rejected" && e.Limit.ResetsAt > 0 {
-			s.turn.reset = time.Unix(int64(e.Limit.ResetsAt), 0)
+		s.system(e)
+	case "stream_event", "assistant", "user":
+		if s.turn != nil { // or it is a sub-agent's, in the background
+			s.message(e)
 		}
-	case "control_request", "control_cancel_request":
-		s.control(&e)
+	case "rate_limit_event":
+		if s.turn != nil && e.Limit.Status == "rejected" {
+			s.turn.reset = e.Limit.reset()
+		}
+		if limits := e.Limit.limits(); len(limits) > 0 {
+			s.out.Emit(hermit.Event{Kind: hermit.EventLimits, Limits: limits})
+		}
 	case "control_response":
 		for _, bad := range e.Reply.Response.Errors {
 			s.warnings = append(s.warnings, fmt.Sprintf("Claude Code skips settings in %s: %s.", bad.File, strings.TrimPrefix(bad.Path+": "+bad.Message, ": ")))
 		}
 	case "result":
-		s.result(&e)
+		s.result(e)
 	}
 }
 
 // skip notes a line that was too long to read.
 func (s *stream) skip(err error) {
-	if warning := "Claude Code: " + err.Error() + "."; s.turn == nil {
-		s.warnings = append(s.warnings, warning)
-	} else {
+	s.warnings = append(s.warnings, "Claude Code: "+err.Error()+".")
+	if s.turn != nil {
 		s.turn.skipped = err
-		s.turn.result.Warnings = append(s.turn.result.Warnings, warning)
 	}
 }
 
 func (s *stream) lifecycle(e *event) {
 	s.tracked = true
-	if s.waiting == nil || e.Command != s.waiting.id {
+	c := s.waiting
+	if c == nil || e.Command != c.id {
+		if !s.steerChanged(e) && e.State == "started" {
+			s.jobs.fire(time.Now())
+		}
 		return
 	}
-	s.waiting.taken = true
+	c.taken = true
 	switch e.State {
 	case "started":
 		s.claim()
+		s.sendSteers()
 	case "completed", "cancelled", "discarded":
-		// The result comes first, unless it was the line that was too long.
-		if s.turn != nil && s.turn.call != nil && s.turn.skipped != nil {
-			s.end(fmt.Errorf("the answer was lost: %w", s.turn.skipped))
-		} else if e.State != "completed" && (s.turn == nil || s.turn.call == nil) {
-			s.claim()
-			s.end(errors.New("the message was dropped by Claude Code before it ran: send it again"))
+		switch t := s.turn; {
+		case t == nil || t.call == nil:
+			c.dropped = c.dropped || e.State != "completed"
+			s.endDropped()
+		case t.runs == 0 && t.skipped != nil:
+			s.resultLost()
+		case t.runs == 0 && t.interrupted: // before it began, so there is no result
+			s.rest(nil)
 		}
+	}
+}
+
+// resultLost ends a run whose result was a line too long to read.
+func (s *stream) resultLost() {
+	s.rest(fmt.Errorf("the answer was lost: %w", s.turn.skipped))
+}
+
+// endDropped fails a prompt that will never run, once no other turn is in its way.
+func (s *stream) endDropped() {
+	if s.turn == nil && s.waiting != nil && s.waiting.dropped {
+		s.claim()
+		s.end(errors.New("the message was dropped by Claude Code before it ran: send it again"))
 	}
 }
 
@@ -119,92 +161,180 @@ func (s *stream) claim() {
 		return
 	}
 	if s.turn != nil {
-		s.turn.result.Usage = hermit.Usage{} // the coming result counts it
+		s.turn.meter = meter{} // the coming result counts it
 		s.end(s.turn.skipped)
 	}
 	s.begin(s.waiting)
 }
 
 func (s *stream) begin(c *call) {
-	s.turn = &turn{call: c}
-	s.emit(hermit.Event{Kind: hermit.EventTurnStart, Session: s.session, Unprompted: c == nil})
+	s.turn = &turn{call: c, done: make(chan struct{})}
+	if c != nil {
+		s.turn.done = c.done
+		s.turn.interrupted = c.interrupted
+	}
+	s.jobs.beginTurn()
+	s.out.Emit(hermit.Event{Kind: hermit.EventTurnStart, Unprompted: c == nil})
+}
+
+// rest notes the end of a run.
+func (s *stream) rest(err error) {
+	t := s.turn
+	t.runs++
+	t.resting = true
+	t.err = err
+	t.skipped = nil
+	s.settle()
+}
+
+// resume notes the start of a run.
+func (s *stream) resume() {
+	t := s.turn
+	if t.resting && t.err != nil {
+		s.warnings = append(s.warnings, "The turn went on after a failure: "+t.err.Error())
+	}
+	t.resting = false
+	t.err = nil
+	t.abort = nil
+}
+
+// awaits reports whether the turn is to go on for its sub-agents.
+func (s *stream) awaits() bool {
+	t := s.turn
+	return t.call != nil && t.call.await && t.err == nil && !t.interrupted && s.jobs.outstanding()
+}
+
+// settle ends a resting turn, unless another run of it is to come.
+func (s *stream) settle() {
+	t := s.turn
+	switch {
+	case t == nil || !t.resting:
+	case t.call != nil && len(t.call.steers) > 0: // the CLI runs them next, sooner than they could be withdrawn
+	case s.awaits():
+		s.speech.promise(s.jobs.working())
+	default:
+		t.meter.dropEstimate() // the next result counts what sub-agents have used since the last
+		s.end(t.err)
+		s.endDropped()
+	}
 }
 
 func (s *stream) end(err error) {
 	t := s.turn
-	t.result.Session, t.result.Warnings = s.session, append(s.warnings, t.result.Warnings...)
-	s.turn, s.warnings = nil, nil
-	s.emit(hermit.Event{Kind: hermit.EventTurnEnd, Session: s.session, Unprompted: t.call == nil, Result: t.result, Err: err})
-	if c := t.call; c != nil {
-		c.result, c.err, s.waiting = t.result, err, nil
-		close(c.done)
+	s.turn = nil
+	if t.interrupted {
+		err = hermit.ErrInterrupted
+	}
+	if t.call != nil {
+		s.waiting = nil
+		t.call.refuseSteers(func(*steer) bool { return true })
+	}
+	t.result.Usage = t.meter.total()
+	t.result.Warnings = s.warnings
+	s.warnings = nil
+	s.speech = speech{out: s.out}
+	s.ending(err)
+	s.out.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Unprompted: t.call == nil, Result: t.result, Err: err})
+	close(t.done)
+}
+
+// interrupt ends the running turn, and a prompt that waits behind it. It returns
+// a channel that is closed when they have ended, or nil if there is neither.
+func (s *stream) interrupt() (ended <-chan struct{}) {
+	t, c := s.turn, s.waiting
+	if t != nil {
+		t.interrupted = true
+		ended = t.done
+	}
+	if c != nil {
+		c.interrupted = true
+		c.refuseSteers(func(st *steer) bool { return !st.sent })
+		ended = c.done
+	}
+	if ended != nil {
+		s.abortRun()
+		s.settle()
+	}
+	return ended
+}
+
+// abortRun makes the CLI stop, and drop what we have queued there.
+func (s *stream) abortRun() {
+	t, c := s.turn, s.waiting
+	// Emptying the queue also loses the news of jobs that have ended, so it is done only at need.
+	queued := c != nil && (t == nil || t.call == nil || c.steered || t.runs == 0 && t.result.Context == 0)
+	if queued || !t.resting {
+		s.send(control{Subtype: "interrupt", CancelQueued: queued}.line(newID()))
 	}
 }
 
 func (s *stream) system(e *event) {
-	switch e.Subtype {
-	case "init": // it opens every turn
-		if e.Session != "" && (e.Session != s.session || !s.announced) {
-			s.session, s.announced = e.Session, true
-			s.emit(hermit.Event{Kind: hermit.EventSession, Session: s.session})
+	t := s.turn
+	switch {
+	case e.Subtype == "init": // it opens every run
+		if e.Session != "" && e.Session != s.session {
+			s.session = e.Session
+			s.out.Emit(hermit.Event{Kind: hermit.EventSession, Session: s.session})
 		}
-		if s.turn == nil {
+		if t == nil {
 			s.begin(nil)
 		}
-	case "background_tasks_changed":
-		s.setTasks(len(e.Tasks))
-	case "compact_boundary":
-		if s.turn != nil {
-			s.turn.compacted, s.turn.result.Context = true, e.Compacted.Tokens
+		s.resume()
+	case t == nil:
+	case e.Subtype == "session_state_changed" && e.State == "idle":
+		if !t.resting && t.skipped != nil {
+			s.resultLost()
+		} else if !t.resting && t.interrupted {
+			s.rest(nil)
 		}
-	case "api_retry":
-		if s.turn != nil {
-			s.retry(e)
-		}
-	}
-}
-
-func (s *stream) setTasks(n int) {
-	if n != s.tasks {
-		s.tasks = n
-		s.emit(hermit.Event{Kind: hermit.EventTasks, Session: s.session, Tasks: n})
+		s.settle()
+	case e.Subtype == "compact_boundary":
+		t.compacted = true
+		t.result.Context = e.Compacted.Tokens
+	case e.Subtype == "api_retry" && t.abort == nil:
+		s.retry(e)
 	}
 }
 
 // retry keeps the CLI's retries, which go on for minutes, from being silent.
 func (s *stream) retry(e *event) {
 	switch {
-	case e.Error == "authentication_failed" && e.Attempt >= 2 && s.turn.abort == nil:
+	case e.Error == "authentication_failed" && e.Attempt >= 2:
 		// The first retry is the CLI's chance to renew its token.
 		s.turn.abort = signedOut(fmt.Sprintf("the API refused the credentials (HTTP %d)", e.Status))
-		s.interrupt()
-	case e.Attempt == 4 && s.turn.abort == nil:
+		s.send(control{Subtype: "interrupt"}.line(newID()))
+	case e.Attempt == 4:
 		cause := "it cannot be reached"
 		if e.Status != 0 {
 			cause = fmt.Sprintf("HTTP %d, %s", e.Status, strings.ReplaceAll(e.Error, "_", " "))
 		}
 		text := fmt.Sprintf("The model is not answering (%s). Claude Code will try up to %d times.", cause, e.MaxRetries)
-		s.emit(hermit.Event{Kind: hermit.EventMessage, Session: s.session, Text: text})
+		s.out.Emit(hermit.Event{Kind: hermit.EventMessage, Text: text})
 	}
 }
 
-func (s *stream) assistant(e *event) {
+// message handles what the model or a tool has written.
+func (s *stream) message(e *event) {
 	t := s.turn
-	if t == nil { // a sub-agent in the background
-		return
+	subagent := e.Parent != ""
+	if !subagent {
+		s.speech.handle(e)
 	}
-	if m := e.Message; e.Parent == "" {
+	if e.Type == "assistant" && !subagent {
 		t.class = e.Error
-		if m.Usage.total() > 0 && m.ID != t.counted {
-			// The result has the true usage. This is for a turn that gets none.
-			t.counted, t.result.Context, t.result.Usage = m.ID, m.Usage.total(), t.result.Usage.Add(m.Usage.usage())
-		}
+		t.result.Context = cmp.Or(e.Message.Usage.total(), t.result.Context)
 	}
 	for _, b := range e.Message.Content {
-		if b.Type == "tool_use" {
+		switch b.Type {
+		case "tool_use":
 			line := strings.Join(strings.Fields(clip(subject(b.Input), 200)), " ")
-			s.emit(hermit.Event{Kind: hermit.EventTool, Session: s.session, Tool: b.Name, Text: line})
+			s.out.Emit(hermit.Event{Kind: hermit.EventTool, ID: b.ID, Tool: b.Name, Input: b.Input, Text: line, Subagent: subagent})
+		case "tool_result":
+			s.out.Emit(hermit.Event{Kind: hermit.EventToolResult, ID: b.Call, Text: b.Content.text(), Failed: b.IsError, Subagent: subagent})
 		}
+	}
+	if t.meter.estimate(e) {
+		s.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: t.meter.total()})
 	}
 }
 
@@ -213,36 +343,49 @@ func (s *stream) result(e *event) {
 	if c := s.waiting; c != nil && (slices.Contains(e.Prompts, c.id) || !s.tracked && e.Origin == nil) {
 		s.claim()
 	}
+	if s.turn == nil && len(e.Prompts) > 0 {
+		return // of a prompt that was interrupted before it began
+	}
 	if s.turn == nil {
 		s.begin(nil)
 	}
 	t := s.turn
-	t.result.Usage = e.spent()
+	t.meter.settle(e.spent())
+	if len(e.PerModel) > 0 {
+		s.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: t.meter.total()})
+	}
 	switch {
 	case e.IsError:
-		s.end(cmp.Or(t.abort, failure(e, t)))
+		s.rest(cmp.Or(t.abort, failure(e, t)))
 	case t.call != nil && t.call.compact && !t.compacted:
-		s.end(fmt.Errorf("the conversation was not compacted: %s", strings.TrimPrefix(e.Result, "Error: ")))
+		s.rest(fmt.Errorf("the conversation was not compacted: %s", strings.TrimPrefix(e.Result, "Error: ")))
 	default:
-		t.result.Text = e.Result
-		if e.Reason != "" && e.Reason != "completed" {
-			t.result.Warnings = append(t.result.Warnings, "Claude Code ended the turn early: "+strings.ReplaceAll(e.Reason, "_", " ")+".")
+		s.speech.finish(e.Result)
+		if e.Reason != "" && e.Reason != "completed" && !t.interrupted {
+			s.warnings = append(s.warnings, "Claude Code ended the turn early: "+strings.ReplaceAll(e.Reason, "_", " ")+".")
 		}
 		if s.unasked && len(e.Denials) > 0 {
-			t.result.Warnings = append(t.result.Warnings, "The agent was refused "+e.Denials[0].Tool+", since there is no one to ask for permission.")
+			s.warnings = append(s.warnings, "The agent was refused "+e.Denials[0].Tool+", since there is no one to ask for permission.")
 		}
-		s.end(nil)
+		s.rest(nil)
 	}
 }
 
-// close ends whatever the process left open.
-func (s *stream) close(cause error) {
-	if s.turn != nil {
-		s.end(cmp.Or(s.turn.abort, cause))
+// close ends whatever the process left open. With retry, a prompt that it never
+// read may go to another process.
+func (s *stream) close(cause error, retry bool) {
+	if t := s.turn; t != nil && t.resting && !s.awaits() {
+		s.end(t.err) // only a steer was to come
+	} else if t != nil {
+		s.end(cmp.Or(t.abort, cause))
 	}
-	if s.waiting != nil {
+	if c := s.waiting; c != nil && retry && s.tracked && !c.taken && !c.interrupted {
+		s.waiting = nil
+		c.refuseSteers(func(*steer) bool { return true })
+		s.out.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Err: session.ErrGone})
+	} else if c != nil {
 		s.claim()
 		s.end(cause)
 	}
-	s.setTasks(0)
+	s.jobs.clear()
 }

@@ -74,7 +74,7 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		p.keep(spec.Resume)
 		l.Argv = append(l.Argv, "--resume", spec.Resume)
 	}
-	if err := errors.Join(p.brief(), p.answerDialogs(ctx), p.record(l.Session)); err != nil {
+	if err := errors.Join(p.cli().Brief(p.spec), p.answerDialogs(ctx), p.cli().Record(p.spec, l.Session)); err != nil {
 		return hermit.Launch{}, err
 	}
 	if err := p.addPrompt(&l, prompt); err != nil {
@@ -105,7 +105,7 @@ func invisible(r rune) bool {
 // always a message, and the CLI then turns to the terminal for its keys.
 func (p *plan) addPrompt(l *hermit.Launch, prompt hermit.Prompt) error {
 	if prompt.Compact {
-		l.Argv = append(l.Argv, "--", "/compact")
+		l.Argv = append(l.Argv, "--", compactCommand(prompt))
 		return nil
 	}
 	text := prompt.Text

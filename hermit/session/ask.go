@@ -17,6 +17,9 @@ const (
 // ask is Spec.Ask as a driver sees it.
 func (s *session) ask(ctx context.Context, q hermit.Question) (hermit.Choice, error) {
 	s.out.beforeQuestion()
+	if err := ctx.Err(); err != nil { // it was withdrawn while the events were delivered
+		return hermit.Choice{}, err
+	}
 	conversation := s.out.conversation()
 	offered := s.spec.Grants && q.Permission && q.Scope != "" && len(q.Options) == allowAlways
 	if offered && s.grants.Has(conversation, q.Tool, q.Scope) {

@@ -89,6 +89,22 @@ func (o *Output) Say(t Text) {
 	}
 }
 
+// Continue marks the last message as Truncated, for a CLI that tells only later.
+func (o *Output) Continue() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if n := len(o.held); n > 0 {
+		o.held[n-1].Truncated = true
+	}
+}
+
+// Release sends what is held as an EventText now, since more work is sure to follow.
+func (o *Output) Release() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.release()
+}
+
 // Forget says that the CLI never stored the conversation that it named, so that
 // the next connection starts a new one.
 func (o *Output) Forget() {

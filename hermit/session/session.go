@@ -32,6 +32,8 @@ type session struct {
 	mu    sync.Mutex
 	conn  Conn
 	limit *internal.Limit // of the running turn, if Host.Timeout gave it one
+	// starting, unless nil, is closed when the connection has the turn's prompt, or never will.
+	starting chan struct{}
 }
 
 func newSession(h Host, spec hermit.Spec) *session {
@@ -72,10 +74,9 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 		cause := stopCause(ctx)
 		return s.fail(errors.Join(cause, s.hangUp(cause)))
 	}
-	result, err := s.attempt(ctx, p)
+	result, err := s.attempt(ctx, p, nil)
 	if errors.Is(err, ErrGone) {
-		s.warn("processes of a CLI that ended are left", s.hangUp(err))
-		result, err = s.attempt(ctx, p)
+		result, err = s.attempt(ctx, p, err)
 	}
 	return result, err
 }
@@ -103,12 +104,46 @@ func (s *session) bound(ctx context.Context) (_ context.Context, release func())
 	}
 }
 
-// attempt runs the prompt on the connection, dialling if there is none.
-func (s *session) attempt(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
-	conn, err := s.connect(ctx)
-	if err == nil {
-		err = conn.Start(ctx, p)
+// start gives the prompt to the connection. It dials if there is none, or if
+// gone says that the last has ended.
+func (s *session) start(ctx context.Context, p hermit.Prompt, gone error) error {
+	starting := make(chan struct{})
+	defer close(starting)
+	s.mu.Lock()
+	s.starting = starting
+	s.mu.Unlock()
+	if gone != nil {
+		s.warn("processes of a CLI that ended are left", s.hangUp(gone))
 	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return conn.Start(ctx, p)
+}
+
+// started returns the connection once a turn that is starting has reached it.
+// Before that, the driver would say that no turn is running.
+func (s *session) started(ctx context.Context) (Conn, error) {
+	s.mu.Lock()
+	starting := s.starting
+	s.mu.Unlock()
+	if starting != nil {
+		select {
+		case <-starting:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return s.current(), nil
+}
+
+// attempt starts the prompt and waits for its end.
+func (s *session) attempt(ctx context.Context, p hermit.Prompt, gone error) (hermit.Result, error) {
+	err := s.start(ctx, p, gone)
 	if err != nil && ctx.Err() != nil {
 		cause := stopCause(ctx)
 		err = errors.Join(cause, s.hangUp(cause))
@@ -203,7 +238,11 @@ func (s *session) Close() error {
 
 // Steer implements hermit.Steerer.
 func (s *session) Steer(ctx context.Context, p hermit.Prompt) error {
-	switch conn := s.current().(type) {
+	conn, err := s.started(ctx)
+	if err != nil {
+		return err
+	}
+	switch conn := conn.(type) {
 	case nil:
 		return hermit.ErrTurnEnded
 	case hermit.Steerer:
@@ -214,7 +253,11 @@ func (s *session) Steer(ctx context.Context, p hermit.Prompt) error {
 
 // Interrupt implements hermit.Interrupter.
 func (s *session) Interrupt(ctx context.Context) error {
-	switch conn := s.current().(type) {
+	conn, err := s.started(ctx)
+	if err != nil {
+		return err
+	}
+	switch conn := conn.(type) {
 	case nil:
 		return hermit.ErrTurnEnded
 	case hermit.Interrupter:
@@ -227,6 +270,9 @@ func (s *session) Interrupt(ctx context.Context) error {
 func (s *session) SetModel(ctx context.Context, model string) error {
 	s.turning.Lock()
 	defer s.turning.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)() // or Close would wait for a CLI that is stuck
 	switch conn := s.current().(type) {
 	case nil:
 	case hermit.ModelSetter:
