@@ -3,7 +3,8 @@
 //
 // A [Machine] makes the transitions of one agent, given a [Store] and a [Body].
 // A [Keeper] applies a policy to many: it wraps the hermit.Host of a bridged
-// agent, and watches the bot of an agent that lives in a [Pane].
+// agent, and watches the bot of an agent that lives in a [Pane]. A [Part] joins
+// a Keeper to a fleet, and a [Control] gives the commands from outside.
 //
 // # Transitions
 //

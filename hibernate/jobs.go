@@ -22,3 +22,15 @@ func (j jobs) String() string {
 	add(j.timers, "timer")
 	return strings.Join(kinds, " and ")
 }
+
+// takeEnded returns, once, the jobs that the last close of an agent's session ended.
+func (k *Keeper) takeEnded(name string) jobs {
+	defer k.lock()()
+	e := k.agents[name]
+	if e == nil {
+		return jobs{}
+	}
+	ended := e.ended
+	e.ended = jobs{}
+	return ended
+}

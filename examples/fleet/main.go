@@ -1,5 +1,7 @@
-// Fleet shows a fleet inside a program of your own: two agents on one Telegram
-// bot, a chat command, and a check before each turn.
+// Fleet shows a whole fleet inside a program of your own: two agents on one
+// Telegram bot, with hibernation and panes, browsers, scheduled prompts, the
+// reaper and status digests. It adds a chat command and a check before each turn.
+// hermitctl's commands work against it, given --root DIR.
 //
 //	TELEGRAM_BOT_TOKEN=... go run ./examples/fleet DIR
 package main
@@ -17,13 +19,20 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/claude"
+	"github.com/hermitkit/hermitkit/claude/claudefleet"
 	"github.com/hermitkit/hermitkit/codex"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/schedule"
+	"github.com/hermitkit/hermitkit/hermit/status"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
+	"github.com/hermitkit/hermitkit/hibernate"
+	"github.com/hermitkit/hermitkit/reaper"
 	"github.com/hermitkit/hermitkit/telegram"
+	"github.com/hermitkit/hermitkit/telegram/telegramfleet"
 )
 
 func main() {
@@ -41,7 +50,24 @@ func run(dir, token string) error {
 	if err != nil {
 		return err
 	}
-	config := fleet.Config{Root: hermit.Root(dir)}
+	parts := []fleet.Part{
+		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL")},
+		hibernate.Part{},
+		chromefleet.Part{},
+		schedule.Part{},
+		reaper.Part{},
+		status.Part{},
+	}
+	config := fleet.Config{
+		Root: hermit.Root(dir),
+		CLIs: fleet.CLIs{
+			claudefleet.CLI(&claude.Host{}),
+			{Name: "codex", Instructions: "AGENTS.md", Host: &codex.Host{Protocol: codex.AppServer}},
+		},
+		Sections:        fleet.Sections(parts...),
+		DefaultFollowUp: fleet.Steer,
+		DefaultStream:   true,
+	}
 	for _, spec := range []workspace.Spec{ // the first is the master
 		{Name: "reader", Persona: "You answer questions.", AgentSettings: fleet.AgentSettings{Host: "claude"}},
 		{Name: "coder", Persona: "You write code.", AgentSettings: fleet.AgentSettings{Host: "codex", Role: hermit.Impl}},
@@ -56,10 +82,7 @@ func run(dir, token string) error {
 
 	f := &fleet.Fleet{
 		Config: config,
-		Hosts:  map[string]hermit.Host{"claude": &claude.Host{}, "codex": &codex.Host{}},
-		Bot: func(_, token string, problem func(error)) hermit.Channel {
-			return &telegram.Bot{Token: token, APIURL: os.Getenv("TELEGRAM_API_URL"), OnProblem: problem}
-		},
+		Parts:  parts,
 		OnPair: func(code, link string) { fmt.Println("To become the owner, send the bot", code, link) },
 		Prepare: func(_ fleet.Member, b *bridge.Bridge) {
 			b.PreRun = func(_ context.Context, t bridge.Turn) error {

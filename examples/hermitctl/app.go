@@ -7,20 +7,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 
-	"github.com/hermitkit/hermitkit/codex"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
 // app holds what every command shares.
-type app struct {
-	rootFlag string
-
-	codexOnce sync.Once
-	codexHost codex.Host
-}
+type app struct{ rootFlag string }
 
 // config finds the fleet's root, without making it.
 func (a *app) config() (fleet.Config, error) {
@@ -33,10 +27,14 @@ func (a *app) config() (fleet.Config, error) {
 		dir = filepath.Join(home, "hermits")
 	}
 	dir, err := filepath.Abs(dir)
+	root := hermit.Root(dir)
+	table := hosts.New(selfPath(root))
 	return fleet.Config{
-		Root:        hermit.Root(dir),
-		Sections:    []string{"hibernate", "reaper", "chrome", "telegram", "status"},
-		DefaultHost: installedHost(),
+		Root:        root,
+		Program:     "hermitctl",
+		CLIs:        table.CLIs(),
+		Sections:    fleet.Sections(upOptions{}.parts()...),
+		DefaultHost: table.Installed(),
 		BareRole:    hermit.FullAccess, // as create-hermit-agent ran them
 
 		DefaultFollowUp: fleet.Steer,

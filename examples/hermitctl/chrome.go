@@ -12,18 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermitkit/hermitkit/chrome"
-	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 )
-
-// chromeSettings is the [chrome] table of hermit.toml, and over it of <name>.toml.
-type chromeSettings struct {
-	Bin       string   `toml:"bin"`
-	Args      []string `toml:"args"`
-	Headless  bool     `toml:"headless"`
-	FirstPort int      `toml:"first_port"`
-	Ports     int      `toml:"ports"`
-}
 
 func (a *app) chromeCommands() []*cobra.Command {
 	type body func(ctx context.Context, b *chrome.Browser, args []string) error
@@ -110,84 +100,16 @@ func printChromeStatus(ctx context.Context, b *chrome.Browser, asJSON bool) erro
 	return nil
 }
 
-// browser returns the Chrome that an agent uses, with the settings of its owner.
+// browser returns the Chrome that an agent uses.
 func (a *app) browser(name string) (*chrome.Browser, error) {
 	config, err := a.config()
 	if err != nil {
 		return nil, err
 	}
-	m, err := config.Member(name)
+	b, err := chromefleet.Browser(config, name)
 	if err != nil {
 		return nil, err
 	}
-	owner := browserOwner(config, m)
-	var s chromeSettings
-	for _, file := range []string{"", owner.Name} {
-		if err := fleet.Section(config.Path(file), "chrome", &s); err != nil {
-			return nil, err
-		}
-	}
-	b := &chrome.Browser{
-		Agent: owner, Ports: chrome.Ports{First: s.FirstPort, Count: s.Ports},
-		Bin: cmp.Or(os.Getenv("CHROME_BIN"), s.Bin), Args: s.Args, Headless: s.Headless,
-	}
-	if err := b.Ports.Check(); err != nil {
-		return nil, fmt.Errorf("%w: correct first_port or ports under [chrome] in the settings", err)
-	}
+	b.Bin = cmp.Or(os.Getenv("CHROME_BIN"), b.Bin)
 	return b, nil
-}
-
-// browserOwner returns the agent whose browser m uses.
-func browserOwner(config fleet.Config, m fleet.Member) hermit.Agent {
-	name := chrome.ProfileOwner(m.Agent)
-	if name == m.Agent.Name {
-		return m.Agent
-	}
-	owner, err := config.Member(name)
-	if err != nil {
-		return m.Agent // whose link the library follows without trusting it
-	}
-	owner.Agent.Sandboxed = owner.Agent.Sandboxed || m.Agent.Sandboxed
-	return owner.Agent
-}
-
-// stopChrome stops the Chrome of an agent that is going to sleep or away,
-// unless another agent that is awake shares it.
-func (a *app) stopChrome(ctx context.Context, m fleet.Member) error {
-	config, err := a.config()
-	if err != nil {
-		return err
-	}
-	config.Root = m.Agent.Root
-	owner, shared := browserOwner(config, m), chrome.ProfileOwner(m.Agent)
-	b := &chrome.Browser{Agent: owner}
-	if _, err := b.Endpoint(ctx); errors.Is(err, chrome.ErrNotRunning) {
-		return b.Stop(ctx) // only clears up, and spares reading the whole fleet
-	}
-	names, err := config.Root.Names()
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		other, _ := config.Member(name) // with broken settings, Agent is still set
-		if name == m.Agent.Name || chrome.ProfileOwner(other.Agent) != shared {
-			continue
-		}
-		if state, _ := other.Agent.State(); state.Phase == hermit.Alive && state.Paused == nil {
-			return nil
-		}
-	}
-	return b.Stop(ctx)
-}
-
-// chromeProblems returns a line for each port that two live agents claim.
-func (a *app) chromeProblems(members []fleet.Member) (lines []string) {
-	agents := make([]hermit.Agent, len(members))
-	for i, m := range members {
-		agents[i] = m.Agent
-	}
-	for _, collision := range chrome.Collisions(agents) {
-		lines = append(lines, collision.String())
-	}
-	return lines
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
@@ -110,6 +111,8 @@ func TestChromeSharedByClones(t *testing.T) {
 	is, w := is.New(t), chromeWorld(t, 22801, "asst", "asst-doppel-1", "other")
 	is.NoErr(os.Symlink("../asst/browser", filepath.Join(w.root, "asst-doppel-1", "browser")))
 	a := &app{rootFlag: w.root}
+	config, err := a.config()
+	is.NoErr(err)
 	self, err := hermit.FindProcess(os.Getpid())
 	is.NoErr(err)
 	var members []fleet.Member
@@ -124,15 +127,15 @@ func TestChromeSharedByClones(t *testing.T) {
 	pid := w.chromePID("asst")
 	is.True(pid != 0)
 
-	is.Equal(a.chromeProblems(members), nil)
+	is.Equal(chromefleet.Collisions(members), nil)
 	w.write("other/browser/chrome.json", `{"cdp_port": 22801, "pid": null}`)
-	is.Equal(a.chromeProblems(members), []string{"🟥 chrome-cdp · collision · port 22801: asst ↔ other"})
+	is.Equal(chromefleet.Collisions(members), []string{"🟥 chrome-cdp · collision · port 22801: asst ↔ other"})
 
-	is.NoErr(a.stopChrome(t.Context(), parent))
-	is.NoErr(a.stopChrome(t.Context(), clone))
+	is.NoErr(chromefleet.Release(t.Context(), config, parent))
+	is.NoErr(chromefleet.Release(t.Context(), config, clone))
 	is.Equal(w.chromePID("asst"), pid) // each time, the other was awake
 	is.NoErr(parent.Agent.SetPaused(&hermit.Paused{}))
-	is.NoErr(a.stopChrome(t.Context(), clone))
+	is.NoErr(chromefleet.Release(t.Context(), config, clone))
 	is.Equal(w.chromePID("asst"), 0)
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -17,50 +16,6 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 )
-
-// schedulePart runs the agents' tasks, and the reaper every night.
-func (a *app) schedulePart(f *fleet.Fleet) (func(context.Context) error, error) {
-	s := &schedule.Scheduler{
-		Root: f.Root, Log: f.Log,
-		Notify: func(agent string, r hermit.Reply) error { return f.Notify(cmp.Or(agent, f.Master()), r) },
-		Agents: func() (agents []hermit.Agent) {
-			for _, m := range f.Members() {
-				agents = append(agents, m.Agent)
-			}
-			return agents
-		},
-		Jobs: []schedule.Job{{
-			Name: "reap-dead-sessions", When: schedule.When{Cron: "10 4 * * *", Zone: "Local"},
-			Run: func(ctx context.Context) (string, error) {
-				report, err := a.reap(ctx, f.Config, reapSettings{})
-				if len(report.Reap) == 0 {
-					return "", err
-				}
-				return "```\n" + report.String() + "\n```", err
-			},
-		}},
-	}
-	f.Channels["schedule"] = s
-	f.Ops["cron-reload"] = func(context.Context, local.Call) (string, error) { s.Reload(); return "", nil }
-	f.Ops["cron-run"] = func(ctx context.Context, c local.Call) (string, error) {
-		b, err := f.Bridge(c.Agent)
-		switch {
-		case err != nil:
-			return "", err
-		case len(c.Args) != 1:
-			return "", errors.New("name one task")
-		case c.Caller != nil:
-			// Its turn would wait for the task, and the task perhaps for its turn.
-			return "", errors.New("an agent cannot wait for a task: do the work in this turn, or add a task with --at")
-		}
-		result, err := s.RunNow(ctx, b.Agent, c.Args[0])
-		if result.Kind == hermit.Failure {
-			err = errors.New(result.Text)
-		}
-		return result.Text, err
-	}
-	return nil, nil
-}
 
 func (a *app) cronCommands() []*cobra.Command {
 	cmd := &cobra.Command{Use: "cron", Short: "Scheduled prompts"}

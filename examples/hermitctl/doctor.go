@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/doctor"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 )
 
 func (a *app) doctorCommands() []*cobra.Command {
@@ -20,7 +21,7 @@ func (a *app) doctorCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			report := doctor.Doctor{Config: config, Program: program, Self: selfPath(config.Root), Bot: a.bot, Browser: a.browser}.Examine(cmd.Context())
+			report := doctor.Doctor{Config: config, Hosts: hosts.Known(), Self: selfPath(config.Root), Bot: a.bot, Browser: a.browser}.Examine(cmd.Context())
 			if asJSON {
 				err = printJSON(report)
 			} else {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
@@ -14,7 +15,7 @@ import (
 
 // prepareRoot readies a root for `up`. It changes nothing while a fleet has it.
 func (a *app) prepareRoot(config fleet.Config) error {
-	if err := checkPrograms(); err != nil {
+	if err := hosts.Known().CheckPrograms(); err != nil {
 		return err
 	}
 	if err := adopt.Check(config); err != nil {
@@ -46,7 +47,7 @@ func (a *app) prepareRoot(config fleet.Config) error {
 	}
 	m, err := workspace.Create(config, workspace.Spec{
 		Name:          "asst",
-		AgentSettings: fleet.AgentSettings{Host: installedHost(), Role: hermit.FullAccess},
+		AgentSettings: fleet.AgentSettings{Host: config.DefaultHost, Role: hermit.FullAccess},
 	})
 	if err == nil {
 		fmt.Fprintf(os.Stderr, "Created the agent asst in %s.\nIt has full access: it runs commands as you, with no sandbox and without asking. To change that, set role in %s.\n",

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
@@ -58,8 +59,9 @@ On a terminal, new asks for what is missing.`,
 			return a.create(cmd.Context(), config, f)
 		},
 	}
+	table := hosts.Known()
 	flags := cmd.Flags()
-	flags.StringVar(&f.Host, "host", "", "claude or codex (default claude; a clone's is its parent's)")
+	flags.StringVar(&f.Host, "host", "", table.Choices("")+" (default "+table[0].Name+"; a clone's is its parent's)")
 	flags.StringVar(&f.Token, "bot-token", "", "the token of its own bot; 'hermitctl token' keeps one out of your shell's history")
 	flags.StringSliceVar(&f.users, "user-id", nil, "a Telegram user `id` that it hears, in place of the fleet's list; can be repeated")
 	flags.StringVar(&f.Persona, "persona", "", "what it is for, and how it behaves")
@@ -77,11 +79,11 @@ func (f newFlags) spec(config fleet.Config) (workspace.Spec, error) {
 	if spec.Name == "" {
 		return spec, wrongCall("the agent's name is missing")
 	}
-	if spec.Host != "" && spec.Host != "claude" && spec.Host != "codex" {
-		return spec, wrongCall("unknown host %q: use claude or codex", spec.Host)
+	if err := hosts.Known().Check(spec.Host); err != nil {
+		return spec, wrongCall("%w", err)
 	}
 	if spec.Parent == "" {
-		spec.Host = cmp.Or(spec.Host, "claude")
+		spec.Host = cmp.Or(spec.Host, config.CLIs[0].Name)
 	} else if parent, err := config.Member(spec.Parent); err == nil { // Check reports the error
 		spec.Role = parent.Role
 	}
@@ -127,7 +129,7 @@ func (f *newFlags) interview(config fleet.Config) error {
 			return t.ReadLine()
 		}
 		ask(f.Name == "", "Name: ", line, func(s string) { f.Name = s })
-		ask(f.Host == "" && f.Parent == "", "Run on claude or codex? [claude] ", line, func(s string) { f.Host = strings.ToLower(s) })
+		ask(f.Host == "" && f.Parent == "", "Run on "+hosts.Known().Choices("")+"? ["+config.CLIs[0].Name+"] ", line, func(s string) { f.Host = strings.ToLower(s) })
 		ask(f.Persona == "", "What is it for? [general help] ", line, func(s string) { f.Persona = s })
 		ask(f.Token == "", "Token of its own bot, from @BotFather (not shown)? [none] ", t.ReadPassword, func(s string) { f.Token = s })
 		owners, _ := config.Allowed(fleet.Member{})
@@ -163,7 +165,7 @@ func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error
 	} else {
 		fmt.Printf("Its role is %s. Its settings are in %s.\n", cmp.Or(m.Role, "restricted"), config.Path(name))
 	}
-	if _, err := exec.LookPath(program(m.Host)); err != nil {
+	if _, err := exec.LookPath(hosts.Program(m.Host)); err != nil {
 		fmt.Fprintf(os.Stderr, "It cannot answer until %s is installed: %v\n", m.Host, err)
 	}
 	fmt.Println(howToReach(config, m, bot))

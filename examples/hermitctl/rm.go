@@ -2,16 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
-	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
 	"github.com/hermitkit/hermitkit/hibernate"
 	"github.com/hermitkit/hermitkit/reaper"
@@ -49,7 +46,7 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 	}
 	before, _ := config.Settings()
 
-	if err := a.stopWhole(ctx, config, name); err != nil {
+	if err := a.control(config).Dismiss(ctx, name); err != nil {
 		return fmt.Errorf("stop %s: %w", name, err)
 	}
 	if err := workspace.Remove(config, name, bin.Put); err != nil {
@@ -61,27 +58,4 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 		fmt.Printf("%s is the master now.\n", after.Master)
 	}
 	return nil
-}
-
-// stopWhole ends all that runs for an agent, also one whose settings are broken.
-func (a *app) stopWhole(ctx context.Context, config fleet.Config, name string) error {
-	settings, err := readSleepSettings(config)
-	if err != nil {
-		return err
-	}
-	_, err = local.Client{Root: config.Root}.Call(ctx, "remove", name)
-	if errors.Is(err, local.ErrNoFleet) {
-		err = hermit.Sweep(config.Root.Groups()) // what a fleet that crashed has left
-	}
-	if err != nil {
-		return err
-	}
-	m, _ := config.Member(name)
-	if p := a.paneOf(config, settings, m); p.InPane(ctx) {
-		// With no tmux installed there is no pane to end.
-		if _, err := p.Body().Halt(ctx); err != nil && !errors.Is(err, exec.ErrNotFound) {
-			return err
-		}
-	}
-	return a.stopChrome(ctx, m)
 }

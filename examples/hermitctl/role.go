@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/probe"
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -21,8 +22,13 @@ func (a *app) roleCommands() []*cobra.Command {
 		if err != nil {
 			return nil, nil, err
 		}
-		both := []probe.CLI{probe.Claude(program("claude"), []string{self, "hook"}), probe.Codex(program("codex"))}
-		clis, err := narrow("--host", host, both, func(c probe.CLI) string { return c.Name })
+		var all []probe.CLI
+		for _, entry := range hosts.Known() {
+			if entry.Probe != nil {
+				all = append(all, entry.Probe(self))
+			}
+		}
+		clis, err := narrow("--host", host, all, func(c probe.CLI) string { return c.Name })
 		if err != nil {
 			return nil, nil, err
 		}

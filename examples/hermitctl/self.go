@@ -62,3 +62,8 @@ func copyProgram(to, from string) error {
 	}
 	return os.Rename(temp, to)
 }
+
+// agentEnv puts the copy of this program on the PATH of agents.
+func agentEnv(root hermit.Root) []string {
+	return []string{"PATH=" + filepath.Dir(selfPath(root)) + string(os.PathListSeparator) + os.Getenv("PATH")}
+}

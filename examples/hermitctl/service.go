@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermitkit/hermitkit/chrome"
+	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/service"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -99,7 +100,7 @@ func closeBrowsers(cmd *cobra.Command, config fleet.Config, _ service.Service) e
 	names, err := config.Root.Names()
 	for _, name := range names {
 		m, _ := config.Member(name) // with broken settings, Agent is still set
-		err = errors.Join(err, (&chrome.Browser{Agent: browserOwner(config, m)}).Stop(cmd.Context()))
+		err = errors.Join(err, (&chrome.Browser{Agent: chromefleet.Owner(config, m)}).Stop(cmd.Context()))
 	}
 	return err
 }

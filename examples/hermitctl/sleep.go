@@ -3,44 +3,66 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/hermitkit/hermitkit/chrome/chromefleet"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
-	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hibernate"
 )
 
 func (a *app) sleepCommands() []*cobra.Command {
+	sleep := &cobra.Command{Use: "hibernate NAME", Short: "End an idle agent's processes until its next message"}
+	wake := &cobra.Command{Use: "wake NAME", Short: "Bring a hibernated agent back on its conversation"}
+	stop := &cobra.Command{Use: "stop NAME", Short: "End an agent that runs in tmux, and keep its conversation"}
+	start := &cobra.Command{
+		Use:   "start NAME",
+		Short: "Run a Claude agent in tmux, on its conversation",
+		Long:  "Run a Claude agent in the tmux session claude-NAME, where Claude's Telegram plugin holds its bot.\nA bridged agent leaves the fleet until `hermitctl stop`.",
+	}
+	fresh := start.Flags().Bool("fresh", false, "begin a new conversation")
 	return []*cobra.Command{
-		a.transitionCommand("hibernate", "End an idle agent's processes until its next message"),
-		a.transitionCommand("wake", "Bring a hibernated agent back on its conversation"),
-		a.startCommand(), a.stopCommand(), a.attachCommand(),
+		a.withControl(sleep, hibernate.Control.Hibernate),
+		a.withControl(wake, hibernate.Control.Wake),
+		a.withControl(start, func(c hibernate.Control, ctx context.Context, name string) (string, error) {
+			return c.Start(ctx, name, *fresh)
+		}),
+		a.withControl(stop, hibernate.Control.Stop),
+		a.attachCommand(),
 	}
 }
 
-func (a *app) transitionCommand(op, short string) *cobra.Command {
-	cmd := &cobra.Command{Use: op + " NAME", Short: short, Args: cobra.ExactArgs(1)}
-	return withDryRun(cmd, func(ctx context.Context, name string, dry bool) (string, error) {
-		return a.transition(ctx, op, name, dry)
-	})
+func (a *app) control(config fleet.Config) hibernate.Control {
+	return hibernate.Control{
+		Config: config, Env: agentEnv(config.Root), Log: a.log(),
+		BeforeLaunch: func() error { return readyRoot(config.Root) },
+		OnSleep:      func(ctx context.Context, m fleet.Member) error { return chromefleet.Release(ctx, config, m) },
+		Say:          func(text string) { fmt.Fprintln(os.Stderr, text) },
+	}
 }
 
-// withDryRun completes a command that acts on one agent and says what came of it.
-func withDryRun(cmd *cobra.Command, act func(ctx context.Context, name string, dry bool) (string, error)) *cobra.Command {
+// withControl completes a command that acts on one agent and says what came of it.
+func (a *app) withControl(cmd *cobra.Command, act func(hibernate.Control, context.Context, string) (string, error)) *cobra.Command {
+	cmd.Args = cobra.ExactArgs(1)
 	cmd.Flags().Bool("dry-run", false, "say what would happen (default $DRY_RUN)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dry, err := isDryRun(cmd)
-		if err != nil {
+		dry, errDry := isDryRun(cmd)
+		config, errConfig := a.config()
+		if err := cmp.Or(errDry, errConfig); err != nil {
 			return err
 		}
-		text, err := act(cmd.Context(), args[0], dry)
+		control := a.control(config)
+		control.DryRun = dry
+		text, err := act(control, cmd.Context(), args[0])
 		if err == nil {
 			fmt.Println(text)
 		}
@@ -49,73 +71,52 @@ func withDryRun(cmd *cobra.Command, act func(ctx context.Context, name string, d
 	return cmd
 }
 
-// transition hibernates or wakes an agent: through the fleet if that has it.
-func (a *app) transition(ctx context.Context, op, name string, dry bool) (string, error) {
-	p, err := a.asPane(name)
-	if err != nil {
-		return "", err
+func (a *app) attachCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "attach NAME",
+		Short: "Open an agent's conversation in the CLI's own interface",
+		Long:  "Open an agent's conversation in the CLI's own interface. Messages for a bridged agent queue until you exit.\nFor an agent in tmux, attach to its session, waking it first.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := a.config()
+			if err != nil {
+				return err
+			}
+			if _, err := config.Member(args[0]); err != nil {
+				return err
+			}
+			if !term.IsTerminal(int(os.Stdin.Fd())) {
+				return fmt.Errorf("attach needs a terminal: from a script, use `hermitctl send %s TEXT`", args[0])
+			}
+			return a.control(config).Attach(cmd.Context(), args[0])
+		},
 	}
-	agent, inPane := p.Member.Agent, p.InPane(ctx)
-	if !inPane || p.Member.Mode == fleet.Pane {
-		text, err := local.Client{Root: agent.Root}.Call(ctx, op, name, strconv.FormatBool(dry))
-		if !errors.Is(err, local.ErrNoFleet) {
-			return text, err
-		}
-	}
-	m := a.machine(p)
-	if m.DryRun = dry; !inPane {
-		m.Body = nil
-	}
-	switch {
-	case op == "hibernate" && !inPane && hibernate.Borrowed(agent):
-		return describeTransition(op, agent, false, dry, fmt.Errorf("%w: it is attached to a terminal", hibernate.ErrBusy))
-	case dry:
-	case !inPane:
-		err = hermit.Sweep(agent.Root.Groups()) // what a fleet that crashed has left
-	case op == "wake":
-		err = readyRoot(agent.Root)
-	}
-	if err != nil {
-		return "", err
-	}
-	do := m.Hibernate
-	if op == "wake" {
-		do = m.Wake
-	}
-	changed, err := do(ctx)
-	if op == "wake" && !inPane && err == nil {
-		if changed && dry {
-			return "Would wake " + name + ", and leave it down until `hermitctl up`.", nil
-		}
-		return name + " is down, with its conversation kept, until `hermitctl up`.", nil
-	}
-	return describeTransition(op, agent, changed, dry, err)
 }
 
-func describeTransition(op string, agent hermit.Agent, changed, dry bool, err error) (string, error) {
-	name, conversation := agent.Name, "a new conversation"
-	if s, _ := agent.State(); s.Session != "" {
-		conversation = "conversation " + s.Session
+// sleepFlags adds the policy's flags to `up`. What it returns reads them, and the
+// environment.
+func sleepFlags(cmd *cobra.Command) func() (hibernate.Part, error) {
+	idle := cmd.Flags().Duration("idle", 0, "hibernate an agent after this long (default: $IDLE_THRESHOLD_SEC, else the settings', else 48h)")
+	maxAwake := cmd.Flags().Int("max-awake", 0, "how many agents may be awake at once, beside the master (default: the settings', else no limit)")
+	return func() (part hibernate.Part, err error) {
+		if cmd.Flags().Changed("idle") && *idle <= 0 || *maxAwake < 0 {
+			return part, wrongCall("--idle must be positive, such as 48h, and --max-awake a count, or 0 for no limit")
+		}
+		if text := strings.TrimSpace(os.Getenv("IDLE_THRESHOLD_SEC")); text != "" {
+			seconds, err := strconv.ParseUint(text, 10, 64)
+			if err != nil || seconds == 0 {
+				return part, fmt.Errorf("IDLE_THRESHOLD_SEC is %q: give a positive number of seconds, such as 172800", text)
+			}
+			part.Idle = time.Duration(min(seconds, math.MaxInt32)) * time.Second
+		}
+		part.Idle = cmp.Or(*idle, part.Idle)
+		if cmd.Flags().Changed("max-awake") {
+			part.MaxAwake = maxAwake
+		}
+		part.Exempt = strings.Fields(os.Getenv("HIBERNATOR_SELF"))
+		part.DryRun, err = isDryRun(cmd)
+		return part, err
 	}
-	switch {
-	case err != nil && changed:
-		return "", fmt.Errorf("%s is hibernated, but: %w", name, err)
-	case errors.Is(err, hibernate.ErrBusy):
-		return "", fmt.Errorf("%s stays awake, since %w. Try again later", name, err)
-	case err != nil:
-		return "", fmt.Errorf("cannot %s %s: %w", op, name, err)
-	case op == "hibernate" && !changed:
-		return name + " is already hibernated.", nil
-	case op == "hibernate" && dry:
-		return "Would hibernate " + name + ", to wake on " + conversation + ".", nil
-	case op == "hibernate":
-		return name + " is hibernated. A message wakes it on " + conversation + ".", nil
-	case !changed:
-		return name + " is already awake.", nil
-	case dry:
-		return "Would wake " + name + " on " + conversation + ".", nil
-	}
-	return name + " is awake on " + conversation + ".", nil
 }
 
 // isDryRun reads --dry-run, if the command has it and it is given, else DRY_RUN.
@@ -123,13 +124,8 @@ func isDryRun(cmd *cobra.Command) (bool, error) {
 	if cmd.Flags().Changed("dry-run") {
 		return cmd.Flags().GetBool("dry-run")
 	}
-	return dryRunVariable(false)
-}
-
-// dryRunVariable reads DRY_RUN, which if empty gives otherwise.
-func dryRunVariable(otherwise bool) (bool, error) {
 	text := strings.TrimSpace(os.Getenv("DRY_RUN"))
-	dry, err := strconv.ParseBool(cmp.Or(text, strconv.FormatBool(otherwise)))
+	dry, err := strconv.ParseBool(cmp.Or(text, "0"))
 	if err != nil {
 		return false, fmt.Errorf("DRY_RUN is %q: use 1 or 0", text)
 	}
@@ -138,7 +134,7 @@ func dryRunVariable(otherwise bool) (bool, error) {
 
 // readyRoot does for a command that runs a CLI what `up` does at its start.
 func readyRoot(root hermit.Root) error {
-	if err := errors.Join(checkPrograms(), root.Init()); err != nil {
+	if err := cmp.Or(hosts.Known().CheckPrograms(), root.Init()); err != nil {
 		return err
 	}
 	if _, err := os.Stat(selfPath(root)); err == nil {

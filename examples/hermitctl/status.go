@@ -10,32 +10,16 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/claudepane"
-	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/status"
 )
 
-func (a *app) statusReader(config fleet.Config) status.Reader {
-	hosts, correct := a.hosts(config.Root), claudepane.Corrector(a.claude(config.Root))
-	r := status.Reader{
-		Config: config, Archives: map[string]hermit.Archive{},
-		Correct: func(m fleet.Member, state *hermit.State) string {
-			if m.Host != "" && hosts[m.Host] == nil {
-				return fmt.Sprintf("%s: unknown host %q: use claude or codex", config.Path(m.Agent.Name), m.Host)
-			}
-			return correct(m, state)
-		},
-		Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
-			report.Problems = append(report.Problems, a.chromeProblems(members)...)
-			addOldTimers(ctx, members, report)
-		},
-	}
-	for name, host := range hosts {
-		r.Archives[name] = host
-	}
-	return r
+func statusReader(config fleet.Config) status.Reader {
+	return status.Reader{Config: config, Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
+		report.Problems = append(report.Problems, chromefleet.Collisions(members)...)
+		addOldTimers(ctx, members, report)
+	}}
 }
 
 func (a *app) statusCommands() []*cobra.Command {
@@ -47,7 +31,7 @@ func (a *app) statusCommands() []*cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			debug.SetGCPercent(400) // a large fleet makes much garbage, and keeps little
 			config, err := a.config()
-			for reader := a.statusReader(config); err == nil; {
+			for reader := statusReader(config); err == nil; {
 				var report status.Report
 				switch report, err = reader.Read(cmd.Context()); {
 				case err != nil:
@@ -73,31 +57,4 @@ func (a *app) statusCommands() []*cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&watch, "watch", false, "show it again every 2 seconds, until interrupted")
 	return []*cobra.Command{cmd}
-}
-
-// statusPart answers /fleet, and sends the digest to the master's chat.
-func (a *app) statusPart(f *fleet.Fleet) (func(context.Context) error, error) {
-	settings := struct {
-		Digest bool `toml:"digest"`
-	}{Digest: true}
-	if err := fleet.Section(f.Path(""), "status", &settings); err != nil {
-		return nil, err
-	}
-	reader := a.statusReader(f.Config)
-	f.Commands = append(f.Commands, bridge.Command{
-		Name: "fleet", Help: "Show all agents, problems and tasks",
-		Run: func(ctx context.Context, _ *bridge.Bridge, _ hermit.Message, _ string) (string, error) {
-			report, err := reader.Read(ctx)
-			return report.Digest(), err
-		},
-	})
-	if !settings.Digest {
-		return nil, nil
-	}
-	return status.Reporter{Reader: reader, Log: f.Log, Send: func(digest string) error {
-		if _, known := f.Home(f.Master()); !known {
-			return nil // it would be stale before anyone read it
-		}
-		return f.Notify(f.Master(), hermit.Reply{Text: digest})
-	}}.Run, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -32,7 +33,7 @@ type taskFlags struct {
 
 func (f *taskFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.plan, "plan", "", "a written plan, in TOML")
-	cmd.Flags().StringVar(&f.advisor, "advisor", "", "the advisors' model, as claude:MODEL or codex:MODEL (default none)")
+	cmd.Flags().StringVar(&f.advisor, "advisor", "", "the advisors' model, as "+hosts.Known().Choices(":MODEL")+" (default none)")
 	cmd.Flags().StringVar(&f.evidenceAdvisor, "evidence-advisor", "", "another model for the evidence gate")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the run as JSON")
 	cmd.SetFlagErrorFunc(dashAdvice)
@@ -54,15 +55,16 @@ func advisorModel(text string) (coord.Model, error) {
 	if text == "" {
 		return coord.Model{}, nil
 	}
-	if host, name, _ := strings.Cut(text, ":"); host == "claude" || host == "codex" {
+	table := hosts.Known()
+	if host, name, _ := strings.Cut(text, ":"); table.Get(host).Host != nil {
 		return coord.Model{Host: host, Name: name}, nil
 	}
-	for prefix, host := range map[string]string{"gpt-": "codex", "claude-": "claude", "opus": "claude", "sonnet": "claude", "haiku": "claude", "fable": "claude"} {
-		if strings.HasPrefix(text, prefix) {
-			return coord.Model{Host: host, Name: text}, nil
+	for _, host := range table {
+		if slices.ContainsFunc(host.Models, func(prefix string) bool { return strings.HasPrefix(text, prefix) }) {
+			return coord.Model{Host: host.Name, Name: text}, nil
 		}
 	}
-	return coord.Model{}, wrongCall("which CLI has the model %q? Write claude:MODEL or codex:MODEL, with the model as that CLI names it", text)
+	return coord.Model{}, wrongCall("which CLI has the model %q? Write %s, with the model as that CLI names it", text, table.Choices(":MODEL"))
 }
 
 func (a *app) taskRunCommand() *cobra.Command {
@@ -90,8 +92,10 @@ func (a *app) taskRunCommand() *cobra.Command {
 				return err
 			}
 			job.Plan, job.Advisor, job.EvidenceAdvisor = given.Plan, given.Advisor, given.EvidenceAdvisor
-			if job.Worker.Host = cmp.Or(job.Worker.Host, installedHost()); job.Worker.Host == "" {
-				return errors.New("neither claude nor codex is installed. " + installAdvice)
+			table := hosts.Known()
+			job.Worker.Host = cmp.Or(job.Worker.Host, table.Installed())
+			if job.Worker.Host == "" {
+				return fmt.Errorf("neither %s is installed. %s", table.Titles("nor"), table.InstallAdvice())
 			}
 			return a.coordinate(cmd.Context(), shared.json, func(c *coord.Coordinator) (*coord.Run, error) { return c.Start(cmd.Context(), job) })
 		},
@@ -99,7 +103,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 	shared.add(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&job.Repos, "repo", []string{"."}, "a checkout; repeat it for a portfolio")
-	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: claude or codex (default the one installed)")
+	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: "+hosts.Known().Choices("")+" (default the one installed)")
 	f.StringVar(&job.Worker.Name, "model", "", "the workers' model (default the CLI's own)")
 	f.StringVar(&job.Branch, "branch", "", "put the accepted work on this new branch, and leave the checkout alone")
 	f.StringVar(&job.Setup, "setup", "", "a command that readies each clone, such as 'npm ci'")
@@ -146,14 +150,17 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	if err != nil {
 		return err
 	}
-	if err := checkPrograms(); err != nil {
+	table := hosts.New(selfPath(config.Root))
+	if err := table.CheckPrograms(); err != nil {
 		return err
 	}
 	c := &coord.Coordinator{Root: config.Root, Hosts: map[string]hermit.Host{}, Log: a.log()}
-	for name, host := range a.hosts(config.Root) {
-		c.Hosts[name] = host
+	for _, entry := range table {
+		c.Hosts[entry.Name] = entry.Host
+		if entry.Hooks {
+			c.Hosts[entry.Name] = guardedHost{entry.Host, config.Root}
+		}
 	}
-	c.Hosts["claude"] = guardedHost{c.Hosts["claude"], config.Root}
 	if term.IsTerminal(int(os.Stdin.Fd())) && !inBackground() {
 		c.Ask = askOnTerminal
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/skill"
 )
 
@@ -18,15 +19,15 @@ func skillCommand() *cobra.Command {
 	group := &cobra.Command{Use: "skill", Short: "Teach a CLI to act as coordinator through task and receipt"}
 	f := group.PersistentFlags()
 	f.StringVar(&project, "project", "", "for this project's folder alone (default for the user)")
-	f.StringVar(&host, "host", "", "claude, or codex for every CLI that reads .agents/skills (default both)")
+	f.StringVar(&host, "host", "", hosts.Known().Choices("")+" (default all); for any other CLI that reads .agents/skills, use --dir")
 	f.StringVar(&dir, "dir", "", "any other CLI's folder of skills")
 	group.MarkFlagsMutuallyExclusive("dir", "project")
 	group.MarkFlagsMutuallyExclusive("dir", "host")
 
 	add := func(name, short string, act func(skill.Place) error) *cobra.Command {
 		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) (err error) {
-			if host != "" && host != "claude" && host != "codex" {
-				return wrongCall("unknown host %q: use claude or codex, or --dir for another CLI", host)
+			if err := hosts.Known().Check(host); err != nil {
+				return wrongCall("%w, or --dir for another CLI", err)
 			}
 			places := []skill.Place{skill.In(dir)}
 			if dir == "" {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 	"github.com/hermitkit/hermitkit/hermit/worker"
@@ -53,18 +54,18 @@ func (a *app) crew(toSpawn bool) (*worker.Crew, error) {
 	if err != nil {
 		return nil, err
 	}
-	claude, codex := a.claude(config.Root), a.codex()
-	claude.HookCommand, codex.Timeout = []string{self, "hook"}, workerTurnTimeout
-	hooked := *claude
-	hooked.Hooks = []string{"keep-going"}
+	setup := hosts.WorkerSetup{
+		Self: self, TurnTimeout: workerTurnTimeout,
+		Pursuer: []string{self, "--root", string(config.Root), "worker", "pursue"},
+	}
+	clis := map[string]worker.Host{}
+	for _, entry := range hosts.Known() {
+		if entry.Worker != nil {
+			clis[entry.Name] = entry.Worker(setup)
+		}
+	}
 	events, _ := pane.UserEvents(nil) // with no home there is no map
-	return &worker.Crew{
-		Records: config.Root.Private("workers"), Events: events, Multiplexer: multiplexerNamed,
-		Hosts: map[string]worker.Host{
-			"claude": {CLI: claude, Hooked: &hooked},
-			"codex":  {CLI: codex, Pursuer: []string{self, "--root", string(config.Root), "worker", "pursue"}},
-		},
-	}, nil
+	return &worker.Crew{Records: config.Root.Private("workers"), Events: events, Multiplexer: multiplexerNamed, Hosts: clis}, nil
 }
 
 // multiplexerNamed reads "zellij", "tmux" or "tmux:SOCKET", so that a worker is
@@ -129,18 +130,20 @@ func (a *app) workerSpawn() *cobra.Command {
 Unless --role says otherwise it has full access: it runs commands as you, with no sandbox and without asking.`,
 		Args: cobra.ExactArgs(3),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			spec.Name, spec.Repo, spec.Host = args[0], args[1], cmp.Or(spec.Host, installedHost())
+			table := hosts.Known()
+			spec.Name, spec.Repo = args[0], args[1]
+			spec.Host = cmp.Or(spec.Host, table.Installed())
 			if role != "restricted" {
 				spec.Role = hermit.Role(role)
 			}
 			if err := cmp.Or(spec.Role.Check(), place(&spec), checkWorkerCall(spec)); err != nil {
 				return wrongCall("%w", err)
 			}
-			if err := checkPrograms(); err != nil {
+			if err := table.CheckPrograms(); err != nil {
 				return err
 			}
 			if spec.Host == "" {
-				return errors.New("neither Claude Code nor Codex is installed. " + installAdvice)
+				return fmt.Errorf("neither %s is installed. %s", table.Titles("nor"), table.InstallAdvice())
 			}
 			if spec.KeepGoing {
 				if spec.Max, err = worker.GoalMax(os.Getenv("KEEP_GOING_MAX")); err != nil {
@@ -173,7 +176,7 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 	flags.BoolVar(&spec.Here, "here", false, "work in REPO itself, with no worktree or branch")
 	flags.StringVar(&spec.Base, "base", "", "the `ref` at which the branch starts (default HEAD)")
 	flags.StringVar(&spec.Setup, "setup", "", "a shell `command` to run in the worktree first")
-	flags.StringVar(&spec.Host, "host", "", "claude or codex (default claude, if it is installed)")
+	flags.StringVar(&spec.Host, "host", "", hosts.Known().Choices("")+" (default the first that is installed)")
 	flags.StringVar(&role, "role", string(hermit.FullAccess), "full-access, impl, controller, reviewer or restricted")
 	flags.StringVar(&spec.Model, "model", "", "the model (default the CLI's own)")
 	flags.StringVar(&spec.Multiplexer, "mux", "", "tmux or zellij (default the one that you are in, else tmux)")
@@ -188,8 +191,8 @@ func checkWorkerCall(spec worker.Spec) error {
 	switch {
 	case worker.Slug(spec.Name) == "":
 		return fmt.Errorf("%q cannot name a worker: use letters or digits", spec.Name)
-	case spec.Host != "" && spec.Host != "claude" && spec.Host != "codex":
-		return fmt.Errorf("unknown --host %q: use claude or codex", spec.Host)
+	case hosts.Known().Check(spec.Host) != nil:
+		return fmt.Errorf("unknown --host %q: use %s", spec.Host, hosts.Known().Choices(""))
 	case spec.StartTimeout <= 0:
 		return errors.New("--timeout must be more than 0")
 	}

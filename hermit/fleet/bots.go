@@ -51,7 +51,7 @@ func botOwner(channel string) (agent string, isBot bool) {
 // wantedBots reads the tokens of the fleet and of the agents that it serves.
 // Of two that are one bot, only the first counts, and a pane's comes first.
 func (f *Fleet) wantedBots() (map[string]*bot, error) {
-	if f.Bot == nil {
+	if f.wiring.Bot == nil {
 		return nil, nil
 	}
 	entries, err := os.ReadDir(f.Root.Private("tokens"))
@@ -108,7 +108,7 @@ func (f *Fleet) followTokens() (changed bool) {
 		}
 	}
 	for agent, b := range wanted {
-		b.channel = f.Bot(agent, b.token, func(problem error) {
+		b.channel = f.wiring.Bot(agent, b.token, func(problem error) {
 			if problem != nil {
 				problem = fmt.Errorf("%s: %w", b, problem)
 			}
@@ -146,7 +146,7 @@ func (f *Fleet) poll(ctx context.Context, b *bot) {
 		}
 		err, pause := cmp.Or(err, errors.New("it stopped receiving")), time.Minute
 		if errors.Is(err, hermit.ErrBadToken) {
-			err, pause = fmt.Errorf("%w: set a new one with `%s`", err, strings.TrimSpace("hermitctl token "+b.agent)), time.Hour
+			err, pause = fmt.Errorf("%w: set a new one%s", err, f.Hint("token "+b.agent)), time.Hour
 		}
 		if f.alarm(b.name(), fmt.Errorf("%s: %w", b, err)); !internal.Sleep(ctx, pause, nil) {
 			return
@@ -162,7 +162,7 @@ func (f *Fleet) route(chat hermit.Chat) hermit.Channel {
 	}
 	agent, isBot := botOwner(chat.Channel)
 	if !isBot {
-		return f.Channels[chat.Channel]
+		return f.wiring.Channels[chat.Channel]
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()

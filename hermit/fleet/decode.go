@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,12 +30,19 @@ func Section[T any](path, table string, v *T) error {
 	return unknownKeys(path, meta, func(first string) bool { return first == table })
 }
 
-func decode[T any](path string, v *T, sections []string) error {
+// sectionText spells one table of a file, so that a change to it can be seen.
+func sectionText(path, table string) string {
+	var tables map[string]any
+	_, _ = decodeFile(path, &tables) // whoever reads the table reports the error
+	return fmt.Sprintf("%#v", tables[table])
+}
+
+func decode[T any](path string, v *T, readElsewhere func(table string) bool) error {
 	meta, err := decodeFile(path, v)
 	if err != nil {
 		return decodeError(path, err)
 	}
-	return unknownKeys(path, meta, func(first string) bool { return !slices.Contains(sections, first) })
+	return unknownKeys(path, meta, func(first string) bool { return !readElsewhere(first) })
 }
 
 // decodeError adds the choices where the parser names only a type.

@@ -5,6 +5,9 @@
 // An agent is reached through a bot of its own, through the fleet's bot (the
 // master in a direct chat, any agent in its topic of the home group), or
 // through the root's socket.
+//
+// All else is a [Part]: hibernate, reaper, schedule, status, chromefleet and
+// telegramfleet each offer one. The hosts are entries in a table, [CLIs].
 package fleet
 
 import (
@@ -30,14 +33,19 @@ const rescan = 25 * time.Second
 type Fleet struct {
 	Config
 
-	// Hosts are the CLIs, by the names that settings give them.
+	// Parts add abilities, and join in this order. Run adds their sections to
+	// those of Config.
+	Parts []Part
+
+	// Hosts are hosts beside those of Config.CLIs, or in their place, by the
+	// names that settings give them.
 	Hosts map[string]hermit.Host
 	// Bot makes the channel for a token. It is given a func through which to
 	// report a standing problem, or with nil its end. agent is empty for the
-	// fleet's bot. If Bot is nil, agents are only local.
+	// fleet's bot. If neither this nor a part sets one, agents are only local.
 	Bot func(agent, token string, problem func(error)) hermit.Channel
 	// Channels are further sources of messages, by name. They are trusted, and
-	// a chat's ID names the agent.
+	// a chat's ID names the agent. One whose Receive fails is started again.
 	Channels map[string]hermit.Channel
 
 	// TurnTimeout, unless zero, replaces that of the settings.
@@ -70,6 +78,7 @@ type Fleet struct {
 	// Log is silent by default.
 	Log *slog.Logger
 
+	wiring  Wiring
 	socket  local.Server
 	work    sync.WaitGroup
 	gate    bridge.Gate
@@ -81,6 +90,8 @@ type Fleet struct {
 	// loading makes one reload run at a time, and guards the files read.
 	loading sync.Mutex
 	files   map[string]*memberFile
+	// ownVersion is that of hermit.toml at the last reload.
+	ownVersion version
 	// routed is closed once the last reload has made its agents' bots.
 	routed chan struct{}
 
@@ -120,14 +131,24 @@ func (f *Fleet) Run(ctx context.Context) error {
 	defer f.end(stop)
 
 	f.reload(true)
-	failed := make(chan error, 1)
-	f.spawn(func() { failed <- f.listen(ctx) })
-	for name, channel := range f.Channels {
-		f.spawn(func() {
-			if err := channel.Receive(ctx, f.trusted(name)); err != nil && ctx.Err() == nil {
-				f.report("channel/"+name, fmt.Errorf("the channel %s has stopped: %w", name, err))
-			}
-		})
+	failed := make(chan error, 1+len(f.wiring.Background))
+	onStart := func() {
+		if f.OnStart != nil {
+			f.OnStart()
+		}
+		for _, work := range f.wiring.Background {
+			f.spawn(func() {
+				if err := work(ctx); err != nil {
+					failed <- err
+				}
+			})
+		}
+	}
+	f.spawn(func() { failed <- f.listen(ctx, onStart) })
+	for name, channel := range f.wiring.Channels {
+		r := receiver{name: name, channel: channel, store: f.trusted(name)}
+		r.report = func(problem error) { f.report("channel/"+name, problem) }
+		f.spawn(func() { r.run(ctx) })
 	}
 	f.spawn(func() { f.keepTopics(ctx) })
 
@@ -150,6 +171,9 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 	if err := f.Root.Init(); err != nil {
 		return err
 	}
+	if err := f.wiring.join(ctx, f); err != nil {
+		return err
+	}
 	settings, err := f.Settings()
 	if err != nil {
 		return err
@@ -160,7 +184,7 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 	}
 	f.socket = local.Server{
 		Root: f.Root, Ops: f.ops(), Permit: f.permit,
-		OnWait: f.OnWait, OnListen: f.wake,
+		OnWait: f.wiring.onWait, OnListen: f.wake,
 	}
 	f.setUpGate(stored.Paused)
 	f.files = map[string]*memberFile{}

@@ -32,26 +32,28 @@ type member struct {
 
 // A plan is the part of the settings that a running bridge cannot change.
 type plan struct {
-	agent       hermit.Agent
-	host, model string
-	role        hermit.Role
-	mode        Mode
-	timeout     time.Duration
-	transcriber string
-	noDailyLog  bool
-	steer       bool
-	stream      bool
-	askTimeout  time.Duration
+	agent        hermit.Agent
+	host, model  string
+	hostSettings string
+	role         hermit.Role
+	mode         Mode
+	timeout      time.Duration
+	transcriber  string
+	noDailyLog   bool
+	steer        bool
+	stream       bool
+	askTimeout   time.Duration
 }
 
 func (f *Fleet) planFor(m Member, s Settings) plan {
 	return plan{
 		agent: m.Agent, host: m.Host, model: m.Model, role: m.Role, mode: m.Mode, noDailyLog: m.NoDailyLog,
-		timeout:     cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
-		transcriber: strings.Join(s.Transcriber, "\x00"),
-		steer:       cmp.Or(m.FollowUp, s.FollowUp, f.DefaultFollowUp) == Steer,
-		stream:      *cmp.Or(m.Stream, s.Stream, &f.DefaultStream),
-		askTimeout:  time.Duration(cmp.Or(m.AskTimeout, s.AskTimeout)),
+		hostSettings: f.files[m.Agent.Name].host.settings,
+		timeout:      cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
+		transcriber:  strings.Join(s.Transcriber, "\x00"),
+		steer:        cmp.Or(m.FollowUp, s.FollowUp, f.DefaultFollowUp) == Steer,
+		stream:       *cmp.Or(m.Stream, s.Stream, &f.DefaultStream),
+		askTimeout:   time.Duration(cmp.Or(m.AskTimeout, s.AskTimeout)),
 	}
 }
 
@@ -176,7 +178,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	}
 	m := &member{Member: want, plan: f.planFor(want, s), done: make(chan struct{})}
 	m.bridge = &bridge.Bridge{
-		Agent: want.Agent, Host: f.Hosts[want.Host], Role: want.Role, Model: want.Model,
+		Agent: want.Agent, Host: f.files[name].host.Host, Role: want.Role, Model: want.Model,
 		Env:     append([]string{"HERMIT_ROOT=" + string(f.Root), "HERMIT_AGENT=" + name}, f.Env...),
 		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
 		Steer: m.plan.steer, Stream: m.plan.stream, AskTimeout: m.plan.askTimeout,
@@ -192,6 +194,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	if f.Prepare != nil {
 		f.Prepare(want, m.bridge)
 	}
+	m.bridge.Host = f.wiring.wrap(want, m.bridge.Host)
 	ctx, m.cancel = context.WithCancel(ctx)
 	f.mu.Lock()
 	f.members[name] = m
@@ -214,8 +217,8 @@ func (f *Fleet) runMember(ctx context.Context, m *member, want Member, routed <-
 		return
 	}
 	var beside sync.WaitGroup
-	if f.Beside != nil {
-		beside.Go(func() { f.Beside(ctx, want) })
+	for _, work := range f.wiring.Beside {
+		beside.Go(func() { work(ctx, want) })
 	}
 	if err := m.bridge.Run(ctx); err != nil && ctx.Err() == nil {
 		f.report("agent/"+want.Agent.Name, fmt.Errorf("%s has stopped, and will be started again: %w", want.Agent.Name, err))

@@ -8,18 +8,29 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
 // A memberFile is the last good reading of an agent's settings.
 type memberFile struct {
-	member   Member
-	good     bool
-	err      error
-	modified time.Time
-	size     int64
-	leaving  time.Time // until when it is being removed
+	member  Member
+	host    chosenHost
+	good    bool
+	err     error
+	version version
+	leaving time.Time // until when it is being removed
+}
+
+// A version tells one content of a file from the next, without reading it. The
+// zero value is that of a missing file.
+type version struct{ modified, size int64 }
+
+func versionOf(path string) (version, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return version{}, err
+	}
+	return version{info.ModTime().UnixNano(), info.Size()}, nil
 }
 
 // Reload looks at the settings and tokens now, as Run does every 25 seconds.
@@ -44,6 +55,12 @@ func (f *Fleet) reload(thorough bool) {
 	names, err := f.Root.Names()
 	if f.report("root", err); err != nil {
 		return
+	}
+	if now, _ := versionOf(f.Path("")); now != f.ownVersion {
+		f.ownVersion = now
+		for _, file := range f.files {
+			file.version = version{} // its host may have settings there
+		}
 	}
 	settings, err := f.Settings()
 	f.mu.Lock()
@@ -97,23 +114,26 @@ func (f *Fleet) read(name string, thorough bool) *memberFile {
 	if !thorough && time.Now().Before(file.leaving) {
 		return file
 	}
-	info, err := os.Stat(f.Path(name))
-	if err == nil {
-		if !thorough && info.ModTime().Equal(file.modified) && info.Size() == file.size {
-			return file
-		}
-		file.modified, file.size = info.ModTime(), info.Size()
-	} else if errors.Is(err, fs.ErrNotExist) && file.good && !file.member.Bare {
-		// Reading it as a bare workspace would change its role and allow-list.
-		file.err, file.size = fmt.Errorf("%s is missing", f.Path(name)), -1
+	now, err := versionOf(f.Path(name))
+	if err == nil && !thorough && now == file.version {
 		return file
 	}
-	m, err := f.Member(name)
-	if err == nil && f.Hosts[m.Host] == nil {
-		err = fmt.Errorf("%s: unknown host %q: use %s", f.Path(name), m.Host, strings.Join(slices.Sorted(maps.Keys(f.Hosts)), " or "))
+	file.version = now
+	if errors.Is(err, fs.ErrNotExist) && file.good && !file.member.Bare {
+		// Reading it as a bare workspace would change its role and allow-list.
+		file.err = fmt.Errorf("%s is missing", f.Path(name))
+		return file
 	}
-	if file.err = err; err == nil {
-		file.member, file.good = m, true
+	hosts := hostSet{f.Config, f.Hosts}
+	m, err := f.readMember(name, hosts.acceptsFromLedger)
+	var host chosenHost
+	if err == nil {
+		host, err = hosts.choose(m)
+	}
+	file.err = err
+	if err == nil {
+		file.member, file.host = m, host
+		file.good = true
 	}
 	return file
 }

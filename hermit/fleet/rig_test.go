@@ -91,7 +91,7 @@ func (r *rig) bot(agent string) *telegramtest.Bot {
 
 func (r *rig) newFleet() *fleet.Fleet {
 	return &fleet.Fleet{
-		Config: fleet.Config{Root: r.root},
+		Config: fleet.Config{Root: r.root, Program: "hermitctl"},
 		Hosts:  map[string]hermit.Host{"claude": r.host, "codex": r.host},
 		Bot: func(_, token string, problem func(error)) hermit.Channel {
 			return &telegram.Bot{Token: token, APIURL: r.server.URL, Client: r.server.Client(), OnProblem: problem, Unpaced: !r.paced}

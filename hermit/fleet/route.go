@@ -93,7 +93,7 @@ func (f *Fleet) trusted(channel string) func(hermit.Message) error {
 func (f *Fleet) deliver(agent string, m hermit.Message) error {
 	return f.withBridge(agent, func(to *member) error {
 		if to.Mode == Pane && !f.forPane(m) {
-			return notServed{fmt.Errorf("%s runs in a pane, where only its own bot or `hermitctl attach %[1]s` reaches its conversation", agent)}
+			return notServed{fmt.Errorf("%s runs in a pane, so write to its own bot, or attach to it%s", agent, f.Hint("attach "+agent))}
 		}
 		return to.bridge.Store(m)
 	})
@@ -145,5 +145,5 @@ func (f *Fleet) ownerOnly(m hermit.Message) error {
 func (f *Fleet) commands() []bridge.Command {
 	return append([]bridge.Command{
 		{Name: "home", Help: "Give each agent a topic in this group", Run: f.setHome},
-	}, f.Commands...)
+	}, f.wiring.Commands...)
 }

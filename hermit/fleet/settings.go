@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -65,8 +66,8 @@ const (
 
 // AgentSettings is the content of <name>.toml.
 type AgentSettings struct {
-	// Host is "claude" or "codex", or a name that the main adds. The default
-	// is the one that it last ran on, or else Config.DefaultHost.
+	// Host is a name in Config.CLIs or Fleet.Hosts. The default is the one that
+	// it last ran on, or else Config.DefaultHost.
 	Host string `toml:"host"`
 	// Role is what the agent may do. The default is restricted.
 	Role  hermit.Role `toml:"role"`
@@ -101,20 +102,41 @@ type Member struct {
 // A Config reads the settings of a root.
 type Config struct {
 	Root hermit.Root
-	// Sections names the tables that the main reads itself, with Section. Any
-	// other unknown key is an error.
+	// CLIs is the table of hosts.
+	CLIs CLIs
+	// Sections names the tables that the main and its parts read, with Section.
+	// Any other unknown key is an error.
 	Sections []string
 	// BareRole is the role of an agent with no settings file. The default is
 	// restricted.
 	BareRole hermit.Role
 	// DefaultHost is for an agent whose settings file names none. The default,
-	// as for a bare workspace, is "codex" if it has AGENTS.md alone, else "claude".
+	// as for a bare workspace, is the first of CLIs whose instructions the
+	// workspace has, else the first.
 	DefaultHost string
 	// DefaultFollowUp applies where neither settings file has follow_up. The
 	// default is Queue.
 	DefaultFollowUp FollowUp
 	// DefaultStream applies where neither settings file has stream.
 	DefaultStream bool
+	// Program names a command with the reference program's subcommands, for
+	// errors to recommend. By default they name none.
+	Program string
+}
+
+// Hint returns " with `Program args`" to end a piece of advice, or "" if there
+// is no Program.
+func (c Config) Hint(args string) string {
+	if c.Program == "" {
+		return ""
+	}
+	return " with `" + strings.TrimSpace(c.Program+" "+args) + "`"
+}
+
+// readElsewhere reports whether a table of the settings is someone else's to check.
+func (c Config) readElsewhere(table string) bool {
+	return slices.Contains(c.Sections, table) ||
+		slices.ContainsFunc(c.CLIs, func(cli CLI) bool { return cli.Name == table && cli.Configure != nil })
 }
 
 // Path returns the settings file of an agent, or with "" the fleet's.
@@ -128,7 +150,7 @@ func (c Config) Path(agent string) string {
 // Settings reads hermit.toml, which need not exist.
 func (c Config) Settings() (Settings, error) {
 	var s Settings
-	if err := decode(c.Path(""), &s, c.Sections); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := decode(c.Path(""), &s, c.readElsewhere); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, err
 	}
 	return s, nil
@@ -137,21 +159,21 @@ func (c Config) Settings() (Settings, error) {
 // Member reads the settings of one agent. For a name that is no agent's, the
 // error wraps fs.ErrNotExist. If the file is broken, Agent is still set.
 func (c Config) Member(name string) (Member, error) {
+	return c.readMember(name, func(string) bool { return true })
+}
+
+func (c Config) readMember(name string, acceptHost func(string) bool) (Member, error) {
 	if err := hermit.CheckName(name); err != nil {
 		return Member{}, err
 	}
 	m := Member{Agent: hermit.Agent{Root: c.Root, Name: name, Sandboxed: true}}
-	has := func(file string) bool {
-		_, err := os.Lstat(filepath.Join(m.Agent.Dir(), file))
-		return err == nil
-	}
-	err := decode(c.Path(name), &m.AgentSettings, c.Sections)
+	err := decode(c.Path(name), &m.AgentSettings, c.readElsewhere)
 	if m.Bare = errors.Is(err, fs.ErrNotExist); m.Bare {
 		if !m.Agent.HasPersona() {
 			return Member{}, unknownAgent{name, c.Root}
 		}
 		if _, err := os.Stat(c.Path(name)); err == nil {
-			return c.Member(name) // it was finished just now
+			return c.readMember(name, acceptHost) // it was finished just now
 		}
 		m.Role = c.BareRole
 		if i := strings.LastIndex(name, "-doppel-"); i > 0 {
@@ -160,19 +182,8 @@ func (c Config) Member(name string) (Member, error) {
 	} else if err != nil {
 		return m, err
 	}
-	if m.Host == "" && !m.Bare {
-		m.Host = c.DefaultHost
-		ledger, _ := m.Agent.Ledger()
-		for _, e := range ledger {
-			if e.Host == "claude" || e.Host == "codex" {
-				m.Host = e.Host
-			}
-		}
-	}
 	if m.Host == "" {
-		if m.Host = "claude"; !has("CLAUDE.md") && has("AGENTS.md") {
-			m.Host = "codex"
-		}
+		m.Host = c.defaultHost(m, acceptHost)
 	}
 	if m.Mode == "" {
 		m.Mode = Bridged

@@ -22,12 +22,8 @@ import (
 
 // listen serves the socket. A disk that has no room for it does not stop the
 // fleet, which through its bots can still tell the owner.
-func (f *Fleet) listen(ctx context.Context) error {
-	started := sync.OnceFunc(func() {
-		if f.OnStart != nil {
-			f.OnStart()
-		}
-	})
+func (f *Fleet) listen(ctx context.Context, onStart func()) error {
+	started := sync.OnceFunc(onStart)
 	f.socket.OnReady = func() {
 		f.report("socket", nil)
 		started()
@@ -38,7 +34,7 @@ func (f *Fleet) listen(ctx context.Context) error {
 		if errno != syscall.EROFS && errno != syscall.ENOSPC && errno != syscall.EDQUOT {
 			return err
 		}
-		f.alarm("socket", fmt.Errorf("the disk of %s cannot be written (%w): messages wait, and hermitctl cannot reach the fleet, until that is mended", f.Root, errno))
+		f.alarm("socket", fmt.Errorf("the disk of %s cannot be written (%w): messages wait, and no command can reach the fleet, until that is mended", f.Root, errno))
 		if started(); !internal.Sleep(ctx, 2*time.Second, nil) {
 			return nil
 		}
@@ -51,7 +47,7 @@ func (f *Fleet) ops() map[string]local.Op {
 		"reload": func(context.Context, local.Call) (string, error) { return "", f.Reload() },
 		"remove": f.removeOp,
 	}
-	maps.Copy(ops, f.Ops)
+	maps.Copy(ops, f.wiring.Ops)
 	return ops
 }
 

@@ -14,6 +14,8 @@ import (
 const (
 	// silence is the answer of a task that has nothing to say.
 	silence = "NOTHING_TO_SAY"
+	// heartbeatSilence is the word that create-hermit-agent's heartbeats use for that.
+	heartbeatSilence = "HEARTBEAT_OK"
 	// maxLog is the size at which a task's log becomes <name>.log.1.
 	maxLog = 4 << 20
 )
@@ -51,10 +53,9 @@ func (s *Scheduler) Send(_ context.Context, r hermit.Reply) (hermit.Sent, error)
 	return hermit.Sent{Pieces: []string{r.To}}, nil
 }
 
-// quiet also takes the word that create-hermit-agent's heartbeats answer with.
 func quiet(r hermit.Reply) bool {
 	text := strings.Trim(r.Text, " \t\r\n.*`")
-	return r.Kind == hermit.Answer && (text == "" || text == silence || text == "HEARTBEAT_OK")
+	return r.Kind == hermit.Answer && (text == "" || text == silence || text == heartbeatSilence)
 }
 
 func announce(name string, r hermit.Reply) hermit.Reply {

@@ -215,7 +215,7 @@ func (s *Scheduler) begin(t *agentTasks, task Task, r *record, id string) error 
 	}
 	err := s.store(hermit.Message{
 		ID: id, Time: time.Now(), Chat: hermit.Chat{ID: t.Name, Topic: task.Name},
-		Task: &hermit.Task{Name: task.Name, Aside: !task.Main, Timeout: runLimit},
+		Task: &hermit.Task{Name: task.Name, Aside: !task.Main, Timeout: runLimit, Silence: silence + " " + heartbeatSilence},
 		Text: fmt.Sprintf("[This is the scheduled task %q. Your answer goes to the user. If there is nothing worth telling them, answer exactly %s.]\n\n%s",
 			task.Name, silence, task.Prompt),
 	})

@@ -70,7 +70,7 @@ type Report struct {
 type Reader struct {
 	Config fleet.Config
 	// Archives, by host, give the size of a conversation that no bridge has
-	// counted, such as a pane's. By default that is 0.
+	// counted, such as a pane's. The default is those of Config.CLIs.
 	Archives map[string]hermit.Archive
 	// Correct, if set, may change an agent's state from what it knows better
 	// than the files, and returns any trouble. It is called concurrently.
@@ -86,6 +86,9 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	names, err := root.Names()
 	if err != nil {
 		return Report{}, err
+	}
+	if r.Archives == nil {
+		r.Archives = r.Config.CLIs.Archives()
 	}
 	readings := make([]reading, len(names))
 	var all errgroup.Group
@@ -140,10 +143,10 @@ func (r Reader) read(ctx context.Context, name string) reading {
 	m, errSettings := r.Config.Member(name)
 	m.Agent.Root, m.Agent.Name = r.Config.Root, name
 	state, errState := m.Agent.State()
-	var errOther error
+	errOther := r.askHost(m, &state)
 	if r.Correct != nil {
 		if trouble := r.Correct(m, &state); trouble != "" {
-			errOther = errors.New(trouble)
+			errOther = errors.Join(errOther, errors.New(trouble))
 		}
 	}
 	backlog, errQueue := bridge.ReadBacklog(m.Agent)
@@ -162,6 +165,25 @@ func (r Reader) read(ctx context.Context, name string) reading {
 		line.Context = transcript.Context
 	}
 	return reading{m, line, tasks, backlog}
+}
+
+// askHost corrects a pane's state by its CLI's word, and returns any trouble.
+func (r Reader) askHost(m fleet.Member, state *hermit.State) error {
+	if len(r.Config.CLIs) == 0 || m.Host == "" {
+		return nil
+	}
+	cli, err := r.Config.CLIs.Find(m.Host)
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.Config.Path(m.Agent.Name), err)
+	}
+	mayBeInPane := m.Mode == fleet.Pane || m.Bare
+	if !mayBeInPane || state.Phase != hermit.Alive || cli.Pane == nil || cli.Pane.Correct == nil {
+		return nil
+	}
+	if trouble := cli.Pane.Correct(r.Config, m, state); trouble != "" {
+		return errors.New(trouble)
+	}
+	return nil
 }
 
 func (a *Agent) judge(state hermit.State, held string) {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
 //go:embed templates
@@ -18,19 +20,21 @@ const defaultPersona = "You are a personal assistant with a computer of your own
 
 // furnish fills a new workspace, and briefs it so that the CLI works there
 // with no fleet too.
-func furnish(agent hermit.Agent, spec Spec) error {
+func furnish(agent hermit.Agent, spec Spec, table fleet.CLIs) error {
 	persona := strings.TrimSpace(spec.Persona)
 	identity := "Note here what sets you apart from the other agents of this fleet."
 	own := []string{"IDENTITY.md", "HEARTBEAT.md", "FIRST_RUN.md"}
 	common := []string{"SOUL.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md"}
-	instructions := "CLAUDE.md"
-	if spec.Host == "codex" {
-		instructions = "AGENTS.md"
+	cli, err := table.Find(spec.Host)
+	if err != nil { // the host is left to the default, or is one of Fleet.Hosts
+		cli, _ = table.Find(table.Names()[0])
 	}
+	instructions := cmp.Or(cli.Instructions, "AGENTS.md")
 
 	if spec.Parent == "" {
-		if own = append(own, common...); spec.Host != "codex" {
-			own = append(own, "CLAUDE.md")
+		own = append(own, common...)
+		if _, err := templates.ReadFile("templates/" + instructions); err == nil && !slices.Contains(own, instructions) {
+			own = append(own, instructions)
 		}
 		if err := os.Mkdir(filepath.Join(agent.Dir(), "memory"), 0o700); err != nil {
 			return err

@@ -22,7 +22,7 @@ import (
 
 // settingsFile shows every setting: those of spec as they are, the others as
 // examples that are commented out.
-func settingsFile(spec Spec) []byte {
+func settingsFile(spec Spec, hosts []string) []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "# The settings of %s. A running fleet picks up edits.\n", spec.Name)
 	entry := func(comment, key, example string, set bool, value string) {
@@ -32,8 +32,8 @@ func settingsFile(spec Spec) []byte {
 			fmt.Fprintf(&b, "\n# %s\n# %s = %s\n", comment, key, example)
 		}
 	}
-	entry(`The CLI that it runs on: "claude" or "codex".`,
-		"host", `"claude"`, spec.Host != "", literal(spec.Host))
+	entry(`The CLI that it runs on: "`+strings.Join(hosts, `" or "`)+`".`,
+		"host", literal(hosts[0]), spec.Host != "", literal(spec.Host))
 	entry(`What it may do. "full-access" is all that you can do, with no sandbox and no prompts.`+"\n"+
 		`# The others are "impl", "controller" and "reviewer". With no role it reads, and changes nothing unasked.`,
 		"role", `"impl"`, spec.Role != "", literal(spec.Role))

@@ -72,7 +72,7 @@ func Create(config fleet.Config, spec Spec) (_ fleet.Member, err error) {
 	if err := agent.WriteFile(internal.Unfinished, nil); err != nil {
 		return fleet.Member{}, err
 	}
-	if err := furnish(agent, spec); err != nil {
+	if err := furnish(agent, spec, config.CLIs); err != nil {
 		return fleet.Member{}, err
 	}
 
@@ -98,7 +98,7 @@ func Create(config fleet.Config, spec Spec) (_ fleet.Member, err error) {
 		return fleet.Member{}, err
 	}
 	undo = append(undo, restore, func() error { return os.RemoveAll(config.Path(spec.Name)) })
-	if err := hermit.WriteFile(config.Path(spec.Name), settingsFile(spec)); err != nil {
+	if err := hermit.WriteFile(config.Path(spec.Name), settingsFile(spec, config.CLIs.Names())); err != nil {
 		return fleet.Member{}, err
 	}
 	member, err := config.Member(spec.Name)

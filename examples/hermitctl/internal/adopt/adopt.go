@@ -224,7 +224,7 @@ func (ad Adoption) adopt(ctx context.Context, m fleet.Member, r *record) []step 
 		}})
 	}
 	kind := "a Claude agent in the tmux session claude-" + a.Name
-	if r.Host == "codex" {
+	if onOldBridge(r.Host) {
 		kind = "a Codex agent"
 		steps = append(steps, step{"copy its thread and its place in the bot's updates", func() error { return copyPlace(m) }})
 	}

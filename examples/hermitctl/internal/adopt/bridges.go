@@ -104,7 +104,7 @@ func (p process) isBridge(a hermit.Agent) bool {
 func (all Processes) inTurn(bridge hermit.Process) bool {
 	return slices.ContainsFunc(all, func(p process) bool {
 		return p.Process != bridge && p.Under(bridge.PID) && slices.ContainsFunc(p.argv, func(arg string) bool {
-			return filepath.Base(arg) == "codex" || strings.HasSuffix(arg, "-run.sh")
+			return onOldBridge(filepath.Base(arg)) || strings.HasSuffix(arg, "-run.sh")
 		})
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/telegram"
@@ -126,7 +127,7 @@ func holds(path, text string) bool {
 // broken file counts, so that adoption gets to name it.
 func traced(m fleet.Member) bool {
 	in := func(name string) string { return filepath.Join(m.Agent.Dir(), name) }
-	if m.Host == "codex" {
+	if onOldBridge(m.Host) {
 		_, errScript := os.Stat(in(bridgeScript))
 		_, errOffset := os.Stat(in(offsetFile))
 		return errScript == nil || errOffset == nil || holds(in(".env"), tokenVar)
@@ -159,7 +160,7 @@ func Token(m fleet.Member) (string, error) {
 
 func readBot(m fleet.Member) (b bot, err error) {
 	read := b.readPlugin
-	if m.Host == "codex" {
+	if onOldBridge(m.Host) {
 		read = b.readBridge
 	}
 	source, ids, err := read(m.Agent)
@@ -251,3 +252,7 @@ func keepsDailyLog(a hermit.Agent) bool {
 	}
 	return strings.Contains(code, "memory") && (strings.Contains(code, ">>") || strings.Contains(code, "tee -a"))
 }
+
+// onOldBridge reports whether create-hermit-agent ran a host behind its bridge
+// script, and not in a pane.
+func onOldBridge(host string) bool { return hosts.Known().Get(host).OldBridge }

@@ -82,7 +82,7 @@ func settingsFile(m fleet.Member, allow []fleet.UserID) (string, error) {
 		Parent     string         `toml:"parent,omitempty"`
 		NoDailyLog bool           `toml:"no_daily_log,omitempty"`
 	}{m.Host, hermit.FullAccess, fleet.Pane, allow, m.Parent, false}
-	if m.Host == "codex" {
+	if onOldBridge(m.Host) {
 		s.Mode, s.NoDailyLog = fleet.Bridged, keepsDailyLog(m.Agent)
 	}
 	text, err := toml.Marshal(s)

@@ -35,7 +35,7 @@ func (ad Adoption) undo(ctx context.Context, a hermit.Agent, r *record) (steps [
 		steps = append(steps, step{what: fmt.Sprintf("note: the old kit does not see its %d queued messages, which wait for the next adoption", backlog.Waiting)})
 	}
 	// Only after a whole adoption can the fleet have served it.
-	if r.Stage == adopted && r.Host == "codex" {
+	if r.Stage == adopted && onOldBridge(r.Host) {
 		steps = append(steps, step{"hand its present thread to the old bridge", func() error { return handBack(a) }})
 	}
 	steps = append(steps, step{do: func() error { return r.save(a, undoing) }})

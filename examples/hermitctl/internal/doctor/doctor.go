@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/hermitkit/hermitkit/chrome"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/telegram"
 )
@@ -59,8 +60,7 @@ func (r Report) String() string {
 // A Doctor examines one root. All its fields must be set.
 type Doctor struct {
 	Config fleet.Config
-	// Program returns what is run for a host.
-	Program func(host string) string
+	Hosts  hosts.Table
 	// Self is the copy of hermitctl that hooks run.
 	Self string
 	Bot  func(token string) *telegram.Bot
@@ -89,10 +89,14 @@ func printable(text string) string {
 func (d Doctor) Examine(ctx context.Context) Report {
 	first := exam{Doctor: d}
 	first.settings()
-	checks := []func(*exam, context.Context){
-		(*exam).claude, (*exam).codex, (*exam).panes, (*exam).bots, (*exam).hooks,
-		(*exam).secrets, (*exam).chrome, (*exam).recycleBin, (*exam).oldKit,
+	var checks []func(*exam, context.Context)
+	for _, host := range d.Hosts {
+		checks = append(checks, func(e *exam, ctx context.Context) { e.host(ctx, host) })
 	}
+	checks = append(checks,
+		(*exam).panes, (*exam).bots, (*exam).hooks,
+		(*exam).secrets, (*exam).chrome, (*exam).recycleBin, (*exam).oldKit,
+	)
 	exams := make([]exam, len(checks))
 	var all sync.WaitGroup
 	for i, check := range checks {

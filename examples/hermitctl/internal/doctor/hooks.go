@@ -27,7 +27,7 @@ func (e *exam) hooks(ctx context.Context) {
 	e.claudeSettings(filepath.Join(claudeDir(), "settings.json"), "")
 	for _, m := range e.members {
 		dir := m.Agent.Dir()
-		if m.Host == "claude" {
+		if e.Hosts.Get(m.Host).Hooks {
 			e.claudeSettings(filepath.Join(dir, ".claude", "settings.json"), dir)
 			e.claudeSettings(filepath.Join(dir, ".claude", "settings.local.json"), dir)
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -16,19 +15,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/BurntSushi/toml"
 
 	"github.com/hermitkit/hermitkit/chrome"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/reaper"
 )
 
-// The versions that the tests run against, and the oldest tmux that panes work on.
 const (
-	testedClaude = "2.1.358"
-	testedCodex  = "0.177.3"
-	oldestTmux   = "3.2"
+	// oldestTmux is the oldest that panes work on.
+	oldestTmux = "3.2"
 
 	patience = 30 * time.Second
 )
@@ -56,14 +53,16 @@ func older(a, b string) bool {
 }
 
 // cli checks that a host runs. It returns how much a fault of that host matters.
-func (e *exam) cli(ctx context.Context, host, other, pkg, tested string) (stakes Level, runs bool) {
-	_, errOther := exec.LookPath(e.Program(other))
-	variable, install := strings.ToUpper(host)+"_BIN", "npm install -g "+pkg
+func (e *exam) cli(ctx context.Context, entry hosts.Entry) (stakes Level, runs bool) {
+	host := entry.Name
+	install, tested := entry.Install, entry.Tested
+	variable := hosts.Variable(host)
+	others := slices.DeleteFunc(slices.Clone(e.Hosts), func(other hosts.Entry) bool { return other.Name == host })
 	stakes = Warn
-	if errOther != nil || slices.ContainsFunc(e.members, func(m fleet.Member) bool { return m.Host == host }) {
+	if others.Installed() == "" || slices.ContainsFunc(e.members, func(m fleet.Member) bool { return m.Host == host }) {
 		stakes = Fail
 	}
-	path, err := exec.LookPath(e.Program(host))
+	path, err := exec.LookPath(hosts.Program(host))
 	switch {
 	case err != nil && os.Getenv(variable) != "":
 		e.add(host, Fail, variable+" names no program: "+err.Error(), "correct or unset "+variable)
@@ -90,55 +89,27 @@ func (e *exam) cli(ctx context.Context, host, other, pkg, tested string) (stakes
 	return stakes, true
 }
 
-func (e *exam) claude(ctx context.Context) {
-	stakes, runs := e.cli(ctx, "claude", "codex", "@anthropic-ai/claude-code", testedClaude)
-	if !runs {
-		return
-	}
-	out, _ := run(ctx, "", e.Program("claude"), "auth", "status") // it fails when signed out
-	var status struct {
-		LoggedIn   bool
-		AuthMethod string
-	}
-	switch err := json.Unmarshal([]byte(out), &status); {
-	case err != nil:
-		e.add("login", Warn, "`claude auth status` does not say whether it is signed in", "upgrade it, or run `claude` and see")
-	case !status.LoggedIn:
-		e.add("login", stakes, "claude is not signed in", "run `claude auth login`")
-	default:
-		e.add("login", OK, "claude has credentials ("+status.AuthMethod+")", "")
-	}
-}
-
-func (e *exam) codex(ctx context.Context) {
-	stakes, runs := e.cli(ctx, "codex", "claude", "@openai/codex", testedCodex)
-	if !runs {
-		return
-	}
-	// `codex login status` knows nothing of other providers, or of a key in the environment.
-	var config struct {
-		Provider  string `toml:"model_provider"`
-		Providers map[string]struct {
-			Key    string `toml:"env_key"`
-			OpenAI bool   `toml:"requires_openai_auth"`
-		} `toml:"model_providers"`
-	}
-	home, _ := os.UserHomeDir()
-	_, _ = toml.DecodeFile(filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), &config) // it need not exist
-	switch provider := config.Providers[config.Provider]; {
-	case provider.Key != "" && os.Getenv(provider.Key) == "":
-		e.add("login", stakes, "codex's provider "+config.Provider+" has no key", "export "+provider.Key)
-	case config.Provider != "" && config.Provider != "openai" && !provider.OpenAI:
-		e.add("login", OK, "codex uses the provider "+config.Provider, "")
-	case os.Getenv("CODEX_API_KEY") != "":
-		e.add("login", OK, "codex has credentials (CODEX_API_KEY)", "")
-	default:
-		if _, err := run(ctx, "", e.Program("codex"), "login", "status"); err != nil {
-			e.add("login", stakes, "codex is not signed in", "run `codex login`")
-		} else {
-			e.add("login", OK, "codex has credentials", "")
+func (e *exam) host(ctx context.Context, entry hosts.Entry) {
+	for _, m := range e.members {
+		if m.Host != entry.Name || entry.Configure == nil {
+			continue
+		}
+		if _, err := entry.Configure(e.Config, m); err != nil {
+			e.add("settings", Fail, err.Error(), "correct the file")
 		}
 	}
+	stakes, runs := e.cli(ctx, entry)
+	if !runs || entry.Login == nil {
+		return
+	}
+	login := entry.Login(func(args ...string) (string, error) { return run(ctx, "", hosts.Program(entry.Name), args...) })
+	switch {
+	case login.Mend == "":
+		stakes = OK
+	case login.Unsure:
+		stakes = Warn
+	}
+	e.add("login", stakes, login.Detail, login.Mend)
 }
 
 func (e *exam) panes(ctx context.Context) {

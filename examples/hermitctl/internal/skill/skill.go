@@ -3,7 +3,6 @@
 package skill
 
 import (
-	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
@@ -13,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
@@ -25,23 +25,26 @@ type Place string
 // In returns the place in a folder of skills.
 func In(dir string) Place { return Place(filepath.Join(dir, "hermit-coordinator", "SKILL.md")) }
 
-// Places returns where host looks, or with "" where both do, in a project or
+// Places returns where host looks, or with "" where each does, in a project or
 // with "" for the user.
-func Places(project, host string) (places []Place, err error) {
-	base, claude := project, ""
-	if project == "" {
-		base, err = os.UserHomeDir()
-		claude = os.Getenv("CLAUDE_CONFIG_DIR")
-	} else {
-		_, err = os.ReadDir(project)
+func Places(project, host string) ([]Place, error) {
+	if project != "" {
+		if _, err := os.ReadDir(project); err != nil {
+			return nil, err
+		}
 	}
-	if host != "codex" {
-		places = append(places, In(filepath.Join(cmp.Or(claude, filepath.Join(base, ".claude")), "skills")))
+	var places []Place
+	for _, entry := range hosts.Known() {
+		if entry.Skills == nil || host != "" && host != entry.Name {
+			continue
+		}
+		dir, err := entry.Skills(project)
+		if err != nil {
+			return nil, err
+		}
+		places = append(places, In(dir))
 	}
-	if host != "claude" {
-		places = append(places, In(filepath.Join(base, ".agents", "skills")))
-	}
-	return places, err
+	return places, nil
 }
 
 // A State is what a Place holds.

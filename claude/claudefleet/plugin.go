@@ -1,4 +1,4 @@
-package claudepane
+package claudefleet
 
 import (
 	"bytes"
@@ -20,6 +20,12 @@ import (
 
 const tokenVar = "TELEGRAM_BOT_TOKEN"
 
+// An agent is a member of a fleet, as the plugin sees it.
+type agent struct {
+	Config fleet.Config
+	Member fleet.Member
+}
+
 // A plugin is the folder in which Claude's Telegram plugin keeps one bot.
 type plugin string
 
@@ -30,7 +36,7 @@ type localEnv struct {
 	StateDir string `json:"TELEGRAM_STATE_DIR"`
 }
 
-func (a Agent) localSettings() localEnv {
+func (a agent) localSettings() localEnv {
 	var settings struct{ Env localEnv }
 	if !a.Member.Agent.Sandboxed {
 		data, _ := a.Member.Agent.ReadFile(".claude/settings.local.json")
@@ -39,7 +45,7 @@ func (a Agent) localSettings() localEnv {
 	return settings.Env
 }
 
-func (a Agent) plugin() plugin {
+func (a agent) plugin() plugin {
 	if dir := a.localSettings().StateDir; filepath.IsAbs(dir) {
 		return plugin(dir)
 	}
@@ -47,8 +53,17 @@ func (a Agent) plugin() plugin {
 	return plugin(filepath.Join(home, ".claude", "channels", "telegram-"+a.Member.Agent.Name))
 }
 
-// Token returns the token of the bot that the agent's plugin holds, or "".
-func (a Agent) Token() (string, error) {
+// madeForPlugin reports whether create-hermit-agent gave a bare workspace its bot.
+func (a agent) madeForPlugin() bool {
+	if a.localSettings().StateDir != "" {
+		return true
+	}
+	ledger, _ := a.Member.Agent.Ledger() // one that a fleet has served is in it
+	return len(ledger) == 0 && a.plugin().token() != ""
+}
+
+// token returns the token of the bot that the agent's plugin holds, or "".
+func (a agent) token() (string, error) {
 	own, err := a.Config.Root.Token(a.Member.Agent.Name)
 	if !a.Member.Bare { // the folder may be that of a namesake in another root
 		return own, err
@@ -58,8 +73,8 @@ func (a Agent) Token() (string, error) {
 
 // preparePlugin gives the plugin the fleet's token and allow-list for the
 // agent, and reports whether it has a bot.
-func (a Agent) preparePlugin() (hasBot bool, err error) {
-	token, err := a.Token()
+func (a agent) preparePlugin() (hasBot bool, err error) {
+	token, err := a.token()
 	if err != nil || token == "" {
 		return false, err
 	}

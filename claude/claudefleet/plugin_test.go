@@ -1,4 +1,4 @@
-package claudepane
+package claudefleet
 
 import (
 	"os"
@@ -13,7 +13,7 @@ import (
 )
 
 // onBot returns an agent with those settings, whose plugin has been in use.
-func onBot(t *testing.T, settings string) (a Agent, read func(name string) string) {
+func onBot(t *testing.T, settings string) (a agent, read func(name string) string) {
 	is, home := is.New(t), t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
@@ -64,7 +64,7 @@ func TestAnOldKitPluginIsReadAndLeftAlone(t *testing.T) {
 	before := read(".env") + read("access.json")
 	hasBot, err := a.preparePlugin()
 	is.True(err == nil && hasBot)
-	token, _ := a.Token()
+	token, _ := a.token()
 	is.Equal(token, "1:old")
 	is.Equal(read(".env")+read("access.json"), before)
 }

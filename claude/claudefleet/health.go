@@ -1,4 +1,4 @@
-package claudepane
+package claudefleet
 
 import (
 	"os"
@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
@@ -18,26 +17,20 @@ import (
 // pluginStart is how long the plugin may take to come up.
 const pluginStart = time.Minute
 
-// Corrector returns a status.Reader's Correct for agents in panes. Their status
-// comes from hooks, and an interrupt fires none, so Claude's own word wins.
-func Corrector(host *claude.Host) func(fleet.Member, *hermit.State) string {
-	var table processTable
-	return func(m fleet.Member, state *hermit.State) string {
-		if state.Phase != hermit.Alive || m.Host != "claude" || m.Mode != fleet.Pane && !m.Bare {
-			return ""
+// correct lets Claude's own word win. A pane's status comes from hooks, and an
+// interrupt fires none.
+func (p *panes) correct(c fleet.Config, m fleet.Member, state *hermit.State) string {
+	if in, ok := p.host.Instance(state.Process.PID); ok {
+		state.Status.Activity, state.Status.WaitingFor = hermit.Idle, in.WaitingFor
+		if in.Busy || in.WaitingFor != "" {
+			state.Status.Activity = hermit.Running
 		}
-		if in, ok := host.Instance(state.Process.PID); ok {
-			state.Status.Activity, state.Status.WaitingFor = hermit.Idle, in.WaitingFor
-			if in.Busy || in.WaitingFor != "" {
-				state.Status.Activity = hermit.Running
-			}
-		}
-		started, err := os.Stat(filepath.Join(m.Agent.Dir(), "agent.pid"))
-		if err == nil && time.Since(started.ModTime()) > pluginStart && table.pluginDied(state.Process.PID) {
-			return "its Telegram plugin is not running, so it hears nothing: run `hermitctl stop " + m.Agent.Name + "` and start it again"
-		}
-		return ""
 	}
+	started, err := os.Stat(filepath.Join(m.Agent.Dir(), "agent.pid"))
+	if err == nil && time.Since(started.ModTime()) > pluginStart && p.processes.pluginDied(state.Process.PID) {
+		return "its Telegram plugin is not running, so it hears nothing: stop it" + c.Hint("stop "+m.Agent.Name) + ", and start it again"
+	}
+	return ""
 }
 
 // A processTable is what ps last printed, by pid. One run serves a whole report.

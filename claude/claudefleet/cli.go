@@ -1,0 +1,89 @@
+// Package claudefleet is Claude Code's entry in a fleet's table of hosts. In a
+// pane, Claude's Telegram plugin holds the agent's bot, as create-hermit-agent
+// has it. It is apart from package claude so that a program with only the host
+// does not link the fleet.
+package claudefleet
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/claude"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+)
+
+const pluginName = "plugin:telegram@claude-plugins-official"
+
+// CLI returns the entry for an installation of Claude Code.
+func CLI(host *claude.Host) fleet.CLI {
+	attended := *host
+	attended.Attended = true
+	p := &panes{host: host}
+	return fleet.CLI{
+		Name: "claude", Title: "Claude Code", Instructions: "CLAUDE.md",
+		Host: host, Attended: &attended, Keep: host.Keep,
+		Pane: &fleet.PaneCLI{
+			Launch:      p.launch,
+			Instances:   p.instances,
+			ReadScreen:  claude.ReadScreen,
+			Token:       func(c fleet.Config, m fleet.Member) (string, error) { return agent{c, m}.token() },
+			MadeForPane: func(m fleet.Member) bool { return agent{Member: m}.madeForPlugin() },
+			Correct:     p.correct,
+		},
+	}
+}
+
+// panes runs Claude's own interface for a fleet's agents.
+type panes struct {
+	host      *claude.Host
+	processes processTable
+}
+
+func (p *panes) launch(ctx context.Context, c fleet.Config, m fleet.Member, spec hermit.Spec, lastCommand string) (hermit.Launch, error) {
+	a := agent{c, m}
+	// Set even with no bot, or an installed plugin would take the user's own.
+	spec.Env = append(slices.Clip(spec.Env), "TELEGRAM_STATE_DIR="+string(a.plugin()))
+	hasBot, err := a.preparePlugin()
+	if err != nil {
+		return hermit.Launch{}, err
+	}
+	host := *p.host
+	if hasBot {
+		host.Args = slices.Concat(host.Args, []string{"--channels", pluginName})
+	}
+	return host.Relaunch(ctx, spec, lastCommand)
+}
+
+func (p *panes) instances(ctx context.Context, m fleet.Member) ([]fleet.PaneInstance, error) {
+	dir, err := filepath.EvalSymlinks(m.Agent.Dir())
+	if err != nil {
+		return nil, err
+	}
+	all, err := p.host.Instances()
+	var own []fleet.PaneInstance
+	for _, in := range all {
+		if in.Dir != dir && !strings.HasPrefix(in.Dir, dir+string(os.PathSeparator)) {
+			continue
+		}
+		found := fleet.PaneInstance{Process: in.Process, Session: in.Session}
+		if _, err := p.host.Inspect(ctx, dir, in.Session); errors.Is(err, hermit.ErrSessionLost) {
+			// Unless it is Claude's clean-up that took it, from under the live process.
+			found.Blank = !p.host.Kept(m.Agent, in.Session)
+		}
+		switch {
+		case in.WaitingFor != "":
+			found.Busy = "it waits for an answer (" + in.WaitingFor + ")"
+		case in.Busy:
+			found.Busy = "it is in a turn"
+		case in.Background:
+			found.Busy = "it has a background task"
+		}
+		own = append(own, found)
+	}
+	return own, err
+}

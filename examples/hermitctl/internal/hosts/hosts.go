@@ -1,0 +1,145 @@
+// Package hosts is hermitctl's table of hosts. Nothing else in the program knows
+// one by name, so another host is its package and an entry in New.
+package hosts
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/probe"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/worker"
+)
+
+// An Entry is all that hermitctl knows of one host. What is nil or empty, the
+// host cannot do.
+type Entry struct {
+	fleet.CLI
+	// Install is the command that installs it, and Tested the version that the
+	// tests run against.
+	Install, Tested string
+	// Models are the beginnings by which its models are known.
+	Models []string
+
+	// Login checks whether it is signed in, given a way to run it.
+	Login func(run func(args ...string) (string, error)) Login
+	// Skills returns its folder of skills in a project, or with "" the user's.
+	Skills func(project string) (string, error)
+	// Probe describes it to `role probe`. self is this program.
+	Probe func(self string) probe.CLI
+	// Worker returns it as a worker's CLI.
+	Worker func(WorkerSetup) worker.Host
+
+	// Hooks says that it runs hermitctl's hooks, which Claude's settings files name.
+	Hooks bool
+	// OldBridge says that create-hermit-agent ran it behind a bridge script. It
+	// ran any other in a pane.
+	OldBridge bool
+}
+
+// A Login is what a check of a host's credentials found.
+type Login struct {
+	Detail string
+	// Mend is empty if all is well.
+	Mend string
+	// Unsure says that the CLI gave no clear answer.
+	Unsure bool
+}
+
+// A WorkerSetup is what a worker's CLI needs from the program.
+type WorkerSetup struct {
+	// Self is a copy of this program that outlasts the command.
+	Self string
+	// Pursuer keeps a CLI going that has no hooks.
+	Pursuer     []string
+	TurnTimeout time.Duration
+}
+
+// Program returns what is run for a host.
+func Program(name string) string { return cmp.Or(os.Getenv(Variable(name)), name) }
+
+// Variable names the variable that says where a host's program is.
+func Variable(name string) string { return strings.ToUpper(name) + "_BIN" }
+
+// A Table lists the hosts, the preferred one first.
+type Table []Entry
+
+// Known returns the table for what needs no root.
+func Known() Table { return New("") }
+
+// CLIs returns the table as a fleet takes it.
+func (t Table) CLIs() fleet.CLIs {
+	var clis fleet.CLIs
+	for _, e := range t {
+		clis = append(clis, e.CLI)
+	}
+	return clis
+}
+
+// Get returns the entry of that name, or the zero Entry.
+func (t Table) Get(name string) Entry {
+	for _, e := range t {
+		if e.Name == name {
+			return e
+		}
+	}
+	return Entry{}
+}
+
+// Check refuses a name that is not in the table. An empty one stands for the default.
+func (t Table) Check(name string) error {
+	if name == "" {
+		return nil
+	}
+	_, err := t.CLIs().Find(name)
+	return err
+}
+
+// Choices lists the names for a sentence, each followed by suffix.
+func (t Table) Choices(suffix string) string {
+	return strings.Join(t.CLIs().Names(), suffix+" or ") + suffix
+}
+
+// Installed names the first host that is installed, or is "".
+func (t Table) Installed() string {
+	for _, e := range t {
+		if _, err := exec.LookPath(Program(e.Name)); err == nil {
+			return e.Name
+		}
+	}
+	return ""
+}
+
+// CheckPrograms refuses a variable such as CLAUDE_BIN that names no program.
+func (t Table) CheckPrograms() error {
+	for _, e := range t {
+		if path := os.Getenv(Variable(e.Name)); path != "" {
+			if _, err := exec.LookPath(path); err != nil {
+				return fmt.Errorf("%s names no program: %w", Variable(e.Name), err)
+			}
+		}
+	}
+	return nil
+}
+
+// Titles lists what people call the hosts, with a word between them.
+func (t Table) Titles(between string) string {
+	var titles []string
+	for _, e := range t {
+		titles = append(titles, cmp.Or(e.Title, e.Name))
+	}
+	return strings.Join(titles, " "+between+" ")
+}
+
+// InstallAdvice says how to install each host.
+func (t Table) InstallAdvice() string {
+	advice := "Install one, sign in to it, and start again:"
+	for _, e := range t {
+		advice += "\n  " + e.Install
+	}
+	return advice
+}

@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/local"
+	"github.com/hermitkit/hermitkit/hermit/session"
+)
+
+// A Part adds one ability to a fleet, such as hibernation. Parts do not know each
+// other: they meet in the [Wiring].
+type Part interface {
+	// Sections names the tables that it reads in the settings files.
+	Sections() []string
+	// Join adds what it brings to w. Run calls it once, with the root locked and
+	// no agent served yet, and fails with its error.
+	Join(ctx context.Context, f *Fleet, w *Wiring) error
+}
+
+// A PartFunc is a Part that has no settings.
+type PartFunc func(ctx context.Context, f *Fleet, w *Wiring) error
+
+// Sections implements Part.
+func (PartFunc) Sections() []string { return nil }
+
+// Join implements Part.
+func (p PartFunc) Join(ctx context.Context, f *Fleet, w *Wiring) error { return p(ctx, f, w) }
+
+// Sections lists the tables of the parts, for a Config that is used outside Run.
+func Sections(parts ...Part) []string {
+	var all []string
+	for _, p := range parts {
+		all = append(all, p.Sections()...)
+	}
+	return all
+}
+
+// Wiring is what the parts of a fleet have brought, after what the Fleet's own
+// fields of the same names hold. A part changes it only in Join. It may keep it,
+// to read what the others brought from Before on.
+type Wiring struct {
+	// Bot makes the channel for a token.
+	Bot func(agent, token string, problem func(error)) hermit.Channel
+	// Channels are trusted sources of messages. The map is not nil.
+	Channels map[string]hermit.Channel
+	// Commands are chat commands.
+	Commands []bridge.Command
+	// Ops are operations on the socket. The map is not nil.
+	Ops map[string]local.Op
+
+	// Middleware wraps each agent's host after Fleet.Prepare, the first
+	// outermost. A func returns nil to leave an agent alone.
+	Middleware []func(Member) session.Middleware
+	// Before runs once every part has joined, before any agent is served.
+	Before []func(context.Context)
+	// Beside runs for as long as an agent is served, as Fleet.Beside does.
+	Beside []func(context.Context, Member)
+	// Background runs from the fleet's start until ctx is done. An error before
+	// that stops the fleet.
+	Background []func(ctx context.Context) error
+	// OnWait is told when an agent begins and ceases to wait for another's answer.
+	OnWait []func(agent string, waiting bool)
+
+	// OnSleep ends what an agent holds beside its session, such as a browser.
+	// The part that hibernates agents calls it, perhaps repeatedly.
+	OnSleep []func(context.Context, Member) error
+	// Checks return a line for each problem that they find. The part that
+	// reports the fleet's status calls them.
+	Checks []func([]Member) []string
+	// Jobs are run by the channel called [ScheduleChannel], which they need.
+	Jobs []Job
+}
+
+// ScheduleChannel is the scheduler's name among the channels.
+const ScheduleChannel = "schedule"
+
+// A Job is fleet-wide work that is done by the clock.
+type Job struct {
+	Name string
+	// Cron says when, in local time.
+	Cron string
+	// Run's text, unless empty, or its error goes to the master's chat.
+	Run func(context.Context) (string, error)
+}
+
+// join fills w from the fleet's fields and then from its parts.
+func (w *Wiring) join(ctx context.Context, f *Fleet) error {
+	w.Bot = f.Bot
+	w.Commands = slices.Clone(f.Commands)
+	w.Channels = map[string]hermit.Channel{}
+	maps.Copy(w.Channels, f.Channels)
+	w.Ops = map[string]local.Op{}
+	maps.Copy(w.Ops, f.Ops)
+	if f.Beside != nil {
+		w.Beside = append(w.Beside, f.Beside)
+	}
+	if f.OnWait != nil {
+		w.OnWait = append(w.OnWait, f.OnWait)
+	}
+	for _, section := range Sections(f.Parts...) {
+		if !slices.Contains(f.Sections, section) {
+			f.Sections = append(slices.Clip(f.Sections), section)
+		}
+	}
+	for _, p := range f.Parts {
+		if err := p.Join(ctx, f, w); err != nil {
+			return err
+		}
+	}
+	if len(w.Jobs) > 0 && w.Channels[ScheduleChannel] == nil {
+		return fmt.Errorf("nothing would run the job %s: add schedule.Part to the fleet", w.Jobs[0].Name)
+	}
+	for _, prepare := range w.Before {
+		prepare(ctx)
+	}
+	return nil
+}
+
+func (w *Wiring) wrap(m Member, host hermit.Host) hermit.Host {
+	for _, choose := range slices.Backward(w.Middleware) {
+		if middleware := choose(m); middleware != nil {
+			host = middleware(host)
+		}
+	}
+	return host
+}
+
+func (w *Wiring) onWait(agent string, waiting bool) {
+	for _, tell := range w.OnWait {
+		tell(agent, waiting)
+	}
+}
