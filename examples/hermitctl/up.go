@@ -60,22 +60,28 @@ func (a *app) upCommand() *cobra.Command {
 	}
 	cmd.Flags().DurationVar(&turnTimeout, "turn-timeout", 0, "end a turn after this long (default: the settings', else 30m)")
 	readSleep := sleepFlags(cmd)
+	run := func(config fleet.Config) error {
+		sleep, errSleep := readSleep()
+		reap, errReap := reaperOptions(cmd)
+		if err := cmp.Or(errSleep, errReap, checkTelegramURL()); err != nil {
+			return err
+		}
+		f := a.newFleet(config)
+		f.Parts = upOptions{sleep: sleep, reap: reap}.parts()
+		f.TurnTimeout = turnTimeout
+		return f.Run(cmd.Context())
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("turn-timeout") && turnTimeout <= 0 {
 			return wrongCall("--turn-timeout must be positive, such as 30m")
 		}
-		config, errConfig := a.config()
-		sleep, errSleep := readSleep()
-		reap, errReap := reaperOptions(cmd)
-		if err := cmp.Or(errConfig, errSleep, errReap, checkTelegramURL()); err != nil {
+		config, err := a.config()
+		if err != nil {
 			return err
 		}
-		err := a.prepareRoot(config)
+		err = a.prepareRoot(config)
 		if err == nil {
-			f := a.newFleet(config)
-			f.Parts = upOptions{sleep: sleep, reap: reap}.parts()
-			f.TurnTimeout = turnTimeout
-			err = f.Run(cmd.Context())
+			err = run(config)
 		}
 		if errors.Is(err, hermit.ErrLocked) {
 			return fmt.Errorf("a fleet is already running in %s: talk to it with `hermitctl chat NAME`, or stop it first", config.Root)
