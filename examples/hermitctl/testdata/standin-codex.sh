@@ -1,8 +1,14 @@
 #!/bin/sh
 # Stands in for `codex exec --json` in the soak, where 2,000 real turns would take
-# too long. Like Codex it prints its events, keeps a rollout, holds the thread's
-# lock, and refuses a thread whose rollout is gone. Agents named real* get Codex.
+# too long. Like Codex it prints its events, talks before its tool, keeps a rollout
+# and the thread's usage, holds the thread's lock, and refuses a thread that is locked
+# or whose rollout is gone. It has no app-server. Agents named real* get Codex.
 case $HERMIT_AGENT in real*) exec "$REAL_CODEX" "$@" ;; esac
+case " $* " in *" app-server "*)
+	echo "error: unrecognized subcommand 'app-server'" >&2
+	exit 2
+	;;
+esac
 
 id=
 while [ $# -gt 0 ]; do
@@ -22,13 +28,20 @@ if [ -n "$resumed" ] && [ ! -s "$rollout" ]; then
 	exit 1
 fi
 exec 9>"$CODEX_HOME/thread-writer-locks/$id.lock"
-flock 9
+if ! flock -n 9; then
+	echo "Error: thread $id already has an active writer" >&2
+	exit 1
+fi
 [ -n "$resumed" ] || printf '{"type":"session_meta","payload":{"id":"%s","cwd":"%s"}}\n' "$id" "$PWD" >"$rollout"
 echo '{"type":"turn_context","payload":{}}' >>"$rollout"
 
 printf '{"type":"thread.started","thread_id":"%s"}\n{"type":"turn.started"}\n' "$id"
-echo '{"type":"item.started","item":{"type":"command_execution","command":"work"}}'
+command='"id":"item_1","type":"command_execution","command":"/bin/bash -lc work","aggregated_output":""'
+echo '{"type":"item.completed","item":{"id":"item_0","type":"agent_message","text":"Looking.","phase":"commentary"}}'
+printf '{"type":"item.started","item":{%s,"exit_code":null,"status":"in_progress"}}\n' "$command"
 case $tag in *7) setsid sleep 3000 9>&- >/dev/null 2>&1 & ;; esac # a job left running
 sleep "0.${tag##*[0-9][0-9][0-9][0-9]}" 9>&-
-printf '{"type":"item.completed","item":{"type":"agent_message","text":"done %s in run %s"}}\n' "$tag" $$
-echo '{"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":10}}'
+printf '{"type":"item.completed","item":{%s,"exit_code":0,"status":"completed"}}\n' "$command"
+printf '{"type":"item.completed","item":{"id":"item_2","type":"agent_message","text":"done %s in run %s","phase":"final_answer"}}\n' "$tag" $$
+turns=$(grep -c turn_context "$rollout" 9>&-)
+printf '{"type":"turn.completed","usage":{"input_tokens":%d00,"output_tokens":%d0}}\n' "$turns" "$turns"
