@@ -44,4 +44,6 @@ sleep "0.${tag##*[0-9][0-9][0-9][0-9]}" 9>&-
 printf '{"type":"item.completed","item":{%s,"exit_code":0,"status":"completed"}}\n' "$command"
 printf '{"type":"item.completed","item":{"id":"item_2","type":"agent_message","text":"done %s in run %s","phase":"final_answer"}}\n' "$tag" $$
 turns=$(grep -c turn_context "$rollout" 9>&-)
-printf '{"type":"turn.completed","usage":{"input_tokens":%d00,"output_tokens":%d0}}\n' "$turns" "$turns"
+total="{\"input_tokens\":${turns}00,\"output_tokens\":${turns}0}"
+printf '{"type":"event_msg","payload":{"type":"token_count","info":{"total_token_usage":%s,"last_token_usage":{"input_tokens":100,"output_tokens":10}}}}\n' "$total" >>"$rollout"
+printf '{"type":"turn.completed","usage":%s}\n' "$total"
