@@ -3,15 +3,20 @@ package codex
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os/exec"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
-// hostName marks our entries in an agent's ledger.
-const hostName = "codex"
+const (
+	defaultTimeout = 30 * time.Minute
+	defaultIdle    = 5 * time.Minute
+)
 
 // A Protocol is a way to run Codex headless. Both use the same conversations.
 type Protocol string
@@ -21,6 +26,8 @@ const (
 	// interrupted or told to compact.
 	Exec Protocol = "exec"
 	// AppServer keeps a "codex app-server" for each session, which can do all that.
+	// Turns fall back to Exec, with a warning, if the server cannot be started, and
+	// while a rules file could let a command out of the role's sandbox.
 	AppServer Protocol = "app-server"
 )
 
@@ -49,14 +56,13 @@ type Host struct {
 	// Idle is how long an app server is kept with no turn and no job. The next
 	// turn starts it again. The default is 5 minutes, and a negative value keeps it.
 	Idle time.Duration
-	// Timeout bounds a turn whose context has no deadline. The default is 30
-	// minutes, and a negative value sets no bound.
+	// Timeout bounds a turn whose context has no deadline, less the time that it
+	// waits for Spec.Ask. The default is 30 minutes, and a negative value sets no bound.
 	Timeout time.Duration
 	// Log gets the failures that Codex retries. The default is no log.
 	Log *slog.Logger
 
-	index  index
-	litter litter
+	index index
 }
 
 var (
@@ -66,18 +72,28 @@ var (
 )
 
 // Open checks spec and returns a session. No process starts before the first
-// turn, which is also where a lost conversation usually shows. Spec.Ask is not
-// used: a headless Codex cannot wait for an answer, so its questions arrive as
-// [hermit.EventMessage].
+// turn, which is also where a lost conversation usually shows. While Codex is
+// not installed, the error is a [hermit.HoldError].
+//
+// Only the app server uses Spec.Ask, and it asks for permission only under the
+// Restricted role. Under exec, Codex cannot wait for an answer, so its questions
+// arrive as [hermit.EventMessage].
 func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	if err := cmp.Or(ctx.Err(), h.Protocol.Check()); err != nil {
 		return nil, err
 	}
 	p, err := h.plan(spec)
+	if errors.As(err, new(*exec.Error)) {
+		return nil, holdFor(err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &session{host: h, plan: p, id: p.Resume, group: spec.Group(), warned: map[string]bool{}}
-	s.life, s.end = context.WithCancel(context.Background())
-	return s, nil
+	host := session.Host{
+		CLI:     p.cli(),
+		Driver:  &driver{plan: p, protocol: h.Protocol, idle: cmp.Or(h.Idle, defaultIdle), log: h.Log},
+		Timeout: cmp.Or(h.Timeout, defaultTimeout),
+		Log:     h.Log,
+	}
+	return host.Open(ctx, p.Spec)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -70,14 +71,30 @@ func (r *rig) play(s hermit.Session, steps ...step) hermit.Result {
 	return result
 }
 
-// texts returns the Text of each event of a kind so far.
-func (r *rig) texts(kind hermit.EventKind) (texts []string) {
+// once plays one turn in a session of its own, and leaves the thread free.
+func (r *rig) once(spec hermit.Spec, steps ...step) hermit.Result {
+	r.Helper()
+	s := r.open(spec)
+	result := r.play(s, steps...)
+	r.NoErr(s.Close())
+	return result
+}
+
+// seen returns the events of a kind so far.
+func (r *rig) seen(kind hermit.EventKind) (events []hermit.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.events {
 		if e.Kind == kind {
-			texts = append(texts, e.Text)
+			events = append(events, e)
 		}
+	}
+	return events
+}
+
+func (r *rig) texts(kind hermit.EventKind) (texts []string) {
+	for _, e := range r.seen(kind) {
+		texts = append(texts, e.Text)
 	}
 	return texts
 }
@@ -101,7 +118,30 @@ func exists(path ...string) bool {
 	return err == nil
 }
 
-func TestConformance(t *testing.T) {
+// onBoth runs a test on each protocol.
+func onBoth(t *testing.T, test func(*testing.T, *rig)) {
 	t.Parallel()
-	hermittest.TestHost(t, func(t *testing.T) hermit.Host { return newRig(t).host })
+	for _, protocol := range []codex.Protocol{codex.Exec, codex.AppServer} {
+		t.Run(string(protocol), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.host.Protocol = protocol
+			test(t, r)
+		})
+	}
+}
+
+func TestConformance(t *testing.T) {
+	onBoth(t, func(t *testing.T, outer *rig) {
+		hermittest.TestHost(t, func(t *testing.T) hermit.Host {
+			host := newRig(t).host
+			host.Protocol = outer.host.Protocol
+			return host
+		})
+	})
+}
+
+func TestAnUnknownProtocolIsRefused(t *testing.T) {
+	_, err := (&codex.Host{Protocol: "smoke"}).Open(t.Context(), hermit.Spec{Dir: t.TempDir()})
+	is.New(t).True(err != nil && strings.Contains(err.Error(), `"smoke"`))
 }

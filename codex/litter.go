@@ -1,65 +1,80 @@
 package codex
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
 )
 
-// litter removes the empty folders that the workspace-write sandbox mounts over
-// and leaves behind when Codex ends during a command. A stray .git is not
-// harmless: it makes all below it look like a repository.
-type litter struct {
-	mu    sync.Mutex
-	roots map[string]*watched
-}
+// Litter is the empty folders that Linux's workspace-write sandbox mounts over,
+// and leaves behind when a command is cut. A stray .git is not harmless: it
+// makes all below it look like a repository.
 
-type watched struct {
-	turns  int
-	absent []string
-}
+func litterNames() []string { return []string{".agents", ".aws", ".codex", ".git"} }
 
-// watch notes what the roots lack, and returns the function that tidies them.
-// A root is tidied by the last turn to leave it, since removing a mount point
-// would lift the protection of a sandbox that still runs.
-func (l *litter) watch(roots ...string) (tidy func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.roots == nil {
-		l.roots = map[string]*watched{}
-	}
-	for _, root := range roots {
-		if l.roots[root] == nil {
-			l.roots[root] = &watched{absent: absent(root)}
+// watchLitter notes what the writable folders lack, and returns the function
+// that tidies them once the sandbox has no command left.
+func (p plan) watchLitter() (tidy func()) {
+	var all []func()
+	if p.writes() && runtime.GOOS == "linux" {
+		for _, root := range append([]string{p.Dir, p.temp}, p.git...) {
+			all = append(all, watchRoot(filepath.Join(p.home, "tmp", "hermit-litter"), root))
 		}
-		l.roots[root].turns++
 	}
 	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		for _, root := range roots {
-			w := l.roots[root]
-			if w.turns--; w.turns > 0 {
-				continue
-			}
-			delete(l.roots, root)
-			for _, path := range w.absent {
-				if isFolder(path) {
-					_ = os.Remove(path) // fails unless it is empty
-				}
-			}
+		for _, tidy := range all {
+			tidy()
 		}
 	}
 }
 
-func absent(root string) (paths []string) {
-	for _, name := range []string{".agents", ".aws", ".codex", ".git"} {
-		path := filepath.Join(root, name)
-		if _, err := os.Lstat(path); os.IsNotExist(err) {
-			paths = append(paths, path)
+// watchRoot keeps its note in a file that each watcher has locked, whichever
+// Host or process it is in. The last to leave tidies, since removing a mount
+// point would lift the protection of a sandbox that still runs.
+func watchRoot(notes, root string) (tidy func()) {
+	note := filepath.Join(notes, fmt.Sprintf("%x", sha256.Sum256([]byte(realPath(root)))))
+	lock := flock.New(note)
+	if os.MkdirAll(notes, 0o700) != nil || lock.RLock() != nil {
+		return func() {} // Codex cannot work in such a home either
+	}
+	noted := readNote(note)
+	for _, name := range litterNames() {
+		if _, err := os.Lstat(filepath.Join(root, name)); os.IsNotExist(err) && !slices.Contains(noted, name) {
+			addNote(note, name)
 		}
 	}
-	return paths
+	return func() {
+		defer lock.Close()
+		_ = lock.Unlock()
+		if last, _ := lock.TryLock(); !last {
+			return
+		}
+		absent := readNote(note)
+		for _, name := range litterNames() {
+			if path := filepath.Join(root, name); slices.Contains(absent, name) && isFolder(path) {
+				_ = os.Remove(path) // fails unless it is empty
+			}
+		}
+		_ = os.Truncate(note, 0)
+	}
+}
+
+func readNote(path string) []string {
+	data, _ := os.ReadFile(path)
+	return strings.Fields(string(data))
+}
+
+func addNote(path, name string) {
+	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(f, name)
+		f.Close()
+	}
 }
 
 // isFolder is false of a link to one.

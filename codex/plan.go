@@ -8,9 +8,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // A plan is a checked Spec, with all that is needed to start Codex for it.
@@ -28,10 +28,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 		return p, err
 	}
 	p = plan{Spec: spec, env: hermit.ChildEnv(h.Env, spec.Env...)}
-	if p.bin, err = exec.LookPath(cmp.Or(h.Bin, "codex")); err != nil {
-		return p, fmt.Errorf("%w: install Codex with `npm install -g @openai/codex`", err)
-	}
-	if p.bin, err = filepath.Abs(p.bin); err != nil {
+	if p.bin, err = findProgram(cmp.Or(h.Bin, "codex")); err != nil {
 		return p, err
 	}
 	if p.home, err = h.home(p.env); err != nil {
@@ -73,7 +70,8 @@ func (p plan) checkResume() error {
 	if !isUUID(p.Resume) { // Codex would start a new thread in silence
 		return fmt.Errorf("%w: %q is not the id of a Codex session", hermit.ErrSessionLost, p.Resume)
 	}
-	was, err := p.recordedHome(p.Resume)
+	entry, _, err := p.cli().Recorded(p.Spec, p.Resume)
+	was := entry.Home
 	if err != nil || was == "" || realPath(was) == realPath(p.home) || findRollout(p.home, p.Resume) != "" {
 		return err
 	}
@@ -81,48 +79,41 @@ func (p plan) checkResume() error {
 		was, p.home, p.Resume)
 }
 
-// recordedHome returns where the ledger last saw a session, or "".
-func (p plan) recordedHome(id string) (home string, err error) {
-	if p.Agent == nil {
-		return "", nil
-	}
-	entries, err := p.Agent.Ledger()
-	for _, e := range entries {
-		if e.Session == id && e.Host == hostName {
-			home = e.Home
-		}
-	}
-	return home, err
+func (p plan) cli() session.CLI {
+	return session.CLI{Name: "codex", Home: p.home, Instructions: "AGENTS.md"}
 }
 
-// record puts a session in the ledger, unless it is there already.
-func (p plan) record(id string) error {
-	if was, err := p.recordedHome(id); p.Agent == nil || err != nil || was == p.home {
-		return err
-	}
-	return p.Agent.Record(hermit.LedgerEntry{Session: id, Host: hostName, Home: p.home, Aside: p.Aside, Started: time.Now()})
-}
-
-// brief brings the agent's instructions up to date for a Codex about to start.
-func (p plan) brief() error {
-	if p.Agent == nil || realPath(p.Agent.Dir()) != p.Dir {
-		return nil
-	}
-	return p.Agent.Brief("AGENTS.md")
-}
-
-// flags are those that the headless and the terminal mode share.
+// flags are those that exec and the terminal share.
 func (p plan) flags() []string {
-	flags := append([]string{"--cd=" + p.Dir}, p.roleFlags()...)
-	// A login shell would replace the PATH that the caller chose, as Debian's does.
-	flags = append(flags, "-c", "allow_login_shell=false")
-	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
-		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
-	}
+	flags := slices.Concat([]string{"--cd=" + p.Dir}, p.roleFlags(), p.settings())
 	if p.Model != "" {
 		flags = append(flags, "--model="+p.Model)
 	}
 	return flags
+}
+
+// settings are those that every way of running Codex has, whatever the role.
+func (p plan) settings() []string {
+	// A login shell would replace the PATH that the caller chose, as Debian's does.
+	flags := []string{"-c", "allow_login_shell=false"}
+	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
+		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
+	}
+	return flags
+}
+
+// noEndlessRetries keeps a headless Codex from retrying a refused connection in
+// silence for ever.
+func noEndlessRetries() []string {
+	return []string{"-c", "features.unbounded_connection_retries=false"}
+}
+
+func findProgram(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("%w: install Codex with `npm install -g @openai/codex`", err)
+	}
+	return filepath.Abs(path)
 }
 
 // realPath resolves the links of a path that exists.

@@ -28,8 +28,20 @@ func promptText(p hermit.Prompt) (string, error) {
 	return text, nil
 }
 
-// checkImages returns absolute paths, having checked each picture because Codex
-// would tell only the model that it cannot read one. Codex splits paths at
+// checkImage returns an absolute path, having checked the picture because Codex
+// would tell only the model that it cannot read one.
+func checkImage(path string) (absolute string, data []byte, err error) {
+	if data, err = os.ReadFile(path); err != nil {
+		return "", nil, fmt.Errorf("attach an image: %w", err)
+	}
+	if !strings.HasPrefix(http.DetectContentType(data), "image/") {
+		return "", nil, fmt.Errorf("attach an image: %s is not a picture", path)
+	}
+	absolute, err = filepath.Abs(path)
+	return absolute, data, err
+}
+
+// checkImages checks pictures for a command line. Codex splits those paths at
 // commas, so such a file is given as a copy, which remove deletes.
 func checkImages(paths []string) (checked []string, remove func(), err error) {
 	var copies []string
@@ -39,14 +51,8 @@ func checkImages(paths []string) (checked []string, remove func(), err error) {
 		}
 	}
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
+		path, data, err := checkImage(path)
 		if err != nil {
-			return nil, remove, fmt.Errorf("attach an image: %w", err)
-		}
-		if !strings.HasPrefix(http.DetectContentType(data), "image/") {
-			return nil, remove, fmt.Errorf("attach an image: %s is not a picture", path)
-		}
-		if path, err = filepath.Abs(path); err != nil {
 			return nil, remove, err
 		}
 		if strings.Contains(path, ",") {
@@ -58,6 +64,23 @@ func checkImages(paths []string) (checked []string, remove func(), err error) {
 		checked = append(checked, path)
 	}
 	return checked, remove, nil
+}
+
+// promptInput returns a prompt as the app server takes it, with the text first.
+func promptInput(p hermit.Prompt) ([]inputPart, error) {
+	text, err := promptText(p)
+	if err != nil {
+		return nil, err
+	}
+	var images []string
+	for _, path := range p.Images {
+		path, _, err := checkImage(path)
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, path)
+	}
+	return inputParts(text, images), nil
 }
 
 func imageFlags(paths []string) (flags []string) {

@@ -64,6 +64,9 @@ func tempDir(env []string) string {
 // writes reports whether the role has a workspace-write sandbox.
 func (p plan) writes() bool { return p.Role == hermit.Controller || p.Role == hermit.Impl }
 
+// worksAlone reports whether the role is kept from spawning sub-agents.
+func (p plan) worksAlone() bool { return p.Role == hermit.Reviewer || p.Role == hermit.Controller }
+
 func (p plan) roleFlags() []string {
 	mode := "--sandbox=read-only"
 	if p.writes() {
@@ -85,7 +88,7 @@ func (p plan) roleSettings() (flags []string) {
 			"-c", "sandbox_workspace_write.exclude_slash_tmp=" + strconv.FormatBool(p.temp != "/tmp"),
 		}
 	}
-	if p.Role == hermit.Reviewer || p.Role == hermit.Controller {
+	if p.worksAlone() {
 		flags = append(flags, "-c", "agents.enabled=false")
 	}
 	if words := wording(p.Role); words != "" {

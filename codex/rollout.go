@@ -68,7 +68,7 @@ func readHeader(path string) (header, bool) {
 	return header{}, false
 }
 
-// A note is the payload of an event_msg record.
+// A note is the payload of an event_msg or a response_item record.
 type note struct {
 	Type string
 	Info *tokenCount
@@ -76,6 +76,9 @@ type note struct {
 		Type, Delivery string
 		Content        []struct{ Text string }
 	}
+	// Of a tool call, and of its result.
+	Name, Arguments, Input string
+	Output                 json.RawMessage
 }
 
 func (n note) text() (text string) {
@@ -104,11 +107,8 @@ func lastNote(path string, floor int64, word string, ok func(note) bool) note {
 		data := make([]byte, size-start)
 		n, _ := f.ReadAt(data, start)
 		for _, line := range slices.Backward(bytes.Split(data[:n], []byte("\n"))) {
-			var record struct {
-				Type    string
-				Payload note
-			}
-			if bytes.Contains(line, []byte(word)) && json.Unmarshal(line, &record) == nil && record.Type == "event_msg" && ok(record.Payload) {
+			var record struct{ Payload note }
+			if bytes.Contains(line, []byte(word)) && json.Unmarshal(line, &record) == nil && ok(record.Payload) {
 				return record.Payload
 			}
 		}
@@ -124,17 +124,27 @@ func readTokens(path string) tokenCount {
 	return *cmp.Or(n.Info, &tokenCount{})
 }
 
-func lastItem(path string, floor int64, kind string) note {
-	return lastNote(path, floor, `"`+kind+`"`, func(n note) bool { return n.Item.Type == kind })
+func lastPrompt(path string, floor int64) string {
+	return lastNote(path, floor, `"UserMessage"`, func(n note) bool { return n.Item.Type == "UserMessage" }).text()
 }
 
-func lastPrompt(path string, floor int64) string { return lastItem(path, floor, "UserMessage").text() }
+// storedMessage finds the model's last message with this text.
+func storedMessage(path string, floor int64, text string) (_ note, found bool) {
+	n := lastNote(path, floor, `"AgentMessage"`, func(n note) bool { return n.Item.Type == "AgentMessage" && n.text() == text })
+	return n, n.Item.Type != ""
+}
 
-// sentMidTurn reports whether the last message has this text and was sent with
-// a tool. The stream shows such a message exactly as it shows the answer.
-func sentMidTurn(path string, floor int64, text string) bool {
-	n := lastItem(path, floor, "AgentMessage")
-	return n.Item.Delivery == "async" && n.text() == text
+// lastCall returns the name and arguments of the last turn's last tool call, and
+// whether the turn was still waiting for it. A wait for a cell of JavaScript
+// stands for the call that began the cell.
+func lastCall(path string) (call string, waiting bool) {
+	isCall := func(n note) bool { return n.Type == "function_call" || n.Type == "custom_tool_call" }
+	last := func(ok func(note) bool) note {
+		return lastNote(path, 0, "", func(n note) bool { return n.Type == "task_started" || ok(n) })
+	}
+	begun := last(func(n note) bool { return isCall(n) && n.Name != "wait" })
+	latest := last(func(n note) bool { return isCall(n) || n.Output != nil })
+	return begun.Name + " " + begun.Arguments + begun.Input, isCall(latest) || bytes.Contains(latest.Output, []byte("aborted by user"))
 }
 
 // imageDir returns the folder of a thread's generated images, or "" if there is

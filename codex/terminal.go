@@ -38,7 +38,7 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		return hermit.Launch{}, err
 	}
 	images, _, err := checkImages(prompt.Images) // a copy must outlive this call
-	if err = cmp.Or(err, p.brief()); err != nil {
+	if err = cmp.Or(err, p.cli().Brief(p.Spec)); err != nil {
 		return hermit.Launch{}, err
 	}
 	text, err := p.fit(prompt.Text)
@@ -70,7 +70,7 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	argv := slices.Concat([]string{p.bin}, p.flags(), p.terminalFlags(), imageFlags(images), []string{"--"})
 	if id != "" {
 		argv = append(slices.Insert(argv, 1, "resume"), id)
-		err = p.record(id)
+		err = p.cli().Record(p.Spec, id)
 	}
 	if text != "" {
 		argv = append(argv, text)

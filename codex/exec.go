@@ -1,0 +1,243 @@
+package codex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	// exitPatience is how long an answer waits for Codex to exit. Until it does,
+	// no other process can open the thread.
+	exitPatience = time.Second
+	// lingerPatience is how long it then has for its hooks and analytics.
+	lingerPatience = time.Minute
+	// lull is how long the stream may be quiet after a message before we look
+	// whether that message was meant for now.
+	lull = 500 * time.Millisecond
+)
+
+// An execConn runs "codex exec" once for each turn.
+type execConn struct {
+	link
+	// canCompact is set by a caller that has another way to compact.
+	canCompact bool
+	last       *execRun
+}
+
+func (c *execConn) Start(_ context.Context, p hermit.Prompt) error {
+	if p.Compact {
+		return fmt.Errorf("`codex exec` compacts by itself, and cannot be asked to: %w", errors.ErrUnsupported)
+	}
+	text, err := promptText(p)
+	if err != nil {
+		return err
+	}
+	images, removeCopies, err := checkImages(p.Images)
+	if err = cmp.Or(err, c.brief()); err != nil {
+		removeCopies()
+		return err
+	}
+	c.freeThread()
+
+	args := slices.Concat([]string{"exec", "--json", "--skip-git-repo-check"}, noEndlessRetries(), c.flags(), c.headlessFlags(), imageFlags(images))
+	if id := c.thread.id(); id != "" {
+		args = append(args, "resume", id)
+	}
+	text = c.thread.roleNote(c.Role) + text
+	r := newExecRun(c.link)
+	r.noCompact = !c.canCompact
+	tidy := c.watchLitter()
+	r.cleanUp = func() {
+		removeCopies()
+		tidy()
+	}
+	if r.process, err = c.startProcess(c.processes, append(args, "-"), r.read); err != nil {
+		r.cleanUp()
+		return err
+	}
+	r.process.Finish([]byte(text))
+	c.out.Emit(hermit.Event{Kind: hermit.EventTurnStart})
+	c.last = r
+	go r.run()
+	return nil
+}
+
+// freeThread ends the last turn's process if it lingers.
+func (c *execConn) freeThread() {
+	if c.last != nil {
+		c.last.process.stop(0)
+	}
+}
+
+func (c *execConn) SetModel(_ context.Context, model string) error {
+	c.Model = model
+	return nil
+}
+
+func (c *execConn) Close(cause error) error {
+	r := c.last
+	if r == nil {
+		return nil
+	}
+	r.cancel(cause)
+	select {
+	case <-r.saved:
+	case <-r.done:
+	case <-time.After(savePatience):
+	}
+	err := c.processes.Kill()
+	if err != nil {
+		close(r.abandoned)
+	}
+	<-r.done
+	return err
+}
+
+// An execRun is the process of one turn.
+type execRun struct {
+	link
+	stream    *execStream
+	process   *process
+	noCompact bool
+	cleanUp   func()
+
+	// What the thread had before the turn.
+	isNew  bool
+	used   hermit.Usage
+	images []string
+
+	events chan execEvent
+	// cancelled ends with the cause of Close.
+	cancelled context.Context
+	cancel    context.CancelCauseFunc
+	// saved is closed when a cancelled turn may be killed.
+	saved chan struct{}
+	// abandoned is closed if the process may have survived that.
+	abandoned chan struct{}
+	done      chan struct{}
+}
+
+func newExecRun(l link) *execRun {
+	rollout := l.thread.rollout()
+	r := &execRun{
+		link:      l,
+		stream:    newExecStream(l),
+		isNew:     l.thread.id() == "",
+		used:      readTokens(rollout).Total.usage(),
+		images:    generated(l.home, l.thread.id(), nil),
+		events:    make(chan execEvent),
+		saved:     make(chan struct{}),
+		abandoned: make(chan struct{}),
+		done:      make(chan struct{}),
+	}
+	r.cancelled, r.cancel = context.WithCancelCause(context.Background())
+	if info, err := os.Stat(rollout); err == nil {
+		r.stream.offset = info.Size()
+	}
+	return r
+}
+
+func (r *execRun) read(line []byte, err error) {
+	select {
+	case r.events <- parseExecEvent(line, err):
+	case <-r.stream.over:
+	}
+}
+
+func (r *execRun) run() {
+	defer close(r.done)
+	r.follow()
+	err := r.outcome()
+	if r.awaitExit(exitPatience) {
+		r.cleanUp()
+		r.end(err)
+		return
+	}
+	r.end(err)
+	if !r.awaitExit(lingerPatience) {
+		r.process.kill()
+	}
+	r.cleanUp()
+}
+
+// follow returns when Codex has said how the turn went, or has ended.
+func (r *execRun) follow() {
+	cancelled := r.cancelled.Done()
+	var checkSaved <-chan time.Time
+	for {
+		var quiet <-chan time.Time
+		if r.stream.held != nil {
+			quiet = time.After(lull)
+		}
+		select {
+		case e := <-r.events:
+			r.stream.handle(e)
+		case <-quiet:
+			r.stream.sendIfMeantForNow()
+		case <-cancelled:
+			cancelled = nil
+			checkSaved = time.After(0)
+		case <-checkSaved:
+			checkSaved = time.After(20 * time.Millisecond)
+			if r.stream.underway || lastPrompt(r.thread.rollout(), r.stream.offset) != "" {
+				checkSaved = nil
+				close(r.saved)
+			}
+		case <-r.stream.over:
+			return
+		case <-r.process.Done():
+			return
+		case <-r.abandoned:
+			r.stream.fail(context.Cause(r.cancelled))
+		}
+	}
+}
+
+// outcome is nil if the turn succeeded.
+func (r *execRun) outcome() error {
+	if r.stream.ended() {
+		return r.stream.failure
+	}
+	if cause := context.Cause(r.cancelled); cause != nil {
+		r.stream.fail(withTrouble(cause, r.stream.trouble))
+	} else {
+		stderr, exit := r.process.Wait()
+		r.stream.fail(exitFailure(exit, stderr, r.stream.trouble))
+	}
+	return r.stream.failure
+}
+
+func (r *execRun) awaitExit(patience time.Duration) (exited bool) {
+	if r.stream.stray {
+		r.process.kill()
+	}
+	select {
+	case <-r.process.Exited():
+		return true
+	case <-r.cancelled.Done():
+		r.process.kill()
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
+func (r *execRun) end(err error) {
+	if err != nil && r.isNew {
+		r.thread.forgetIfUnsaved()
+	}
+	after := readTokens(r.thread.rollout())
+	r.thread.endTurn(hermit.Event{Err: err, Result: hermit.Result{
+		Images:    generated(r.home, r.thread.id(), r.images),
+		Usage:     since(r.used, cmp.Or(r.stream.total, after.Total.usage())),
+		Context:   after.Last.Total,
+		NoCompact: r.noCompact,
+	}})
+}
