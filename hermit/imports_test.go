@@ -28,6 +28,9 @@ func importFault(pkg, imported string) string {
 			return "only " + owner + " may pull that in"
 		}
 	}
+	if imported == modulePath+"hermit/fleet" && slices.Contains([]string{"claude", "claude/hook", "codex", "chrome", "telegram"}, pkg) {
+		return "a program with only that would link the fleet: put its part in a subpackage"
+	}
 	if imported == "C" {
 		return "no cgo"
 	}
@@ -49,6 +52,8 @@ func TestImportRulesCatchEachFault(t *testing.T) {
 		{"hermit", "github.com/chromedp/cdproto", true},
 		{"claude/hook", "github.com/spf13/cobra", true},
 		{"examples/reap", "C", true},
+		{"chrome", modulePath + "hermit/fleet", true},
+		{"chrome/chromefleet", modulePath + "hermit/fleet", false},
 		{"claude/hook", modulePath + "claude", false},
 		{"reaper", modulePath + "hermit/fleet", false},
 		{"examples/reap", modulePath + "codex", false},

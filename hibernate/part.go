@@ -68,6 +68,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	})
 	w.Background = append(w.Background, k.Run, panes.run)
 	w.OnWait = append(w.OnWait, k.SetWaiting)
+	w.OnResume = append(w.OnResume, k.retryPanes)
 	w.Ops[opHibernate] = s.transitionOp
 	w.Ops[opWake] = s.transitionOp
 	w.Ops[opSuspend] = s.suspendOp

@@ -43,6 +43,15 @@ func (k *Keeper) Watch(ctx context.Context, a hermit.Agent, body Body, bot hermi
 	k.drop(e)
 }
 
+// retryPanes has the next peek try the watched agents whose wake has failed. A
+// bridged agent needs no telling: each of its turns tries.
+func (k *Keeper) retryPanes() {
+	defer k.lock()()
+	for e := range k.watched {
+		e.retry = time.Time{}
+	}
+}
+
 // look considers the watched agents, or unless all only the new ones, and visits
 // those that need it, each in a goroutine so that a slow one delays no other.
 // One that is awake gets none, or a check at the same tick would find its gate shut.

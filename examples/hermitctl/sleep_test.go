@@ -228,3 +228,23 @@ func TestAttachLendsTheConversation(t *testing.T) {
 		}
 	})
 }
+
+func TestAttachSaysWhichJobsItEnds(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useClaude()
+	tmux := w.privateTmux()
+	w.newQuiet("a")
+	w.up()
+	server := step{Tool: "Bash", Input: []byte(`{"command":"echo $$ >job.pid; exec sleep 600","run_in_background":true}`)}
+	w.ok("send", "a", script(server, step{Text: "it serves"}))
+	job := w.processIn("a/job.pid")
+	w.refuses("it has a background task", "hibernate", "a")
+
+	launch := hermit.Launch{Argv: []string{"sh", "-c", `exec "$0" attach a 2>"$1"`, w.bin, filepath.Join(w.root, "said")}, Env: w.env}
+	terminal, err := tmux.Open(t.Context(), "user", "attach", launch)
+	is.NoErr(err)
+	w.untilScreen(tmux, terminal.ID, "❯")
+	is.True(!job.Alive())
+	is.True(strings.Contains(w.read("said"), "has ended a background task"))
+}

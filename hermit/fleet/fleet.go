@@ -187,6 +187,7 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 		OnWait: f.wiring.onWait, OnListen: f.wake,
 	}
 	f.setUpGate(stored.Paused)
+	f.gate.Save = f.wiring.announceResume(f.gate.Save)
 	f.files = map[string]*memberFile{}
 	f.mu.Lock()
 	f.ctx, f.settings, f.stored = ctx, settings, stored

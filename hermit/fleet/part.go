@@ -65,6 +65,8 @@ type Wiring struct {
 	Background []func(ctx context.Context) error
 	// OnWait is told when an agent begins and ceases to wait for another's answer.
 	OnWait []func(agent string, waiting bool)
+	// OnResume is told of /resume, which asks that what has failed be tried again now.
+	OnResume []func()
 
 	// OnSleep ends what an agent holds beside its session, such as a browser.
 	// The part that hibernates agents calls it, perhaps repeatedly.
@@ -128,6 +130,19 @@ func (w *Wiring) wrap(m Member, host hermit.Host) hermit.Host {
 		}
 	}
 	return host
+}
+
+// announceResume adds OnResume to the func that stores a /pause or /resume.
+func (w *Wiring) announceResume(save func(paused bool) error) func(paused bool) error {
+	return func(paused bool) error {
+		if err := save(paused); err != nil || paused {
+			return err
+		}
+		for _, tell := range w.OnResume {
+			tell()
+		}
+		return nil
+	}
 }
 
 func (w *Wiring) onWait(agent string, waiting bool) {

@@ -1,0 +1,42 @@
+package hosts
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/codex"
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+)
+
+func TestCodexsProtocolIsTheAgentsElseTheFleets(t *testing.T) {
+	is := is.New(t)
+	table := Known()
+	config := fleet.Config{Root: hermit.Root(t.TempDir()), CLIs: table.CLIs()}
+	configure := func(shared, own string) (hermit.Host, error) {
+		is.NoErr(hermit.WriteFile(config.Path(""), []byte(shared)))
+		is.NoErr(hermit.WriteFile(config.Path("a"), []byte(own)))
+		m, err := config.Member("a")
+		is.NoErr(err)
+		return table.Get("codex").Configure(config, m)
+	}
+	const exec, server = "[codex]\nprotocol = 'exec'", "[codex]\nprotocol = 'app-server'"
+	for _, c := range []struct {
+		shared, own string
+		want        codex.Protocol
+	}{
+		{"", "", codex.AppServer},
+		{exec, "", codex.Exec},
+		{exec, server, codex.AppServer},
+		{server, exec, codex.Exec},
+	} {
+		host, err := configure(c.shared, c.own)
+		is.NoErr(err)
+		is.Equal(host.(*codex.Host).Protocol, c.want)
+	}
+
+	_, err := configure("[codex]\nprotocol = 'grpc'", exec)
+	is.True(strings.HasSuffix(err.Error(), `hermit.toml: unknown codex.protocol "grpc": use "app-server" or "exec"`))
+}
