@@ -26,7 +26,7 @@ var untilGo = step{Shell: "echo >working; while [ ! -e go ]; do sleep 0.1; done"
 
 func (w *world) stateOf(name string) hermit.State {
 	w.t.Helper()
-	m, err := fleet.Config{Root: hermit.Root(w.root), Sections: []string{"hibernate", "telegram"}, BareRole: hermit.FullAccess}.Member(name)
+	m, err := fleet.Config{Root: hermit.Root(w.root), Sections: []string{"hibernate", "telegram", "codex"}, BareRole: hermit.FullAccess}.Member(name)
 	is.New(w.t).NoErr(err)
 	s, _ := m.Agent.State()
 	return s

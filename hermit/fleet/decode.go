@@ -22,6 +22,9 @@ func Section[T any](path, table string, v *T) error {
 		return nil
 	}
 	if content, ok := tables[table]; ok && err == nil {
+		if kind := meta.Type(table); kind != "Hash" && kind != "" { // dotted keys leave it empty
+			return fmt.Errorf("%s: %s is a table: write [%[2]s] on a line, and its keys below", path, table)
+		}
 		err = meta.PrimitiveDecode(content, v)
 	}
 	if err != nil {

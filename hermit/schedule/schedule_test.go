@@ -101,6 +101,18 @@ func TestMissedRunsBecomeOne(t *testing.T) {
 	})
 }
 
+func TestARunsEarlierTextIsSentOnlyIfItHasSomethingToSay(t *testing.T) {
+	for answer, sent := range map[string]int{"NOTHING_TO_SAY": 0, "HEARTBEAT_OK": 0, "the news": 1} {
+		bubble(t, func(r *rig) {
+			script := hermittest.Script(hermittest.Step{Text: "Let me look.", Tool: "look"}, hermittest.Step{Text: answer})
+			r.write("cron/brief.md", "---\nevery: 1h\n---\n"+script)
+			r.run(90 * time.Minute)
+			r.Equal(len(r.host.Calls()), 1)
+			r.Equal(len(r.told), sent)
+		})
+	}
+}
+
 func TestOneTimeRunsOnceEvenIfMissed(t *testing.T) {
 	bubble(t, func(r *rig) {
 		task := schedule.Task{Name: "call", When: schedule.When{At: "2000-01-01 01:00", Zone: "UTC"}, Main: true, Prompt: say("ring")}

@@ -78,20 +78,30 @@ func codexEntry() Entry {
 	}
 }
 
+// codexSettings is the [codex] table.
+type codexSettings struct {
+	Protocol protocolSetting `toml:"protocol"`
+}
+
+type protocolSetting codex.Protocol
+
+func (p *protocolSetting) UnmarshalText(text []byte) error {
+	if choice := codex.Protocol(text); choice != codex.AppServer && choice != codex.Exec {
+		return fmt.Errorf("unknown protocol %q: use %q or %q", choice, codex.AppServer, codex.Exec)
+	}
+	*p = protocolSetting(text)
+	return nil
+}
+
 // codexProtocol reads [codex] in hermit.toml, and over it in the agent's file.
 func codexProtocol(config fleet.Config, m fleet.Member) (codex.Protocol, error) {
-	settings := struct {
-		Protocol codex.Protocol `toml:"protocol"`
-	}{codex.AppServer}
-	for _, path := range []string{config.Path(""), config.Path(m.Agent.Name)} {
-		if err := fleet.Section(path, "codex", &settings); err != nil {
+	settings := codexSettings{Protocol: protocolSetting(codex.AppServer)}
+	for _, file := range []string{"", m.Agent.Name} {
+		if err := fleet.Section(config.Path(file), "codex", &settings); err != nil {
 			return "", err
 		}
-		if p := settings.Protocol; p != codex.AppServer && p != codex.Exec {
-			return "", fmt.Errorf("%s: unknown codex.protocol %q: use %q or %q", path, p, codex.AppServer, codex.Exec)
-		}
 	}
-	return settings.Protocol, nil
+	return codex.Protocol(settings.Protocol), nil
 }
 
 func skillsUnder(project, folder string) (string, error) {

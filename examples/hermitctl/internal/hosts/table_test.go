@@ -31,6 +31,8 @@ func TestCodexsProtocolIsTheAgentsElseTheFleets(t *testing.T) {
 		{exec, "", codex.Exec},
 		{exec, server, codex.AppServer},
 		{server, exec, codex.Exec},
+		{"", "codex.protocol = 'exec'", codex.Exec},
+		{"", "codex = {protocol = 'exec'}", codex.Exec},
 	} {
 		host, err := configure(c.shared, c.own)
 		is.NoErr(err)
@@ -38,5 +40,9 @@ func TestCodexsProtocolIsTheAgentsElseTheFleets(t *testing.T) {
 	}
 
 	_, err := configure("[codex]\nprotocol = 'grpc'", exec)
-	is.True(strings.HasSuffix(err.Error(), `hermit.toml: unknown codex.protocol "grpc": use "app-server" or "exec"`))
+	for _, want := range []string{"hermit.toml", "codex.protocol", `"grpc": use "app-server" or "exec"`} {
+		is.True(strings.Contains(err.Error(), want))
+	}
+	_, err = configure("", "codex = 'exec'")
+	is.True(strings.HasSuffix(err.Error(), "a.toml: codex is a table: write [codex] on a line, and its keys below"))
 }
