@@ -162,6 +162,11 @@ func newSoak(t *testing.T) *soak {
 		bot, chat := s.newOnBot(s.server, name, "--host", host)
 		a.chat, s.bots = chat, append(s.bots, bot)
 	}
+	for _, a := range s.agents {
+		if strings.HasPrefix(a.Name, "agent") { // the stand-in has no server
+			s.write(a.Name+".toml", s.read(a.Name+".toml")+"\n[codex]\nprotocol = \"exec\"\n")
+		}
+	}
 	s.env = append(s.env, "TELEGRAM_BOT_TOKEN="+shared.Token, fmt.Sprint("TELEGRAM_CHAT_ID=", owner.ID))
 	s.fleet = s.up(soakFlags...)
 	forum := s.server.NewForum(shared)
