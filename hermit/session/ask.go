@@ -21,7 +21,7 @@ func (s *session) ask(ctx context.Context, q hermit.Question) (hermit.Choice, er
 		return hermit.Choice{}, err
 	}
 	conversation := s.out.conversation()
-	offered := s.spec.Grants && q.Permission && q.Scope != "" && len(q.Options) == allowAlways
+	offered := s.spec.Grants && conversation != "" && q.Permission && q.Scope != "" && len(q.Options) == allowAlways
 	if offered && s.grants.Has(conversation, q.Tool, q.Scope) {
 		return hermit.Choice{Options: []int{allowOnce}}, nil
 	}

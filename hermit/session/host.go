@@ -52,7 +52,7 @@ type Plan struct {
 	// a permission request.
 	hermit.Spec
 	// Processes is the group for all that the driver starts. The session ends it
-	// after each Conn.Close.
+	// after each Conn.Close, and after a Dial that fails.
 	Processes *hermit.Group
 
 	brief func() error

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -198,6 +199,7 @@ func (s *session) connect(ctx context.Context) (Conn, error) {
 	}
 	conn, err := s.host.Driver.Dial(ctx, plan, s.out)
 	if err != nil {
+		s.warn("processes of a CLI that failed to start are left", s.group.Kill())
 		return nil, err
 	}
 	s.mu.Lock()
@@ -222,9 +224,7 @@ func (s *session) hangUp(cause error) error {
 	if conn != nil {
 		err = conn.Close(cause)
 	}
-	if err == nil {
-		err = s.group.Kill()
-	}
+	err = cmp.Or(err, s.group.Kill())
 	s.out.queue.flush()
 	return err
 }
