@@ -12,8 +12,8 @@ type control struct {
 	// initialize. Without SpareTasks, an interrupt also ends background sub-agents.
 	SpareTasks bool                      `json:"perTaskStopAffordance,omitempty"`
 	Hooks      map[string][]hookCallback `json:"hooks,omitempty"`
-	// interrupt
-	CancelQueued bool `json:"cancel_queued,omitempty"`
+	// cancel_async_message
+	Message string `json:"message_uuid,omitempty"`
 	// set_model
 	Model string `json:"model,omitempty"`
 }

@@ -392,6 +392,32 @@ func TestInterruptKeepsJobs(t *testing.T) {
 	r.is.True(server.Alive())
 }
 
+func TestInterruptKeepsTheNewsOfAJob(t *testing.T) {
+	r := newRig(t)
+	s := r.open(r.spec())
+	report := hermittest.Script(step{Shell: gate("unprompted")})
+	turn := r.begin(s, script(claudetest.Subagent(step{Shell: gate("helper")}, step{Text: report}), step{Shell: gate("front")}))
+	r.atGate("front")
+	r.write("helper", "")
+	r.awaitEvents(hermit.EventTasks, 2)
+	steered := r.steer(s, "withdrawn words")
+	r.is.NoErr(r.interrupt(s))
+	_, err := turn()
+	r.is.Equal(err, hermit.ErrInterrupted)
+	r.is.Equal(steered(), hermit.ErrTurnEnded)
+	r.atGate("unprompted")
+
+	// A prompt that waits behind that turn ends with it.
+	turn = r.begin(s, hermit.Prompt{Text: "withdrawn prompt"})
+	steered = r.steer(s, "withdrawn words")
+	r.is.NoErr(r.interrupt(s))
+	_, err = turn()
+	r.is.Equal(err, hermit.ErrInterrupted)
+	r.is.Equal(steered(), hermit.ErrTurnEnded)
+	r.say(s, "next")
+	r.is.True(!r.modelSaw("withdrawn words") && !r.modelSaw("withdrawn prompt"))
+}
+
 func TestInterruptAtTheStart(t *testing.T) {
 	r := newRig(t)
 	s := r.open(r.spec())

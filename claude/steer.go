@@ -44,7 +44,6 @@ func (s *stream) sendSteers() {
 	for _, st := range s.waiting.steers {
 		if !st.sent {
 			st.sent = true
-			s.waiting.steered = true
 			s.send(st.line)
 		}
 	}

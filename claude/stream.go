@@ -24,9 +24,7 @@ type call struct {
 	interrupted bool
 	// steers are those that the model does not have yet.
 	steers []*steer
-	// steered says that some have been sent to the CLI.
-	steered bool
-	done    chan struct{}
+	done   chan struct{}
 }
 
 // A turn is what is known so far of the running turn. It lasts for one run of
@@ -240,33 +238,41 @@ func (s *stream) end(err error) {
 
 // interrupt ends the running turn, and a prompt that waits behind it. It returns
 // a channel that is closed when they have ended, or nil if there is neither.
+//
+// Our messages are withdrawn one by one. To have the CLI empty its queue would
+// also lose the news of jobs that have ended.
 func (s *stream) interrupt() (ended <-chan struct{}) {
 	t, c := s.turn, s.waiting
-	if t != nil {
-		t.interrupted = true
-		ended = t.done
-	}
 	if c != nil {
 		c.interrupted = true
 		c.refuseSteers(func(st *steer) bool { return !st.sent })
+		for _, st := range c.steers {
+			s.request(control{Subtype: "cancel_async_message", Message: st.id})
+		}
+		if t == nil || t.call == nil {
+			s.request(control{Subtype: "cancel_async_message", Message: c.id})
+		}
 		ended = c.done
+	} else if t != nil {
+		ended = t.done
 	}
-	if ended != nil {
+	if t != nil {
+		t.interrupted = true
 		s.abortRun()
 		s.settle()
 	}
 	return ended
 }
 
-// abortRun makes the CLI stop, and drop what we have queued there.
+// abortRun stops the run of an interrupted turn. It is called again as each run
+// opens, since a message may have been too far along to withdraw.
 func (s *stream) abortRun() {
-	t, c := s.turn, s.waiting
-	// Emptying the queue also loses the news of jobs that have ended, so it is done only at need.
-	queued := c != nil && (t == nil || t.call == nil || c.steered || t.runs == 0 && t.result.Context == 0)
-	if queued || !t.resting {
-		s.send(control{Subtype: "interrupt", CancelQueued: queued}.line(newID()))
+	if t := s.turn; t.interrupted && !t.resting {
+		s.request(control{Subtype: "interrupt"})
 	}
 }
+
+func (s *stream) request(c control) { s.send(c.line(newID())) }
 
 func (s *stream) system(e *event) {
 	t := s.turn
@@ -280,6 +286,7 @@ func (s *stream) system(e *event) {
 			s.begin(nil)
 		}
 		s.resume()
+		s.abortRun()
 	case t == nil:
 	case e.Subtype == "session_state_changed" && e.State == "idle":
 		if !t.resting && t.skipped != nil {
@@ -302,7 +309,7 @@ func (s *stream) retry(e *event) {
 	case e.Error == "authentication_failed" && e.Attempt >= 2:
 		// The first retry is the CLI's chance to renew its token.
 		s.turn.abort = signedOut(fmt.Sprintf("the API refused the credentials (HTTP %d)", e.Status))
-		s.send(control{Subtype: "interrupt"}.line(newID()))
+		s.request(control{Subtype: "interrupt"})
 	case e.Attempt == 4:
 		cause := "it cannot be reached"
 		if e.Status != 0 {
