@@ -28,9 +28,9 @@ type item struct {
 	ClientID                       string
 
 	// Of a command.
-	Command, Cwd string
-	ExecOutput   string `json:"aggregated_output"`
-	ServerOutput string `json:"aggregatedOutput"`
+	Command, Cwd, ProcessID string
+	ExecOutput              string `json:"aggregated_output"`
+	ServerOutput            string `json:"aggregatedOutput"`
 
 	// Of the other tools.
 	Changes                []change

@@ -134,17 +134,28 @@ func storedMessage(path string, floor int64, text string) (_ note, found bool) {
 	return n, n.Item.Type != ""
 }
 
-// lastCall returns the name and arguments of the last turn's last tool call, and
-// whether the turn was still waiting for it. A wait for a cell of JavaScript
-// stands for the call that began the cell.
-func lastCall(path string) (call string, waiting bool) {
+// A storedCall is the last tool call of a turn.
+type storedCall struct {
+	// text is its name and arguments.
+	text string
+	// open says that it had not returned, and resumed that it is a cell of
+	// JavaScript which the model had gone back to waiting for.
+	open, resumed bool
+}
+
+// lastCall reads the last turn's last call, if it made any.
+func lastCall(path string) storedCall {
 	isCall := func(n note) bool { return n.Type == "function_call" || n.Type == "custom_tool_call" }
 	last := func(ok func(note) bool) note {
 		return lastNote(path, 0, "", func(n note) bool { return n.Type == "task_started" || ok(n) })
 	}
 	begun := last(func(n note) bool { return isCall(n) && n.Name != "wait" })
 	latest := last(func(n note) bool { return isCall(n) || n.Output != nil })
-	return begun.Name + " " + begun.Arguments + begun.Input, isCall(latest) || bytes.Contains(latest.Output, []byte("aborted by user"))
+	return storedCall{
+		text:    begun.Name + " " + begun.Arguments + begun.Input,
+		open:    isCall(latest) || bytes.Contains(latest.Output, []byte("aborted by user")),
+		resumed: last(isCall).Name == "wait",
+	}
 }
 
 // imageDir returns the folder of a thread's generated images, or "" if there is

@@ -33,8 +33,10 @@ type server struct {
 	// isNew says that this server began the thread, and may not have stored it.
 	isNew bool
 	// turn is the open turn, and running the id of the server's own, if any.
-	turn      *turn
-	running   string
+	turn    *turn
+	running string
+	// halted is the id of the last turn that was interrupted.
+	halted    string
 	jobs      jobs
 	nextModel string
 	// total is what the thread has used, and context its size.
@@ -123,6 +125,9 @@ func (s *server) notifyOwn(method string, n notification) {
 		completed := method == "item/completed"
 		if s.jobs.note(s.id, n.Item, completed, t) && inTurn {
 			t.item(n.Item, completed, t.prompt.Await && s.jobs.hasAgents(t))
+		}
+		if !completed {
+			s.endStraggler(n)
 		}
 	case "item/agentMessage/delta":
 		if inTurn {

@@ -106,19 +106,29 @@ func (s *server) awaited(t *turn, running []terminal) (picked []terminal, sure b
 	}
 
 	// No notification says that the model is polling a command.
-	call, waiting := lastCall(s.thread.rollout())
-	numbers := strings.FieldsFunc(call, func(r rune) bool { return !unicode.IsDigit(r) })
+	call := lastCall(s.thread.rollout())
+	numbers := strings.FieldsFunc(call.text, func(r rune) bool { return !unicode.IsDigit(r) })
 	switch {
-	case strings.Contains(call, "write_stdin"):
+	case strings.Contains(call.text, "write_stdin"):
 		picked = where(func(c terminal) bool { return slices.Contains(numbers, c.ProcessID) })
-		if len(picked) == 0 && waiting { // the script has the id in a variable
+		if len(picked) == 0 && call.open { // the script has the id in a variable
 			return running, len(running) == 1
 		}
-	case strings.Contains(call, "exec_command"):
+	case call.open && !call.resumed: // it is this step's, which has no command yet
+	case strings.Contains(call.text, "exec_command"):
 		picked = begunIn(t.toolStep)
 	}
 	// Between two calls, a slow command looks like one that is meant to go on.
-	return picked, waiting || len(picked) == 0
+	return picked, call.open || len(picked) == 0
+}
+
+// endStraggler ends a command that starts after its turn was interrupted.
+func (s *server) endStraggler(n notification) {
+	if n.TurnID == s.halted && n.Item.ProcessID != "" {
+		request(s, "thread/backgroundTerminals/terminate", turnParams{Thread: s.id, Process: n.Item.ProcessID}, func(struct{}, error) {
+			s.recount(s.id)
+		})
+	}
 }
 
 func describeCommands(commands []terminal) string {

@@ -220,6 +220,7 @@ func (s *server) turnCompleted(state turnState) {
 		s.goOn()
 	case s.closing != nil:
 	case state.Status == "interrupted":
+		s.halted = state.ID
 		s.endCommands(t)
 	default:
 		err := state.Error.failure(time.Now().In(zone(s.env)), s.limits)
