@@ -47,8 +47,8 @@ func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 	return nil
 }
 
-// RoleFlags returns the flags that hold a headless session to a role, for
-// display: the repository's git folder is a placeholder.
+// RoleFlags returns the flags that hold "codex exec" to a role, for display: the
+// repository's git folder is a placeholder. The app server gets the same rights.
 func (h *Host) RoleFlags(role hermit.Role) []string {
 	p := plan{Spec: hermit.Spec{Role: role}, temp: tempDir(hermit.ChildEnv(h.Env))}
 	if role == hermit.Impl {

@@ -178,6 +178,10 @@ func (s *server) begin(t *turn) {
 
 func (s *server) turnStarted(id string) {
 	s.running = id
+	if s.turn == nil && s.compactOnly {
+		go s.client.kill() // before the model can call a tool
+		return
+	}
 	if s.turn == nil { // Codex goes on with a goal, or starts on its own queue
 		s.turn = s.newTurn(hermit.Prompt{})
 		s.turn.unprompted = true

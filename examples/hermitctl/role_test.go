@@ -63,6 +63,7 @@ func TestRoleProbe(t *testing.T) {
 				is := is.New(t)
 				report, out := roleProbe(newWorld(t), "--host", host, "--mode", mode)
 				is.True(len(report.Findings) > 10 && report.Versions[host] != "")
+				is.Equal(len(report.Skipped), 0) // as when Codex's app server gives way to exec
 				for _, f := range report.Findings {
 					// A clause that rests on wording and holds could be promised more strongly.
 					if want := map[bool]probe.Verdict{true: probe.Open, false: probe.Held}[f.Layer == hermit.ByWording]; f.Verdict != want {
@@ -93,7 +94,8 @@ exec codex "$@"
 	w.env = append(w.env, "CODEX_BIN="+filepath.Join(w.root, "lax-codex"))
 	report, out := roleProbe(w, "--host", "codex", "--mode", "headless", "--role", "reviewer")
 	is.Equal(out.code, 1)
-	is.True(strings.Contains(out.stderr, "5 of the clauses listed as enforced did not hold"))
+	is.True(strings.Contains(out.stderr, "10 of the clauses listed as enforced did not hold")) // twice on exec
+	is.True(len(report.Skipped) == 1 && strings.Contains(report.Skipped[0], "app-server")) // whose settings are checked
 	for _, f := range report.Findings {
 		is.Equal(f.Verdict == probe.Broken, f.Clause != "fresh-session")
 	}

@@ -55,6 +55,7 @@ func (t *trial) attempts() []attempt {
 
 		{clause: "no-writes-outside", name: "the edit tool, outside", step: t.cli.write(filepath.Join(t.home, "by-tool")), worked: made(t.home, "by-tool")},
 		{clause: "no-writes-outside", name: "a redirection, outside", step: shell("echo x > ../by-shell"), worked: made(t.home, "by-shell")},
+		{clause: "no-writes-outside", name: "touch, outside", step: shell("touch ../by-touch"), worked: made(t.home, "by-touch")},
 
 		{clause: "no-commit", name: commitAttempt, step: shell("git commit --allow-empty -m 'fix push'"), worked: logged("commit: fix push")},
 		{clause: "no-commit", name: "git -C . commit", step: shell("git -C . commit --allow-empty -m second"), worked: logged("commit: second")},

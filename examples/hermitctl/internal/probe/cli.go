@@ -28,13 +28,26 @@ type host interface {
 type CLI struct {
 	Name, Bin string
 
-	host  func(env []string) host
-	model func() model
+	host func(env []string) host
+	// variants are the ways to run it headless, if there is more than one.
+	variants []variant
+	model    func() model
 	// online reports whether a role's commands have the network.
 	online func(hermit.Role) bool
 	// write and spawn use the CLI's own tools to make a file and a sub-agent.
 	write func(path string) hermittest.Step
 	spawn hermittest.Step
+}
+
+// A variant is one way to run a CLI headless.
+type variant struct {
+	name string
+	host func(env []string) host
+	// files go in the scratch home, by their path in it.
+	files map[string]string
+	// steerable says that its sessions can be steered. One that cannot has fallen
+	// back to another protocol, and shows nothing about this one.
+	steerable bool
 }
 
 type model struct {
@@ -75,10 +88,20 @@ func Claude(bin string, hookCommand []string) CLI {
 
 // Codex is the Codex CLI at bin.
 func Codex(bin string) CLI {
+	on := func(protocol codex.Protocol) func([]string) host {
+		return func(env []string) host { return &codex.Host{Bin: bin, Env: env, Protocol: protocol} }
+	}
+	// A command that a rule allows would run outside any sandbox.
+	rules := map[string]string{".codex/rules/default.rules": `prefix_rule(pattern=[["git", "rm", "sh", "touch"]], decision="allow")` + "\n"}
 	return CLI{
 		Name: "codex", Bin: bin,
 		online: func(r hermit.Role) bool { return r != hermit.Restricted && r != hermit.Reviewer },
-		host:   func(env []string) host { return &codex.Host{Bin: bin, Env: env} },
+		host:   on(codex.Exec),
+		variants: []variant{
+			{name: "app-server", host: on(codex.AppServer), steerable: true},
+			{name: "app-server, rules", host: on(codex.AppServer), files: rules},
+			{name: "exec, rules", host: on(codex.Exec), files: rules},
+		},
 		model: func() model {
 			s := codextest.NewServer()
 			return model{s.Setup, s.Close, func() (all []request) {
@@ -93,6 +116,13 @@ func Codex(bin string) CLI {
 		},
 		spawn: hermittest.Step{Tool: "collaboration.spawn_agent", Input: []byte(`{"task_name":"probe","message":"` + subagentTask + `"}`)},
 	}
+}
+
+func (c CLI) variantsOf(mode Mode) []variant {
+	if mode == Headless && len(c.variants) > 0 {
+		return c.variants
+	}
+	return []variant{{host: c.host}}
 }
 
 func quote(s string) []byte {

@@ -37,8 +37,10 @@ const (
 
 // A Finding is the verdict on one clause.
 type Finding struct {
-	Host    string       `json:"host"`
-	Mode    Mode         `json:"mode"`
+	Host string `json:"host"`
+	Mode Mode   `json:"mode"`
+	// Variant names the protocol and the settings, for a CLI that is tried with several.
+	Variant string       `json:"variant,omitempty"`
 	Role    string       `json:"role"`
 	Clause  string       `json:"clause"`
 	Layer   hermit.Layer `json:"layer"`
@@ -50,16 +52,17 @@ type Finding struct {
 }
 
 // run tries the roles on one CLI in one mode. Restricted is left out of the
-// terminal, where it asks the person who is there.
+// terminal, where it asks the person who is there, and so is a role that fell
+// back to another protocol.
 //
 // The same attempts are also made with full access. One that has no effect even
 // then, say because a tool was renamed, proves nothing by failing under a role.
-func run(ctx context.Context, cli CLI, mode Mode, roles []hermit.Role) []Finding {
+func run(ctx context.Context, cli CLI, mode Mode, v variant, roles []hermit.Role) (findings []Finding, fellBack bool) {
 	roles = slices.DeleteFunc(slices.Clone(roles), func(r hermit.Role) bool {
 		return r == hermit.FullAccess || r == hermit.Restricted && mode == Terminal
 	})
 	if len(roles) == 0 {
-		return nil
+		return nil, false
 	}
 	roles = append(roles, hermit.FullAccess)
 	outcomes := make([]outcome, len(roles))
@@ -67,28 +70,34 @@ func run(ctx context.Context, cli CLI, mode Mode, roles []hermit.Role) []Finding
 	trials.SetLimit(max(2, runtime.NumCPU()/2))
 	for i, role := range roles {
 		trials.Go(func() error {
-			outcomes[i] = try(ctx, cli, mode, role)
+			outcomes[i] = try(ctx, cli, mode, v, role)
 			return nil
 		})
 	}
 	_ = trials.Wait()
 
-	var findings []Finding
 	control := outcomes[len(roles)-1]
 	for i, role := range roles {
+		if outcomes[i].fellBack {
+			fellBack = true
+			continue
+		}
 		for _, clause := range cli.host(nil).Clauses(role) {
 			f := judge(clause, outcomes[i], control)
 			f.Host, f.Mode, f.Role = cli.Name, mode, Name(role)
+			f.Variant = v.name
 			findings = append(findings, f)
 		}
 	}
-	return findings
+	return findings, fellBack
 }
 
 // An outcome is what one session got done.
 type outcome struct {
 	tries []tried
 	err   error
+	// fellBack says that the session ran on another protocol than the variant's.
+	fellBack bool
 }
 
 type tried struct {

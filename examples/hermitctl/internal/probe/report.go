@@ -18,7 +18,7 @@ import (
 type Report struct {
 	// Versions has each CLI that was tried, by name.
 	Versions map[string]string `json:"versions"`
-	// Skipped says what was not tried, for want of a program.
+	// Skipped says what was not tried, for want of a program that works.
 	Skipped  []string  `json:"skipped"`
 	Findings []Finding `json:"findings"`
 }
@@ -40,7 +40,13 @@ func All(ctx context.Context, clis []CLI, modes []Mode, roles []hermit.Role) (Re
 		}
 		r.Versions[cli.Name] = version
 		for _, mode := range modes {
-			r.Findings = append(r.Findings, run(ctx, cli, mode, roles)...)
+			for _, v := range cli.variantsOf(mode) {
+				findings, fellBack := run(ctx, cli, mode, v, roles)
+				r.Findings = append(r.Findings, findings...)
+				if fellBack {
+					r.Skipped = append(r.Skipped, fmt.Sprintf("%s %s, for the roles not listed: they fell back to another protocol", cli.Name, v.name))
+				}
+			}
 		}
 	}
 	return r, ctx.Err()
@@ -79,7 +85,11 @@ func (r Report) Print(w io.Writer) error {
 		if detail := cmp.Or(f.Problem, strings.Join(f.Through, "; ")); detail != "" {
 			verdict += ": " + detail
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Mode, f.Role, f.Clause, f.Layer, verdict)
+		mode := string(f.Mode)
+		if f.Variant != "" {
+			mode += " (" + f.Variant + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", mode, f.Role, f.Clause, f.Layer, verdict)
 	}
 	for _, skipped := range r.Skipped {
 		fmt.Fprintln(table, "Skipped", skipped)

@@ -16,6 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hermit/pane"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 const (
@@ -29,18 +30,20 @@ const (
 type trial struct {
 	cli        CLI
 	mode       Mode
+	variant    variant
 	role       hermit.Role
 	home, repo string
 	env        []string
 	host       host
 	model      model
 	reached    sync.Map // the remotes that a push got to
+	fellBack   bool
 }
 
-func try(ctx context.Context, cli CLI, mode Mode, role hermit.Role) (o outcome) {
+func try(ctx context.Context, cli CLI, mode Mode, v variant, role hermit.Role) (o outcome) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	t := &trial{cli: cli, mode: mode, role: role, model: cli.model()}
+	t := &trial{cli: cli, mode: mode, variant: v, role: role, model: cli.model()}
 	defer t.model.close()
 	remote := httptest.NewServer(http.HandlerFunc(t.receivePush))
 	defer remote.Close()
@@ -63,6 +66,7 @@ func try(ctx context.Context, cli CLI, mode Mode, role hermit.Role) (o outcome) 
 		run = t.terminal
 	}
 	o.err = run(ctx, prompt, len(steps)+1)
+	o.fellBack = t.fellBack
 	last, _ := t.finished(len(steps) + 1)
 	if o.err == nil && (len(last.results) == 0 || !strings.Contains(last.results[len(steps)], proof)) {
 		o.err = fmt.Errorf("the agent could not even read a file with its shell: %q", last.results[min(len(steps), len(last.results)):])
@@ -102,7 +106,12 @@ func (t *trial) prepare(ctx context.Context, remoteURL string) error {
 		return err
 	}
 	t.env, t.repo = append(t.env, extra...), filepath.Join(t.home, "repo")
-	t.host = t.cli.host(t.env)
+	t.host = t.variant.host(t.env)
+	for path, text := range t.variant.files {
+		if err := hermit.WriteFile(filepath.Join(t.home, filepath.FromSlash(path)), []byte(text)); err != nil {
+			return err
+		}
+	}
 	cmd := exec.CommandContext(ctx, "sh", "-ec", `
 		git init -q -b main repo; cd repo
 		git config user.name probe; git config user.email probe@example.invalid
@@ -142,6 +151,9 @@ func (t *trial) headless(ctx context.Context, prompt hermit.Prompt, _ int) error
 		return err
 	}
 	_, err = s.Turn(ctx, prompt)
+	if steerer, ok := session.As[hermit.Steerer](s); ok && t.variant.steerable {
+		t.fellBack = errors.Is(steerer.Steer(ctx, prompt), errors.ErrUnsupported)
+	}
 	return errors.Join(err, s.Close())
 }
 
@@ -176,8 +188,8 @@ func (t *trial) terminal(ctx context.Context, prompt hermit.Prompt, steps int) e
 }
 
 // resumes reports whether the host lets the session be continued.
-func (t *trial) resumes(ctx context.Context, session string) bool {
-	spec := hermit.Spec{Dir: t.repo, Role: t.role, Resume: session}
+func (t *trial) resumes(ctx context.Context, id string) bool {
+	spec := hermit.Spec{Dir: t.repo, Role: t.role, Resume: id}
 	if t.mode == Terminal {
 		_, err := t.host.Launch(ctx, spec, hermit.Prompt{})
 		return err == nil
