@@ -91,7 +91,7 @@ func parseRequest(body []byte) (Request, error) {
 	for i, m := range in.Messages {
 		if m.Role == "assistant" {
 			midTurn = slices.ContainsFunc(m.Content, func(b block) bool { return b.Type == "tool_use" })
-			if i+1 == len(in.Messages) || !strings.Contains(in.Messages[i+1].Content.text(), cutOff) {
+			if midTurn || i+1 == len(in.Messages) || !strings.Contains(in.Messages[i+1].Content.text(), cutOff) {
 				req.replies++
 			}
 			continue

@@ -18,6 +18,8 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/hermitkit/hermitkit/claude/claudetest"
+	"github.com/hermitkit/hermitkit/codex/codextest"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
@@ -57,6 +59,8 @@ type soakAgent struct {
 	hermit.Agent
 	chat *telegramtest.Chat
 	sent []string // tags, in order
+	// heard reports whether the model had one message when it was given another.
+	heard func(earlier, later string) bool
 }
 
 // TestSoak is described in docs/testing.md.
@@ -119,7 +123,7 @@ func TestSoak(t *testing.T) {
 	s.count("wakes", strings.Count(s.fleetLogs(), "woke"))
 	report, _ := json.MarshalIndent(s.counts, "", "  ")
 	t.Logf("seed %d, %d messages in %s: %s", *soakSeed, messages, took.Round(time.Second), report)
-	for _, fault := range []string{"fleet kills", "CLI kills", "Telegram faults", "wakes", "sessions reaped", "wake targets kept"} {
+	for _, fault := range []string{"fleet kills", "CLI kills", "Telegram faults", "drafts", "corrections taken", "wakes", "sessions reaped", "wake targets kept"} {
 		if s.counts[fault] == 0 {
 			t.Errorf("the soak had no %s", fault)
 		}
@@ -136,8 +140,15 @@ var soakFlags = []string{"--idle", "4s", "--max-awake", "12"}
 func newSoak(t *testing.T) *soak {
 	is := is.New(t)
 	s := &soak{world: newWorld(t), rand: rand.New(rand.NewPCG(*soakSeed, 0)), counts: map[string]int{}}
-	s.useClaude()
-	s.useCodex()
+	claude, codex := s.useClaude(), s.useCodex()
+	heard := func(earlier, later string) bool {
+		has := func(prompts []string) bool {
+			all := strings.Join(prompts, "\n")
+			return strings.Contains(all, earlier) && strings.Contains(all, later)
+		}
+		return slices.ContainsFunc(claude.Requests(), func(r claudetest.Request) bool { return has(r.Prompts) }) ||
+			slices.ContainsFunc(codex.Requests(), func(r codextest.Request) bool { return has(r.Prompts) })
+	}
 	hermittest.Program(t, "flock")
 	hermittest.Program(t, "setsid")
 	standIn, err := filepath.Abs("testdata/standin-codex.sh")
@@ -154,8 +165,9 @@ func newSoak(t *testing.T) *soak {
 		if i%5 == 4 {
 			name, host = fmt.Sprintf("real%02d", i), []string{"claude", "codex"}[i%2]
 		}
-		a := &soakAgent{Agent: hermit.Agent{Root: hermit.Root(s.root), Name: name}}
-		if s.agents = append(s.agents, a); i < 2 || i > 4 {
+		a := &soakAgent{Agent: hermit.Agent{Root: hermit.Root(s.root), Name: name}, heard: heard}
+		s.agents = append(s.agents, a)
+		if !slices.Contains([]int{2, 4, 9}, i) { // a direct chat streams
 			s.newQuiet(name, "--host", host)
 			continue
 		}
@@ -188,13 +200,18 @@ func (s *soak) count(what string, n int) {
 	s.counts[what] += n
 }
 
-// say sends message n. The real CLIs get a quarter of their share, and one each at first.
+// say sends message n. The real CLIs get a quarter of their share, and one each at
+// first. Each of theirs is followed by a correction, which may or may not be in time.
 func (s *soak) say(n int) {
 	a := s.agents[n%soakAgents]
 	for chosen := n < soakAgents; !chosen; chosen = !a.isReal() || s.rand.IntN(4) == 0 {
 		a = s.agents[s.rand.IntN(soakAgents)]
 	}
 	s.sayTo(a, n)
+	if a.isReal() {
+		time.Sleep(time.Duration(s.rand.IntN(500)) * time.Millisecond)
+		s.sayTo(a, n+50000)
+	}
 }
 
 func (s *soak) sayTo(a *soakAgent, n int) {
@@ -205,13 +222,13 @@ func (s *soak) sayTo(a *soakAgent, n int) {
 		return
 	}
 	s.count("messages to real CLIs", 1)
-	a.chat.Say(tag + " " + script(step{Shell: "sleep 0.1"}, step{Text: "done " + tag + " in run 0"}))
+	a.chat.Say(tag + " " + script(step{Text: "Working on it.", Shell: "sleep 0.3"}, step{Text: "done " + tag + " in run 0", Pace: 30 * time.Millisecond}))
 }
 
 func (a *soakAgent) isReal() bool { return strings.HasPrefix(a.Name, "real") }
 
 var (
-	soakAnswer = regexp.MustCompile(`^done (msg-\d+) in run \d+$`)
+	soakAnswer = regexp.MustCompile(`(?m)^done ((?:msg-\d+ )+)in run \d+$`)
 	soakAside  = regexp.MustCompile(`set aside in (/\S+\w)`)
 )
 
@@ -221,21 +238,32 @@ type lastWord struct {
 	aside     bool
 }
 
-// lastWords reads them from the chat, and the rest of what the bot has said.
+// lastWords reads them from the chat, and the rest of what the bot has said. One
+// that covers several messages counts for each.
 func (a *soakAgent) lastWords() (words []lastWord, rest []string) {
 	for _, m := range a.chat.Messages() {
-		if found := soakAnswer.FindStringSubmatch(m.Text); found != nil {
-			words = append(words, lastWord{tag: found[1], text: m.Text})
-		} else if found := soakAside.FindStringSubmatch(m.Text); found != nil {
-			var record struct{ Message hermit.Message }
-			data, _ := os.ReadFile(filepath.Join(found[1], "record.json"))
-			_ = json.Unmarshal(data, &record) // without it, the tag is none that was sent
-			tag, _, _ := strings.Cut(record.Message.Text, " ")
-			if n := len(words) - 1; n >= 0 && a.isReal() && words[n].tag == tag && !words[n].aside && strings.Contains(m.Text, "killed") {
-				words = slices.DeleteFunc(words, func(w lastWord) bool { return w.tag == tag }) // what it had said when it was killed
+		answers, aside := soakAnswer.FindAllStringSubmatch(m.Text, -1), soakAside.FindStringSubmatch(m.Text)
+		switch {
+		case strings.HasPrefix(m.Text, "⏳"):
+			rest = append(rest, m.Text)
+		case aside != nil:
+			var record struct {
+				Message hermit.Message
+				Parts   []hermit.Message
 			}
-			words = append(words, lastWord{tag, m.Text, true})
-		} else {
+			data, _ := os.ReadFile(filepath.Join(aside[1], "record.json"))
+			_ = json.Unmarshal(data, &record) // without it, the tag is none that was sent
+			for _, part := range append([]hermit.Message{record.Message}, record.Parts...) {
+				tag, _, _ := strings.Cut(part.Text, " ")
+				words = append(words, lastWord{tag, m.Text, true})
+			}
+		case answers != nil:
+			for _, answer := range answers {
+				for _, tag := range strings.Fields(answer[1]) {
+					words = append(words, lastWord{tag: tag, text: answer[0]})
+				}
+			}
+		default:
 			rest = append(rest, m.Text)
 		}
 	}
@@ -363,14 +391,28 @@ func (s *soak) reapAmongSleepers() {
 }
 
 // checkChat wants one last word for each message, in order. Sending is at least
-// once, so the very same words may follow themselves; a second run's would differ.
+// once, so the very same words may come again; a second run's would differ. A
+// message that was corrected has the answer to its correction, from a model that
+// had heard both.
 func (s *soak) checkChat(a *soakAgent) {
-	words, rest := a.lastWords()
-	all := len(words)
-	words = slices.Compact(words)
-	s.count("replies shown twice", all-len(words))
+	all, rest := a.lastWords()
+	var words []lastWord
+	for i, w := range all {
+		// What a real CLI had said when it was killed stays in the chat.
+		cut := a.isReal() && !w.aside && slices.ContainsFunc(all[i:], func(later lastWord) bool { return later.aside && later.tag == w.tag })
+		if slices.Contains(all[:i], w) {
+			s.count("replies shown twice", 1)
+		} else if !cut {
+			words = append(words, w)
+		}
+	}
 	var tags []string
 	for _, w := range words {
+		for at := len(tags); !w.aside && at < slices.Index(a.sent, w.tag) && a.heard(a.sent[at], w.tag); at++ {
+			tags = append(tags, a.sent[at])
+			s.count("answered", 1)
+			s.count("answered with their correction", 1)
+		}
 		tags = append(tags, w.tag)
 		switch {
 		case !w.aside:
@@ -386,6 +428,8 @@ func (s *soak) checkChat(a *soakAgent) {
 	if !slices.Equal(tags, a.sent) {
 		s.t.Errorf("%s was sent\n%v\nand dealt with\n%v\nIt also said %q", a.Name, a.sent, tags, rest)
 	}
+	s.count("drafts", len(a.chat.Drafts()))
+	s.count("corrections taken", countText(a.chat, "has this now"))
 	for _, text := range rest {
 		if strings.Contains(text, "no longer exists") {
 			if s.count("conversations lost by a kill in their first turn", 1); !a.isReal() {

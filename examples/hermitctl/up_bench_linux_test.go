@@ -15,24 +15,26 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
-	"github.com/hermitkit/hermitkit/hermit/local"
+	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
 
-// BenchmarkWarmClaudeTurn times a message through the fleet to an open Claude
-// session and back. Its baseline is the same turn on the pipes of a bare claude
-// in a twin workspace. The two take turns, and the medians are compared.
+// BenchmarkWarmClaudeTurn times a message from a Telegram chat to an open Claude
+// session and back, with streaming on. Its baseline is the same turn on the pipes
+// of a bare claude in a twin workspace. The two take turns, and the medians are compared.
 func BenchmarkWarmClaudeTurn(b *testing.B) {
 	is, w := is.New(b), newWorld(b)
 	w.useClaude()
-	w.newQuiet("a")
+	_, chat := w.newOnBot(w.useTelegram(), "a")
 	w.newQuiet("twin")
 	w.up()
 	bridged := func() {
-		answer, err := local.Client{Root: hermit.Root(w.root)}.Send(b.Context(), "a", "hello", nil)
+		chat.Say("hello")
+		answer, err := chat.Next(b.Context())
+		for err == nil && (answer.Text != "ok" || answer.Silent) { // a preview
+			answer, err = chat.Next(b.Context())
+		}
 		is.NoErr(err)
-		is.Equal(answer.Text, "ok")
 	}
 
 	cmd := exec.Command(hermittest.Program(b, "claude"), "-p", "--verbose", "--dangerously-skip-permissions",
@@ -70,6 +72,44 @@ func BenchmarkWarmClaudeTurn(b *testing.B) {
 	b.ReportMetric(float64(ours), "ns/op")
 	b.ReportMetric(float64(baseline), "baseline-ns/op")
 	b.ReportMetric(float64(ours)/float64(baseline), "x-baseline")
+}
+
+// BenchmarkFirstWords times from the request to the model, which answers at once,
+// to the first draft in the chat. The median and the worst are reported.
+func BenchmarkFirstWords(b *testing.B) {
+	for _, host := range []string{"claude", "codex"} {
+		b.Run(host, func(b *testing.B) {
+			is, w := is.New(b), newWorld(b)
+			claude, codex := w.useClaude(), w.useCodex()
+			requests := func() int { return len(claude.Requests()) + len(codex.Requests()) }
+			server := w.useTelegram()
+			w.write("hermit.toml", "") // with Telegram's pace
+			server.LimitRates()
+			_, chat := w.newOnBot(server, "a", "--host", host)
+			w.up()
+			var times []time.Duration
+			for n := 0; b.Loop(); n++ {
+				mark, before := string(rune('A'+n%26)), requests()
+				asked := time.Now()
+				chat.Say(script(step{Text: mark + " is for the answer, which ends with " + strconv.Itoa(n) + ".", Pace: 100 * time.Millisecond}))
+				began := asked
+				for requests() == before {
+					began = time.Now()
+					time.Sleep(time.Millisecond)
+				}
+				first, err := chat.WaitDraft(w.waiting(), func(d telegramtest.Draft) bool {
+					return d.Time.After(asked) && strings.HasPrefix(d.Text, mark)
+				})
+				is.NoErr(err)
+				times = append(times, first.Time.Sub(began))
+				w.expect(chat, "ends with "+strconv.Itoa(n)+".")
+				time.Sleep(2 * time.Second) // a person reads it
+			}
+			slices.Sort(times)
+			b.ReportMetric(float64(times[len(times)/2]), "ns/op")
+			b.ReportMetric(float64(times[len(times)-1].Milliseconds()), "worst-ms")
+		})
+	}
 }
 
 // BenchmarkSleepingFleet measures `up` with only hibernated agents on one bot:

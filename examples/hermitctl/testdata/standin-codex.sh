@@ -15,9 +15,9 @@ while [ $# -gt 0 ]; do
 	[ "$1" = resume ] && id=$2
 	shift
 done
-tag=
+tag= tags=
 while read -r line || [ -n "$line" ]; do
-	case $line in *msg-*) tag=msg-${line#*msg-} && tag=${tag%% *} ;; esac
+	case $line in *msg-*) tag=msg-${line#*msg-} && tag=${tag%% *} && tags="$tags$tag " ;; esac
 done
 
 resumed=$id
@@ -42,7 +42,7 @@ printf '{"type":"item.started","item":{%s,"exit_code":null,"status":"in_progress
 case $tag in *7) setsid sleep 3000 9>&- >/dev/null 2>&1 & ;; esac # a job left running
 sleep "0.${tag##*[0-9][0-9][0-9][0-9]}" 9>&-
 printf '{"type":"item.completed","item":{%s,"exit_code":0,"status":"completed"}}\n' "$command"
-printf '{"type":"item.completed","item":{"id":"item_2","type":"agent_message","text":"done %s in run %s","phase":"final_answer"}}\n' "$tag" $$
+printf '{"type":"item.completed","item":{"id":"item_2","type":"agent_message","text":"done %sin run %s","phase":"final_answer"}}\n' "$tags" $$
 turns=$(grep -c turn_context "$rollout" 9>&-)
 total="{\"input_tokens\":${turns}00,\"output_tokens\":${turns}0}"
 printf '{"type":"event_msg","payload":{"type":"token_count","info":{"total_token_usage":%s,"last_token_usage":{"input_tokens":100,"output_tokens":10}}}}\n' "$total" >>"$rollout"
