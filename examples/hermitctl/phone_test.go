@@ -225,6 +225,6 @@ func TestUsageModelAndLimits(t *testing.T) {
 		chat.Say("behind it")
 		w.expect(chat, "Queued")
 		chat.Say("/resume")
-		w.eventually("the held message is tried again", func() bool { return countText(chat, "are on hold") == 2 })
+		w.eventually("the held message is tried again", func() bool { return countText(chat, "are on hold")-countText(chat, "Queued") == 2 })
 	})
 }

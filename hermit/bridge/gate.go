@@ -69,7 +69,7 @@ func (g *Gate) Outage(_ hermit.Message, cause error) *hermit.HoldError {
 		if !until.After(now) {
 			until = now.Add(time.Minute) // the clocks disagree
 		}
-		reason += " Messages are kept until " + limit.Reset.Local().Format("15:04 MST on Mon 2 Jan") + ", or /resume."
+		reason += " Messages are kept until it resets: work goes on at " + limit.Reset.Local().Format("15:04 MST on Mon 2 Jan") + ", or on /resume."
 		return &hermit.HoldError{Reason: reason, Until: until}
 	case g.Retry > 0:
 		reason += fmt.Sprintf(" Messages are kept, and tried again every %s or on /resume.", span(g.Retry))

@@ -3,6 +3,8 @@ package fleet
 import (
 	"fmt"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // blindRetry is how long an outage holds when no reset time is known.
@@ -20,5 +22,14 @@ func (f *Fleet) setUpGate(paused bool) {
 			cause = fmt.Errorf("agents on %s are on hold: %w", host, cause)
 		}
 		f.report("outage/"+host, cause)
+	}
+}
+
+// outageOf is the gate's answer to an outage, saying whom else it holds.
+func (f *Fleet) outageOf(host string) func(hermit.Message, error) *hermit.HoldError {
+	return func(m hermit.Message, cause error) *hermit.HoldError {
+		held := f.gate.Outage(m, cause)
+		held.Reason = "Agents on " + host + " are on hold. " + held.Reason
+		return held
 	}
 }

@@ -188,7 +188,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
 			return f.relocate(ctx, name, c, err)
 		},
-		Gate: &f.gate, Account: want.Host, Outage: f.gate.Outage,
+		Gate: &f.gate, Account: want.Host, Outage: f.outageOf(want.Host),
 		Commands: f.commands(), Log: f.Log,
 	}
 	if f.Prepare != nil {
