@@ -226,6 +226,13 @@ func TestAttachLendsTheConversation(t *testing.T) {
 		for _, said := range []string{"with no fleet", "through the fleet", "in the terminal"} {
 			is.True(strings.Contains(recalled, said))
 		}
+
+		// Now it is awake, and its process or server has the conversation open.
+		w.ok("send", "a", script(step{Shell: "echo $PPID >cli.pid"}))
+		headless := w.processIn("a/cli.pid")
+		terminal = attach("over a live session")
+		is.True(!headless.Alive())
+		quit(terminal)
 	})
 }
 
