@@ -82,7 +82,7 @@ func TestATimerKeepsAnAgentAwake(t *testing.T) {
 
 		b.emit(hermit.Event{Kind: hermit.EventTasks, Timers: 1})
 		pass(time.Hour)
-		newBridged(t, k, "other").held() // it is not evicted either
+		is.True(strings.Contains(newBridged(t, k, "other").held().Reason, "are busy")) // it is not evicted either
 		is.Equal(b.processes(), 1)
 
 		b.emit(hermit.Event{Kind: hermit.EventTasks})
@@ -111,7 +111,7 @@ func TestATurnTriesToWakeWhateverTheBackOff(t *testing.T) {
 	b.sleep(k)
 	b.openErr = errors.New("no such program")
 	for range 8 {
-		b.held()
+		is.True(strings.Contains(b.held().Reason, "could not be woken"))
 	}
 	b.openErr = nil
 	_, err := b.Turn(t.Context(), hermit.Prompt{Text: "hi"})

@@ -122,6 +122,28 @@ func TestAWatchedAgentThatCannotWakeIsReportedOnce(t *testing.T) {
 	})
 }
 
+func TestResumeEndsAWatchedAgentsBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		is := is.New(t)
+		k := run(t, &hibernate.Keeper{})
+		w := watch(t, k, "asst")
+		_, err := k.Hibernate(t.Context(), "asst")
+		is.NoErr(err)
+		w.fails.Store(true)
+		w.message.Store(true)
+		pass(time.Hour)
+		for starts := w.starts.Load(); starts == w.starts.Load(); { // so that ten minutes lie ahead
+			pass(time.Second)
+		}
+		w.fails.Store(false)
+		pass(time.Minute)
+		is.Equal(w.session(), "")
+		k.RetryPanes()
+		pass(15 * time.Second)
+		is.Equal(w.session(), "asst-1")
+	})
+}
+
 func TestAWatchedAgentThatDiesIsStartedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		is := is.New(t)

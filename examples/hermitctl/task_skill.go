@@ -19,7 +19,7 @@ func skillCommand() *cobra.Command {
 	group := &cobra.Command{Use: "skill", Short: "Teach a CLI to act as coordinator through task and receipt"}
 	f := group.PersistentFlags()
 	f.StringVar(&project, "project", "", "for this project's folder alone (default for the user)")
-	f.StringVar(&host, "host", "", hosts.Known().Choices("")+" (default all); for any other CLI that reads .agents/skills, use --dir")
+	f.StringVar(&host, "host", "", hosts.Known().Choices("")+" (default all)")
 	f.StringVar(&dir, "dir", "", "any other CLI's folder of skills")
 	group.MarkFlagsMutuallyExclusive("dir", "project")
 	group.MarkFlagsMutuallyExclusive("dir", "host")

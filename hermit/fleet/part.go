@@ -40,9 +40,9 @@ func Sections(parts ...Part) []string {
 	return all
 }
 
-// Wiring is what the parts of a fleet have brought, after what the Fleet's own
-// fields of the same names hold. A part changes it only in Join. It may keep it,
-// to read what the others brought from Before on.
+// Wiring is what the parts of a fleet have brought. It starts out with what the
+// Fleet's fields of the same names hold. A part changes it only in Join, and may
+// keep it to read later, when all have joined.
 type Wiring struct {
 	// Bot makes the channel for a token.
 	Bot func(agent, token string, problem func(error)) hermit.Channel
