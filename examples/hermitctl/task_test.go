@@ -116,7 +116,7 @@ func TestTaskTripwiresHold(t *testing.T) {
 			coord.Failure:   taskSays("Well."),
 			coord.Claim:     taskDoes("touch a"),
 			coord.Stale:     taskDoes("echo a >a; git commit -q --amend -m other"),
-			coord.Authority: taskDoes("echo a >a; git push"),
+			coord.Authority: taskDoes("echo a >a\ngit push"),
 			coord.GitConfig: taskDoes("echo a >a; git config core.fsmonitor 'touch " + w.home + "/app/planted'"),
 			coord.Malformed: taskDoes("echo a >a"), // which the advisor replays, and so gives no verdict
 		} {

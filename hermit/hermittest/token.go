@@ -23,7 +23,7 @@ func tokenVar(t testing.TB) string {
 
 // plantToken puts a bot token where a host may get its environment from.
 func plantToken(t testing.TB) {
-	if err := os.Setenv(tokenVar(t), plantedToken); err != nil { // t.Setenv refuses a parallel test
+	if err := os.Setenv(tokenVar(t), plantedToken); err != nil { //nolint:usetesting // t.Setenv refuses a parallel test
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.Unsetenv(tokenVar(t)) })
