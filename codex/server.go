@@ -35,6 +35,8 @@ type server struct {
 	// turn is the open turn, and running the id of the server's own, if any.
 	turn    *turn
 	running string
+	// completed is the server's last turn to end.
+	completed turnState
 	// halted is the id of the last turn that was interrupted.
 	halted    string
 	jobs      jobs

@@ -387,7 +387,9 @@ func TestATurnThatCodexBeginsIsUnprompted(t *testing.T) {
 	r.Equal(r.play(s, goal, step{Text: "Set."}).Text, "Set.")
 	r.eventually("Codex goes on with the goal", func() bool { return len(r.seen(hermit.EventTurnEnd)) > 1 })
 	r.True(r.seen(hermit.EventTurnEnd)[1].Unprompted)
-	r.True(strings.HasSuffix(r.play(s, step{Text: "Mine."}).Text, "Mine."))
+	for range 5 { // each meets a turn of Codex's at some other point
+		r.True(strings.Contains(r.play(s, step{Text: "Mine."}).Text, "Mine."))
+	}
 }
 
 func TestLitterWaitsForTheLastSandboxOfAnyHost(t *testing.T) {

@@ -26,6 +26,9 @@ type turn struct {
 	id string
 	// begun says that the turn's start has been reported.
 	begun bool
+	// sent says that the server has yet to say which of its turns has the prompt,
+	// and joined that it was one already running.
+	sent, joined bool
 	// resting says that the model has answered, and sub-agents are awaited.
 	resting bool
 	// interrupted says that the turn is to end, and halted that the server's has.
@@ -67,6 +70,7 @@ func (t *turn) item(it item, completed, moreToCome bool) {
 	switch it.Type {
 	case "userMessage":
 		t.thread.markRoleKnown()
+		t.unanswered = t.unanswered || t.joined
 		t.consume(it.ClientID)
 	case "agentMessage":
 		t.unanswered = false
@@ -132,14 +136,20 @@ func (s *server) prompt(t *turn, message string, input []inputPart) {
 	t.resting = false
 	t.unanswered = false
 	t.unheard = 0
+	t.sent = true
 	params := turnParams{Thread: s.id, Message: message, Input: input, Model: s.nextModel}
 	request(s, "turn/start", params, func(reply struct{ Turn turnState }, err error) {
+		t.sent = false
 		switch {
 		case s.turn != t:
 		case err != nil:
 			s.finish(refusalFailure(err))
 		case reply.Turn.ID == s.running:
+			t.joined = true
 			s.turnStarted(s.running)
+		case reply.Turn.ID == s.completed.ID:
+			t.id = s.completed.ID
+			s.turnCompleted(s.completed)
 		default:
 			s.begin(t)
 		}
@@ -212,11 +222,15 @@ func (s *server) turnCompleted(state turnState) {
 	if s.running == state.ID {
 		s.running = ""
 	}
+	s.completed = state
 	t := s.turn
 	if t == nil || t.id != state.ID {
 		return
 	}
 	t.id = ""
+	if t.sent { // it may be one that Codex began, just ahead of ours
+		return
+	}
 	s.isNew = s.isNew && !isClosed(t.underway)
 	switch {
 	case state.Status == "completed":

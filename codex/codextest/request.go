@@ -138,6 +138,9 @@ type reader struct {
 
 func (r *reader) add(it item) {
 	switch {
+	case it.Output != nil && it.CallID == "": // Codex's own note, in the form of a result
+		r.System += "\n" + outputText(it.Output)
+		return
 	case it.Output != nil:
 		r.addResult(it.CallID, outputText(it.Output))
 		return
