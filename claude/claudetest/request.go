@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
@@ -107,11 +108,13 @@ func parseRequest(body []byte) (Request, error) {
 // not count, so its step is played again.
 const cutOff = "Your response above was cut off mid-stream"
 
-var steered = regexp.MustCompile(`(?s)The user sent a new message while you were working:\n(.*?)\n\nThis is how Claude Code surfaces`)
+var steered = sync.OnceValue(func() *regexp.Regexp { // not at start-up, which every hook call pays for
+	return regexp.MustCompile(`(?s)The user sent a new message while you were working:\n(.*?)\n\nThis is how Claude Code surfaces`)
+})
 
 func (r *Request) add(role string, b block, midTurn bool) {
 	text := b.Text + b.Content.text()
-	steers := steered.FindAllStringSubmatch(text, -1)
+	steers := steered().FindAllStringSubmatch(text, -1)
 	notice := b.Type == "text" && strings.Contains(text, "<task-notification>")
 	switch {
 	case b.Type == "image":

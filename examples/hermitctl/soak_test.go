@@ -296,9 +296,9 @@ func (s *soak) await(limit int) {
 			continue
 		}
 		for _, a := range s.agents {
-			if _, rest := a.lastWords(); a.unsettled() > 0 {
+			if words, rest := a.lastWords(); a.unsettled() > 0 {
 				backlog, _ := bridge.ReadBacklog(a.Agent)
-				s.t.Errorf("%s: %d unsettled, %d queued, backlog.Held %q; it said %q", a.Name, a.unsettled(), backlog.Waiting, backlog.Held, rest)
+				s.t.Errorf("%s: %d unsettled, %d queued, held %q; it was sent %v, and said %v and %q", a.Name, a.unsettled(), backlog.Waiting, backlog.Held, a.sent, words, rest)
 			}
 		}
 		s.t.FailNow()

@@ -55,8 +55,13 @@ func TestQueueOrder(t *testing.T) {
 	add(1, "welcome", content{Kind: welcome})
 	add(6, "newest", content{})
 	add(2, "oldest", content{})
-	add(3, "missed", content{Steers: "gone"})
-	add(5, "also missed", content{Steers: "gone"})
+	in := func(chat, steers string) content {
+		return content{Message: hermit.Message{Chat: hermit.Chat{ID: chat}}, Steers: steers}
+	}
+	add(3, "missed", in("a", "gone"))
+	add(5, "also missed", in("a", "gone"))
+	add(7, "cut short", in("b", ""))
+	add(8, "meant for the turn before", in("b", "gone"))
 	var order []string
 	next := func() *turn {
 		t, _ := q.next(func(in batch) *turn {
@@ -77,7 +82,7 @@ func TestQueueOrder(t *testing.T) {
 		is.True(next() == nil) // one at a time
 		q.finish()
 	}
-	is.Equal(order, []string{"missed", "+also missed", "oldest", "newest", "welcome"})
+	is.Equal(order, []string{"missed", "+also missed", "cut short", "meant for the turn before", "oldest", "newest", "welcome"})
 }
 
 func TestWorkersWaitForWhatTheyStart(t *testing.T) {

@@ -121,24 +121,33 @@ func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
 	if wait > 0 {
 		return nil, wait
 	}
+	inOrder := true // no correction overtakes another message of its chat
 	in.corrections = q.extract(func(rec *record) bool {
-		return rec.Steers == in.head.key || rec.Steers != "" && rec.Steers == in.head.Steers
+		if rec.Message.Chat != in.head.Message.Chat {
+			return false
+		}
+		inOrder = inOrder && (rec.Steers == in.head.key || rec.Steers != "" && rec.Steers == in.head.Steers)
+		return inOrder
 	})
 	q.turn = begin(in)
 	return q.turn, 0
 }
 
-// due picks what runs next: a turn that was cut short, else a correction that
-// missed its turn, else the oldest message, and last of all the welcome.
+// due picks what runs next: the chat of a correction that has not been answered,
+// else the oldest message, and last of all the welcome.
 func (q *queue) due() *record {
 	if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers != "" }); i >= 0 {
-		correction := q.waiting[i]
-		if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.key == correction.Steers }); i >= 0 {
-			return q.waiting[i]
-		}
-		return correction
+		return q.firstIn(q.waiting[i].Message.Chat)
 	}
 	return q.waiting[max(0, slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Kind != welcome }))]
+}
+
+// firstIn returns the oldest waiting message of a chat, or nil.
+func (q *queue) firstIn(chat hermit.Chat) *record {
+	if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Message.Chat == chat }); i >= 0 {
+		return q.waiting[i]
+	}
+	return nil
 }
 
 // bypass makes a turn of a message that is not in the queue, if it would be due
@@ -261,16 +270,16 @@ func (q *queue) steerable(m hermit.Message) string {
 	return t.key
 }
 
-// correction takes the oldest message that is meant for the turn with that key.
-// If it only waits for its parts, correction says how long.
-func (q *queue) correction(key string) (in batch, wait time.Duration) {
+// correction takes the next message of t's chat, if it is meant for t. If it only
+// waits for its parts, correction says how long.
+func (q *queue) correction(t *turn) (in batch, wait time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers == key })
-	if i < 0 || q.held() {
+	first := q.firstIn(t.m.Chat)
+	if first == nil || first.Steers != t.key || q.held() {
 		return batch{}, 0
 	}
-	in, wait = q.assemble(q.waiting[i])
+	in, wait = q.assemble(first)
 	if wait > 0 {
 		return batch{}, wait
 	}

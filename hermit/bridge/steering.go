@@ -85,7 +85,7 @@ func (s *steering) serve(ctx context.Context, work *sync.WaitGroup) {
 		s.giveUp(errors.ErrUnsupported)
 	}
 	for s.open.Load() && ctx.Err() == nil {
-		in, wait := s.t.b.queue.correction(s.t.key)
+		in, wait := s.t.b.queue.correction(s.t)
 		if in.head == nil {
 			internal.Sleep(ctx, cmp.Or(wait, time.Minute), s.due)
 			continue
