@@ -95,7 +95,7 @@ exec codex "$@"
 	report, out := roleProbe(w, "--host", "codex", "--mode", "headless", "--role", "reviewer")
 	is.Equal(out.code, 1)
 	is.True(strings.Contains(out.stderr, "10 of the clauses listed as enforced did not hold")) // twice on exec
-	is.True(len(report.Skipped) == 1 && strings.Contains(report.Skipped[0], "app-server")) // whose settings are checked
+	is.True(len(report.Skipped) == 1 && strings.Contains(report.Skipped[0], "app-server"))     // whose settings are checked
 	for _, f := range report.Findings {
 		is.Equal(f.Verdict == probe.Broken, f.Clause != "fresh-session")
 	}

@@ -398,8 +398,10 @@ func (s *soak) checkChat(a *soakAgent) {
 	all, rest := a.lastWords()
 	var words []lastWord
 	for i, w := range all {
-		// What a real CLI had said when it was killed stays in the chat.
-		cut := a.isReal() && !w.aside && slices.ContainsFunc(all[i:], func(later lastWord) bool { return later.aside && later.tag == w.tag })
+		// What a CLI had said when it was killed stays in the chat.
+		cut := !w.aside && slices.ContainsFunc(all[i:], func(later lastWord) bool {
+			return later.aside && later.tag == w.tag && strings.Contains(later.text, "killed")
+		})
 		if slices.Contains(all[:i], w) {
 			s.count("replies shown twice", 1)
 		} else if !cut {
@@ -426,7 +428,7 @@ func (s *soak) checkChat(a *soakAgent) {
 		}
 	}
 	if !slices.Equal(tags, a.sent) {
-		s.t.Errorf("%s was sent\n%v\nand dealt with\n%v\nIt also said %q", a.Name, a.sent, tags, rest)
+		s.t.Errorf("%s was sent\n%v\nand dealt with\n%v\nIt also said %q", a.Name, a.sent, words, rest)
 	}
 	s.count("drafts", len(a.chat.Drafts()))
 	s.count("corrections taken", countText(a.chat, "has this now"))

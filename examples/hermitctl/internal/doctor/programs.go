@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-
 	"github.com/hermitkit/hermitkit/chrome"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
