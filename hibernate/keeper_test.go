@@ -150,14 +150,14 @@ func (b *bridged) say(text string) {
 	}
 }
 
-func (b *bridged) held() *hermit.HoldError {
+func (b *bridged) held() hermit.HoldError {
 	b.t.Helper()
 	_, err := b.Turn(b.t.Context(), hermit.Prompt{Text: "hi"})
 	hold, held := errors.AsType[*hermit.HoldError](err)
 	if !held {
 		b.t.Fatalf("the turn was not held: %v", err)
 	}
-	return hold
+	return *hold
 }
 
 func (b *bridged) asleep() bool { return stateOf(b.agent).Paused != nil }

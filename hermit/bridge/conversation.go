@@ -73,9 +73,17 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 	}
 	status := statusOf(c.b)
 	notices = append(notices, res.Warnings...)
-	notices = append(notices, status.account(res, aside))
 	if !aside {
-		status.noteEnd(err)
+		notices = append(notices, status.contextNotice(res))
+	}
+	t.paperwork.Go(func() {
+		status.count(res, aside)
+		if !aside {
+			status.noteEnd(err)
+		}
+	})
+	if err != nil {
+		t.paperwork.Wait() // closing the session writes the status too
 	}
 	// A new process reads the new login. Codex's launcher, killed, leaves Codex at work.
 	if errors.Is(err, hermit.ErrSignedOut) {

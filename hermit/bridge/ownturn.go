@@ -66,9 +66,10 @@ func (own *ownTurn) finish() {
 // reportOwnTurn tells the home chat how such a turn ended.
 func reportOwnTurn(b *Bridge, res hermit.Result, err error) {
 	status := statusOf(b)
-	if notices := join(append(slices.Clone(res.Warnings), status.account(res, false))...); notices != "" {
+	if notices := join(append(slices.Clone(res.Warnings), status.contextNotice(res))...); notices != "" {
 		b.Tell(hermit.Reply{Kind: hermit.Notice, Text: notices})
 	}
+	status.count(res, false)
 	switch {
 	case endedByUs(err):
 	case err != nil:

@@ -16,6 +16,9 @@ const (
 	// draftGap is the least time between two drafts, and draftLife the most.
 	draftGap  = 100 * time.Millisecond
 	draftLife = 20 * time.Second
+	// instant is how long a turn runs before anything shows. An answer that comes
+	// sooner needs no preview, and gets there faster without.
+	instant = 100 * time.Millisecond
 	// answerPatience is how long a preview stays for the answer that replaces it.
 	answerPatience = 3 * time.Second
 )
@@ -153,7 +156,11 @@ func (p *preview) start() (hide, clear func()) {
 	ctx, cancel := context.WithCancel(t.run.work.ctx)
 	var typing sync.WaitGroup
 	if typer, ok := ch.(hermit.Typer); ok {
-		typing.Go(func() { typer.Typing(ctx, t.m.Chat) })
+		typing.Go(func() {
+			if internal.Sleep(ctx, instant, nil) {
+				typer.Typing(ctx, t.m.Chat)
+			}
+		})
 	}
 	answered := make(chan struct{})
 	free := t.b.previews.add(p)
@@ -161,6 +168,7 @@ func (p *preview) start() (hide, clear func()) {
 		if free != nil {
 			<-free
 		}
+		internal.Sleep(ctx, instant, nil)
 		for ctx.Err() == nil {
 			internal.Sleep(ctx, p.step(ctx), p.changed)
 		}

@@ -64,23 +64,27 @@ func (s status) settle() {
 	}
 }
 
-// account counts a turn, and returns a notice if the context has passed a mark.
-func (s status) account(res hermit.Result, aside bool) string {
-	if res.Usage == (hermit.Usage{}) && res.Context == 0 {
-		return ""
-	}
-	before, _ := s.agent.Spending() // a broken count starts again
-	if before.Session != res.Session {
-		before.Context = 0
-	}
+// count adds a turn to the agent's usage.
+func (s status) count(res hermit.Result, aside bool) {
 	if aside {
 		res.Session = ""
 	}
-	s.warn("count the usage", s.agent.Spend(res))
+	if res.Usage != (hermit.Usage{}) || res.Context > 0 {
+		s.warn("count the usage", s.agent.Spend(res))
+	}
+}
+
+// contextNotice says so if a turn that is yet to be counted took the context past a mark.
+func (s status) contextNotice(res hermit.Result) string {
 	for _, mark := range []int64{950e3, 800e3, 600e3, 400e3, 200e3, 100e3} {
-		if !aside && before.Context < mark && res.Context >= mark {
-			return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. %s", mark/1000, contextAdvice(res))
+		if res.Context < mark {
+			continue
 		}
+		before, _ := s.agent.Spending() // a broken count starts again
+		if before.Session == res.Session && before.Context >= mark {
+			break
+		}
+		return fmt.Sprintf("The context has passed %dk tokens, and every turn pays for it. %s", mark/1000, contextAdvice(res))
 	}
 	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -28,6 +29,8 @@ type turn struct {
 	batch
 	// notices go out before the answer.
 	notices []string
+	// paperwork writes the agent's other files while the answer is being flushed.
+	paperwork sync.WaitGroup
 
 	// These never change. m, key and kind are head's.
 	m      hermit.Message
@@ -161,7 +164,8 @@ func (t *turn) perform() (hermit.Result, error) {
 	hook.Session = res.Session
 	res.Text = t.postRun(hook, res.Text, err)
 	if !errors.As(err, new(*hermit.HoldError)) {
-		b.warn("write the daily log", logTurn(b, t.head, hook.Prompt, res.Text, err))
+		head := t.head.copy()
+		t.paperwork.Go(func() { b.warn("write the daily log", logTurn(b, head, hook.Prompt, res.Text, err)) })
 	}
 	return res, err
 }
@@ -274,6 +278,7 @@ func (t *turn) requeue(held *hermit.HoldError, outage error) {
 		correction.told = rec.told
 	}
 	b.queue.add(append(t.corrections, rec)...)
+	t.paperwork.Wait()
 	b.queue.finish()
 }
 
@@ -314,6 +319,7 @@ func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
 	b.outbox.prepare(rec, replies...)
 	_ = b.store.save(rec) // retried, and meanwhile the replies go out from memory
 	b.store.retire(t.corrections...)
+	t.paperwork.Wait()
 	b.queue.finish()
 	b.outbox.add(&letter{record: rec})
 }
