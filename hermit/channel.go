@@ -70,16 +70,32 @@ type Message struct {
 
 	// Quote is the text that the message replies to.
 	Quote string `json:"quote,omitempty"`
+	// QuotedFrom names the author of what the message replies to, unless that
+	// is the sender or the bot. QuotedFiles are its files.
+	QuotedFrom  string       `json:"quoted_from,omitempty"`
+	QuotedFiles []Attachment `json:"quoted_files,omitempty"`
 	// ForwardedFrom names the author of a forwarded message.
 	ForwardedFrom string `json:"forwarded_from,omitempty"`
-	// Edited marks a new version of an earlier message. It has its own ID.
-	Edited bool `json:"edited,omitempty"`
+	// Edited marks a new version of an earlier message, which may be no
+	// different. It has its own ID, and EditOf is that of the first version.
+	Edited bool   `json:"edited,omitempty"`
+	EditOf string `json:"edit_of,omitempty"`
 
 	// Album is shared by messages that were sent as one.
 	Album string `json:"album,omitempty"`
 	// Partial marks text that may be the first part of a paste that the
 	// sender's client split.
 	Partial bool `json:"partial,omitempty"`
+	// Continued says that the sender's next message came with this one and
+	// belongs to it, as a forward does to its comment.
+	Continued bool `json:"continued,omitempty"`
+
+	// Shared says that several people may write to the agent, so that it must
+	// be told who this is. Whoever checks the sender sets it.
+	Shared bool `json:"shared,omitempty"`
+	// Hops counts the messages between agents that led to this one, itself
+	// included, since a person or a schedule last had a say.
+	Hops int `json:"hops,omitempty"`
 
 	// Unattended says that the sender only waits for the answer, as a script
 	// does. It is put no question, and its text answers none.

@@ -13,6 +13,18 @@ var (
 	ErrTimeout     = errors.New("the turn ran out of time")
 )
 
+// Refusals by the model's provider that say nothing against the prompt.
+var (
+	// ErrAccountRefused means that no turn of this account will run until its
+	// owner acts: its plan has ended, say, or new terms wait to be accepted.
+	ErrAccountRefused = errors.New("the provider refuses this account")
+	// ErrOverloaded means that the provider is busy, or was asked too often.
+	ErrOverloaded = errors.New("the provider is too busy")
+)
+
+// ErrUnknownModel means that the account has no model of that name.
+var ErrUnknownModel = errors.New("there is no such model")
+
 // Outcomes of [Steerer] and [Interrupter].
 var (
 	ErrTurnEnded   = errors.New("no turn is running")
@@ -38,9 +50,13 @@ type HoldError struct {
 	Until time.Time
 	// Released, if not nil, is closed when it is worth trying again.
 	Released <-chan struct{}
+	// Cause is the error behind it, if there is one.
+	Cause error
 }
 
 func (e *HoldError) Error() string { return e.Reason }
+
+func (e *HoldError) Unwrap() error { return e.Cause }
 
 // Failures of a channel that a caller acts on. Any other is worth a retry.
 var (

@@ -58,6 +58,9 @@ type Event struct {
 	// Unprompted marks the start and end of a turn that the agent began by
 	// itself. No call of Turn returns its Result.
 	Unprompted bool `json:"unprompted,omitempty"`
+	// Origin, on the start of such a turn, is the Turn that began the job or set
+	// the timer which caused it. It is empty if the host cannot tell.
+	Origin string `json:"origin,omitempty"`
 	// In JSON, Result and Err are "result" and the text "error".
 	Result Result `json:"-"`
 	Err    error  `json:"-"`

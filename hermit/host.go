@@ -22,7 +22,8 @@ type Host interface {
 }
 
 // A Session is one open conversation. Further abilities are optional interfaces,
-// which session.As finds through wrappers: [Steerer], [Interrupter], [ModelSetter].
+// which session.As finds through wrappers: [Steerer], [Interrupter], [ModelSetter],
+// [ModelLister].
 type Session interface {
 	// Turn gives the agent a prompt and waits for its answer. Calls must not
 	// overlap. Cancelling ctx ends the session's processes and keeps the
@@ -32,8 +33,8 @@ type Session interface {
 	// Each turn fires EventTurnStart and EventTurnEnd, and EventSession as soon
 	// as a new id is known. The error wraps context.Canceled after a cancel and
 	// [ErrTimeout] after ctx's deadline. The others that a caller acts on are
-	// [ErrSessionLost], [ErrSignedOut], [ErrContextFull], [*LimitError] and
-	// [*HoldError].
+	// [ErrSessionLost], [ErrSignedOut], [ErrAccountRefused], [ErrOverloaded],
+	// [ErrContextFull], [*LimitError] and [*HoldError].
 	Turn(ctx context.Context, p Prompt) (Result, error)
 
 	// Close leaves no process of the session, and no event fires after it
@@ -66,6 +67,17 @@ type ModelSetter interface {
 	// SetModel replaces Spec.Model for later turns. It is called between turns.
 	// After errors.ErrUnsupported, the session must be opened again instead.
 	SetModel(ctx context.Context, model string) error
+}
+
+// A ModelLister knows which models the account can use. Its methods take no
+// turn, store no conversation, and are called between turns.
+type ModelLister interface {
+	// Models returns the names that the CLI offers, in its order. Others may
+	// work too.
+	Models(ctx context.Context) ([]string, error)
+	// CheckModel wraps [ErrUnknownModel] if a turn would fail for that name. Any
+	// other error means that it cannot tell.
+	CheckModel(ctx context.Context, name string) error
 }
 
 // A Spec says which conversation to open, and with what rights.
