@@ -126,6 +126,7 @@ type Bridge struct {
 	questions    questions
 	previews     previews
 	conversation conversation
+	askers       askers
 	commands     commands
 	hooks        hooks
 	welcome      welcomer

@@ -62,6 +62,7 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 	limit := internal.NewLimit(t.ctx, timeLimit(c.b, t.m), hermit.ErrTimeout)
 	defer limit.Stop()
 
+	c.b.askers.setLatest(t.m)
 	aside := isAside(t.m)
 	if aside {
 		res, notices, err = c.takeAside(limit, t, p)
@@ -217,6 +218,7 @@ func (c *conversation) close() jobs {
 	c.jobs = jobs{}
 	c.mu.Unlock()
 	own.finish()
+	c.b.askers.forget()
 	statusOf(c.b).settle()
 	return lost
 }
@@ -294,7 +296,7 @@ func (c *conversation) follow(e hermit.Event) {
 	case hermit.EventSession:
 		c.activate(e.Session)
 	case hermit.EventTurnStart:
-		c.setOwn(e.Unprompted)
+		c.beginTurn(e)
 		status.update(func(st *hermit.Status) {
 			st.Activity = hermit.Running
 			st.LastPrompt = now()
@@ -313,28 +315,48 @@ func (c *conversation) follow(e hermit.Event) {
 
 	t, own := c.listeners()
 	switch {
+	case e.Kind == hermit.EventTurnEnd && e.Unprompted && own == nil:
+		reportOwnTurn(c.b, lateVoice(c.b, c.b.askers.of(e.Origin)), e.Result, e.Err)
 	case e.Kind == hermit.EventTurnEnd && e.Unprompted:
-		reportOwnTurn(c.b, e.Result, e.Err)
-		c.setOwn(false)
+		reportOwnTurn(c.b, own.voice, e.Result, e.Err)
+		c.endOwn()
 	case t != nil:
 		t.follow(e)
 	case own != nil:
 		own.voice.follow(e)
-	default:
-		(&voice{outbox: &c.b.outbox, notice: hermit.Reply{Kind: hermit.Notice}}).follow(e)
+	case e.Kind == hermit.EventText || e.Kind == hermit.EventMessage:
+		v := lateVoice(c.b, c.b.askers.of(""))
+		v.follow(e)
+		v.release()
 	}
 }
 
-// setOwn notes whether a turn that the agent began by itself is running.
-func (c *conversation) setOwn(running bool) {
+// beginTurn notes who is behind the turn that e starts.
+func (c *conversation) beginTurn(e hermit.Event) {
+	askers := &c.b.askers
+	if !e.Unprompted {
+		c.endOwn()
+		if t, _ := c.listeners(); t != nil {
+			askers.began(e.Turn, t.m)
+		}
+		return
+	}
+	asker := askers.of(e.Origin)
+	askers.began(e.Turn, asker)
+	askers.setLatest(asker)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if running && c.own == nil {
-		c.own = newOwnTurn(c)
-	} else if !running {
-		c.own.finish()
-		c.own = nil
+	if c.own == nil {
+		c.own = newOwnTurn(c, asker)
 	}
+}
+
+// endOwn notes that no turn which the agent began by itself is running.
+func (c *conversation) endOwn() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.own.finish()
+	c.own = nil
 }
 
 // ask is the session's Ask. The wait does not count towards the time limit.
@@ -345,6 +367,9 @@ func (c *conversation) ask(ctx context.Context, q hermit.Question) (hermit.Choic
 		m = t.m
 		defer t.call.pause()()
 	case own != nil:
+		if byPerson(own.asker) {
+			m = own.asker
+		}
 		defer own.limit.Pause()()
 	}
 	return c.b.questions.ask(ctx, m, q)

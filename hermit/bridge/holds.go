@@ -36,6 +36,8 @@ type hold struct {
 	key, reason string
 	// cancel, if set, ends the goroutine that watches the hold.
 	cancel context.CancelFunc
+	// yields says that it is only known to keep a scheduled prompt from running.
+	yields bool
 }
 
 // begin joins the gate. A lone bridge's own keeps its pause in a file.
@@ -105,10 +107,10 @@ func (h *holds) remove(key string) bool {
 
 // waitToRetry holds the queue for as long as held says. outage is the error of
 // the account that caused it, if one did.
-func (h *holds) waitToRetry(r run, held *hermit.HoldError, outage error) {
+func (h *holds) waitToRetry(r run, m hermit.Message, held *hermit.HoldError, outage error) {
 	ctx, cancel := context.WithCancel(r.work.ctx)
 	wait := h.currentGate().newWait(h.b.Account, held, outage)
-	h.add(hold{retryHold, held.Reason, cancel})
+	h.add(hold{key: retryHold, reason: held.Reason, cancel: cancel, yields: m.Task != nil && outage == nil})
 	r.work.start(func() {
 		wait(ctx)
 		h.mu.Lock()
@@ -119,6 +121,17 @@ func (h *holds) waitToRetry(r run, held *hermit.HoldError, outage error) {
 		h.mu.Unlock()
 		h.b.advance()
 	})
+}
+
+// yield ends the wait of a scheduled prompt if another message could go first.
+// The prompt is tried again after that one.
+func (h *holds) yield() {
+	h.mu.Lock()
+	yields := slices.ContainsFunc(h.list, func(each hold) bool { return each.yields })
+	h.mu.Unlock()
+	if yields && h.b.queue.awaited() {
+		h.drop(retryHold)
+	}
 }
 
 func (h *holds) any() bool {

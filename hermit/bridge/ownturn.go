@@ -11,17 +11,22 @@ import (
 )
 
 // An ownTurn is one that the agent began by itself, as when a background task
-// ends. No call waits for it, and what it says goes to the home chat.
+// ends. No call waits for it, and what it says goes to whoever asked for that task.
 type ownTurn struct {
+	asker hermit.Message
 	voice *voice
 	limit *internal.Limit
 	done  chan struct{}
 }
 
-func newOwnTurn(c *conversation) *ownTurn {
+// lateVoice speaks for the turn of asker's message, after that was answered.
+func lateVoice(b *Bridge, asker hermit.Message) *voice {
+	return &voice{outbox: &b.outbox, notice: hermit.Reply{Chat: chatOf(asker), Kind: hermit.Notice}, key: rand.Text(), task: asker.Task, late: true}
+}
+
+func newOwnTurn(c *conversation, asker hermit.Message) *ownTurn {
 	b := c.b
-	own := &ownTurn{done: make(chan struct{})}
-	own.voice = &voice{outbox: &b.outbox, notice: hermit.Reply{Kind: hermit.Notice}, key: rand.Text()}
+	own := &ownTurn{asker: asker, voice: lateVoice(b, asker), done: make(chan struct{})}
 	work := b.running().work
 	if !work.live() {
 		return own
@@ -35,7 +40,7 @@ func newOwnTurn(c *conversation) *ownTurn {
 		}
 		if lost, ended := own.end(c); ended {
 			statusOf(b).noteEnd(hermit.ErrTimeout)
-			b.outbox.tell(hermit.Reply{Kind: hermit.Failure, Text: sentences(timedOut(allowed, false), lost.ended())}, fold{})
+			b.outbox.tell(hermit.Reply{Chat: chatOf(asker), Kind: hermit.Failure, Text: sentences(timedOut(allowed, false), lost.ended())}, fold{})
 		}
 	})
 	return own
@@ -63,20 +68,26 @@ func (own *ownTurn) finish() {
 	}
 }
 
-// reportOwnTurn tells the home chat how such a turn ended.
-func reportOwnTurn(b *Bridge, res hermit.Result, err error) {
+// reportOwnTurn says, in its voice, how such a turn ended.
+func reportOwnTurn(b *Bridge, v *voice, res hermit.Result, err error) {
 	status := statusOf(b)
-	if notices := join(append(slices.Clone(res.Warnings), status.contextNotice(res))...); notices != "" {
-		b.Tell(hermit.Reply{Kind: hermit.Notice, Text: notices})
-	}
+	notices := join(append(slices.Clone(res.Warnings), status.contextNotice(res))...)
 	status.count(res, false)
+	last := hermit.Reply{Chat: v.notice.Chat, Kind: hermit.Answer}
 	switch {
 	case endedByUs(err):
 	case err != nil:
-		b.Tell(hermit.Reply{Kind: hermit.Failure, Text: "A turn that the agent began by itself failed: " + err.Error()})
+		last.Kind = hermit.Failure
+		last.Text = "A turn that the agent began by itself failed: " + err.Error()
 	case visible(res.Text) || len(res.Images) > 0:
-		b.Tell(hermit.Reply{Kind: hermit.Answer, Text: res.Text, Files: res.Images})
+		last.Text = res.Text
+		last.Files = res.Images
 		b.warn("write the daily log", logTurn(b, nil, "", res.Text, nil))
+	}
+	for _, reply := range v.conclude(last, notices) {
+		if !isEmpty(reply) {
+			b.Tell(reply)
+		}
 	}
 	status.noteEnd(err)
 }

@@ -134,12 +134,29 @@ func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
 }
 
 // due picks what runs next: the chat of a correction that has not been answered,
-// else the oldest message, and last of all the welcome.
+// else the oldest message, then scheduled prompts, and last of all the welcome.
 func (q *queue) due() *record {
 	if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers != "" }); i >= 0 {
 		return q.firstIn(q.waiting[i].Message.Chat)
 	}
-	return q.waiting[max(0, slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Kind != welcome }))]
+	return slices.MinFunc(q.waiting, func(x, y *record) int { return cmp.Compare(x.rank(), y.rank()) })
+}
+
+func (rec *record) rank() int {
+	switch {
+	case rec.Kind == welcome:
+		return 2
+	case rec.Message.Task != nil:
+		return 1
+	}
+	return 0
+}
+
+// awaited reports whether a message waits whose sender wants its answer.
+func (q *queue) awaited() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.ContainsFunc(q.waiting, func(rec *record) bool { return rec.rank() == 0 })
 }
 
 // firstIn returns the oldest waiting message of a chat, or nil.

@@ -152,6 +152,7 @@ func (b *Bridge) advance() {
 		return
 	}
 	defer r.work.leave()
+	b.holds.yield()
 	t, wait := b.queue.next(func(in batch) *turn { return newTurn(b, r, in) })
 	if t != nil {
 		r.work.start(t.serve)

@@ -270,7 +270,7 @@ func (t *turn) requeue(held *hermit.HoldError, outage error) {
 		b.outbox.remark(rec.reply(hermit.Notice, notices))
 	}
 	if held != nil {
-		b.holds.waitToRetry(t.run, held, outage)
+		b.holds.waitToRetry(t.run, t.m, held, outage)
 		b.delayTurns(t.run, holdFloor)
 		t.explainHold(held, outage)
 	}

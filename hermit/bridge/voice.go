@@ -23,6 +23,8 @@ type voice struct {
 	task *hermit.Task
 	// holdsText keeps text that is not addressed to the user until the end.
 	holdsText bool
+	// late says that no one waits for the turn, so it may end in silence.
+	late bool
 
 	mu sync.Mutex
 	// sentBefore is what an earlier attempt at the message sent, and sentNow this one.
@@ -30,6 +32,8 @@ type voice struct {
 	held                []saying
 	// heard says that something was sent which made a sound.
 	heard bool
+	// unheard says that more than a brief remark was sent without one.
+	unheard bool
 }
 
 // A saying is a text of the agent's. It is addressed if it was meant for the
@@ -67,13 +71,18 @@ func (v *voice) send(s saying) {
 		v.outbox.tell(v.reply(s), f)
 	}
 	v.sentNow = append(v.sentNow, s.text)
-	v.heard = v.heard || !s.brief()
+	v.note(s)
+}
+
+func (v *voice) note(s saying) {
+	v.heard = v.heard || s.addressed
+	v.unheard = v.unheard || !s.addressed && !s.brief()
 }
 
 func (v *voice) reply(s saying) hermit.Reply {
 	reply := v.notice
 	reply.Text = s.text
-	reply.Quiet = s.brief()
+	reply.Quiet = !s.addressed
 	return reply
 }
 
@@ -137,14 +146,14 @@ func (v *voice) conclude(last hermit.Reply, notices string) (replies []hermit.Re
 	} else {
 		for _, s := range v.held {
 			replies = append(replies, v.reply(s))
-			v.heard = v.heard || !s.brief()
+			v.note(s)
 		}
 		if !visible(last.Text) {
 			last.Text = v.inPlaceOfAnswer(last)
 		}
 	}
 	if notices != "" {
-		replies = append(replies, v.reply(saying{notices, true}))
+		replies = append(replies, v.reply(saying{text: notices}))
 	}
 	return append(replies, last)
 }
@@ -165,7 +174,7 @@ func (v *voice) report(last hermit.Reply) string {
 // last words were none.
 func (v *voice) inPlaceOfAnswer(last hermit.Reply) string {
 	switch {
-	case v.heard || len(last.Files) > 0:
+	case v.heard || len(last.Files) > 0 || v.late && !v.unheard:
 		return ""
 	case len(v.sentNow)+len(v.held) > 0:
 		return "The agent has finished."
