@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,11 @@ const (
 	// pipeDelay is how long Wait lets a stray process hold the pipes open.
 	pipeDelay = time.Second
 )
+
+// StopsDaemons says whether [Group.Kill] on this system also ends a daemon that
+// has lost its parent, its session and its environment. It is false on macOS,
+// where nothing then ties such a process to its group.
+const StopsDaemons = runtime.GOOS == "linux" || runtime.GOOS == "windows"
 
 // An Owner says on whose behalf a group runs.
 type Owner struct {
