@@ -8,13 +8,17 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
 // app holds what every command shares.
-type app struct{ rootFlag string }
+type app struct {
+	rootFlag string
+	stderr   console.Stderr
+}
 
 // config finds the fleet's root, without making it.
 func (a *app) config() (fleet.Config, error) {
@@ -51,7 +55,7 @@ func (a *app) member(name string) (fleet.Member, error) {
 	return config.Member(name)
 }
 
-func (a *app) log() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
+func (a *app) log() *slog.Logger { return slog.New(slog.NewTextHandler(&a.stderr, nil)) }
 
 func printJSON[T any](v T) error {
 	out := json.NewEncoder(os.Stdout)

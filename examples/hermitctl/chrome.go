@@ -36,11 +36,14 @@ func (a *app) chromeCommands() []*cobra.Command {
 			return err
 		})
 	start := sub("start NAME", "Start the agent's Chrome unless it runs; it outlives this command", 1,
-		func(ctx context.Context, b *chrome.Browser, _ []string) error { return printEndpoint(b.Start(ctx)) })
+		func(ctx context.Context, b *chrome.Browser, _ []string) error { return a.launch(ctx, b.Start) })
 	restart := sub("restart NAME", "Stop and start the agent's Chrome", 1,
-		func(ctx context.Context, b *chrome.Browser, _ []string) error { return printEndpoint(b.Restart(ctx)) })
+		func(ctx context.Context, b *chrome.Browser, _ []string) error { return a.launch(ctx, b.Restart) })
 	stop := sub("stop NAME", "Stop the agent's Chrome, keeping its logins and its port", 1,
-		func(ctx context.Context, b *chrome.Browser, _ []string) error { return b.Stop(ctx) })
+		func(ctx context.Context, b *chrome.Browser, _ []string) error {
+			defer a.stderr.Progress("Stopping Chrome")()
+			return b.Stop(ctx)
+		})
 
 	var asJSON bool
 	status := sub("status NAME", "Say whether the agent's own Chrome answers on its port", 1,
@@ -57,6 +60,7 @@ func (a *app) chromeCommands() []*cobra.Command {
 			}
 			ctx, cancel := context.WithTimeout(ctx, limit)
 			defer cancel()
+			defer a.stderr.Progress("Loading " + args[0])()
 			png, err := b.Screenshot(ctx, args[0])
 			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				return fmt.Errorf("%s did not load within %v: allow more with --timeout", args[0], limit)
@@ -70,6 +74,14 @@ func (a *app) chromeCommands() []*cobra.Command {
 	cmd := &cobra.Command{Use: "chrome", Short: "Run an agent's own Chrome"}
 	cmd.AddCommand(port, start, stop, restart, status, screenshot)
 	return []*cobra.Command{cmd}
+}
+
+// launch starts Chrome, and prints where it listens.
+func (a *app) launch(ctx context.Context, start func(context.Context) (chrome.Endpoint, error)) error {
+	stop := a.stderr.Progress("Starting Chrome")
+	e, err := start(ctx)
+	stop()
+	return printEndpoint(e, err)
 }
 
 func printEndpoint(e chrome.Endpoint, err error) error {

@@ -35,7 +35,9 @@ func (a *app) cronCommands() []*cobra.Command {
 		Short: "Run a task now in the running fleet, and print its result",
 		Args:  cobra.ExactArgs(2),
 		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
+			stop := a.stderr.Progress("Running " + args[1])
 			text, err := client.Call(cmd.Context(), "cron-run", args[0], args[1])
+			stop()
 			if text != "" {
 				chat.Print(os.Stdout, hermit.Reply{Text: text})
 			}

@@ -21,7 +21,9 @@ func (a *app) doctorCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
+			stop := a.stderr.Progress("Checking the set-up")
 			report := doctor.Doctor{Config: config, Hosts: hosts.Known(), Self: selfPath(config.Root), Bot: a.bot, Browser: a.browser}.Examine(cmd.Context())
+			stop()
 			if asJSON {
 				err = printJSON(report)
 			} else {

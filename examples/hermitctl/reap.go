@@ -28,7 +28,9 @@ func (a *app) reapCommands() []*cobra.Command {
 				return err
 			}
 			part.Log = a.log()
+			stop := a.stderr.Progress("Going through the transcripts")
 			report, err := part.Reap(cmd.Context(), config)
+			stop()
 			if err != nil && len(report.Agents)+len(report.Skipped) == 0 {
 				return err
 			}

@@ -46,12 +46,15 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 	}
 	before, _ := config.Settings()
 
+	stop := a.stderr.Progress("Removing " + name)
+	defer stop()
 	if err := a.control(config).Dismiss(ctx, name); err != nil {
 		return fmt.Errorf("stop %s: %w", name, err)
 	}
 	if err := workspace.Remove(config, name, bin.Put); err != nil {
 		return err
 	}
+	stop()
 	reload(ctx, config.Root)
 	fmt.Printf("Moved %s to the recycle bin.\n", name)
 	if after, _ := config.Settings(); after.Master != before.Master {

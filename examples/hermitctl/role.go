@@ -61,7 +61,9 @@ func (a *app) roleCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			report, err := probe.All(cmd.Context(), clis, modes, roles)
+			stop := a.stderr.Progress("Looking for the CLIs")
+			report, err := probe.All(cmd.Context(), clis, modes, roles, a.stderr.Step)
+			stop()
 			if err != nil {
 				return err
 			}

@@ -73,7 +73,9 @@ func (a *app) installService(cmd *cobra.Command, config fleet.Config, s service.
 	after, _ := os.Stat(s.Program)
 	path, _ := s.Path() // Install reports the error
 	_, errOld := os.Stat(path)
+	stop := a.stderr.Progress("Starting the service")
 	changed, err := s.Install(cmd.Context(), !os.SameFile(before, after))
+	stop()
 	switch {
 	case err != nil:
 		return err

@@ -46,7 +46,7 @@ func (a *app) control(config fleet.Config) hibernate.Control {
 		Config: config, Env: agentEnv(config.Root), Log: a.log(),
 		BeforeLaunch: func() error { return readyRoot(config.Root) },
 		OnSleep:      func(ctx context.Context, m fleet.Member) error { return chromefleet.Release(ctx, config, m) },
-		Say:          func(text string) { fmt.Fprintln(os.Stderr, text) },
+		Say:          func(text string) { fmt.Fprintln(&a.stderr, text) },
 	}
 }
 
@@ -62,7 +62,9 @@ func (a *app) withControl(cmd *cobra.Command, act func(hibernate.Control, contex
 		}
 		control := a.control(config)
 		control.DryRun = dry
+		stop := a.stderr.Progress("Waiting for " + args[0] + " to " + cmd.Name())
 		text, err := act(control, cmd.Context(), args[0])
+		stop()
 		if err == nil {
 			fmt.Println(text)
 		}

@@ -57,11 +57,13 @@ func (a *app) sendCommand() *cobra.Command {
 			if strings.TrimSpace(text) == "" {
 				return wrongCall("the message is empty")
 			}
+			stop := a.stderr.Progress("Waiting for " + args[0])
 			last, err := client.Send(cmd.Context(), args[0], text, func(r hermit.Reply) {
 				if r.Kind != hermit.Progress {
-					chat.Print(os.Stderr, r)
+					chat.Print(&a.stderr, r)
 				}
 			})
+			stop()
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
@@ -22,7 +23,7 @@ import (
 func (a *app) taskCommands() []*cobra.Command {
 	task := &cobra.Command{Use: "task", Short: "Give work to agents, and accept it only on evidence"}
 	task.AddCommand(a.taskRunCommand(), a.taskStatusCommand(), a.taskResumeCommand())
-	return []*cobra.Command{task, receiptCommand(), skillCommand()}
+	return []*cobra.Command{task, a.receiptCommand(), skillCommand()}
 }
 
 // taskFlags are those that run and resume share.
@@ -161,7 +162,7 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 			c.Hosts[entry.Name] = guardedHost{entry.Host, config.Root}
 		}
 	}
-	if term.IsTerminal(int(os.Stdin.Fd())) && !inBackground() {
+	if term.IsTerminal(int(os.Stdin.Fd())) && !console.InBackground(os.Stdin) {
 		c.Ask = askOnTerminal
 	}
 	run, err := drive(c)

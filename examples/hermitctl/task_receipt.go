@@ -14,7 +14,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/coord"
 )
 
-func receiptCommand() *cobra.Command {
+func (a *app) receiptCommand() *cobra.Command {
 	var (
 		in     coord.Inspection
 		checks []string
@@ -33,7 +33,9 @@ func receiptCommand() *cobra.Command {
 			for _, command := range checks {
 				in.Checks = append(in.Checks, coord.Check{Run: command})
 			}
+			stop := a.stderr.Progress("Taking the evidence and running the checks")
 			r, err := in.Take(cmd.Context())
+			stop()
 			if err != nil {
 				return err
 			}

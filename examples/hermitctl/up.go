@@ -14,6 +14,7 @@ import (
 	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/chat"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/echo"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
@@ -113,7 +114,7 @@ func joinTerminal(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	w.Background = append(w.Background, func(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, "There is no bot token, so the chat is here. For Telegram, get a token from @BotFather and run `hermitctl token`.")
 		stdin, err := os.Stdin.Stat()
-		if null, _ := os.Stat(os.DevNull); err != nil || os.SameFile(stdin, null) || inBackground() {
+		if null, _ := os.Stat(os.DevNull); err != nil || os.SameFile(stdin, null) || console.InBackground(os.Stdin) {
 			return nil // no one would read the welcome
 		}
 		if err := chat.Run(ctx, local.Client{Root: f.Root}, f.Master(), os.Stdin, os.Stdout); err != nil && ctx.Err() == nil {

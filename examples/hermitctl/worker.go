@@ -160,7 +160,12 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 			if config, err := a.config(); err == nil && a.rootFlag != "" {
 				spec.Env = []string{"HERMIT_ROOT=" + string(config.Root)} // for the worker's own hermitctl
 			}
+			stop := func() {}
+			if spec.Setup == "" { // which writes to the terminal itself
+				stop = a.stderr.Progress("Starting " + spec.Name)
+			}
 			w, err := crew.Spawn(cmd.Context(), spec)
+			stop()
 			if err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
@@ -199,6 +200,9 @@ func Inert(text string) string {
 
 // terminal returns out if it is a terminal, and otherwise nil.
 func terminal(out io.Writer) *os.File {
+	if _, ok := out.(*console.Stderr); ok {
+		out = os.Stderr
+	}
 	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		return f
 	}

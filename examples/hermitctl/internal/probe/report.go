@@ -23,8 +23,9 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-// All probes each CLI that is installed, in each mode that can be had here.
-func All(ctx context.Context, clis []CLI, modes []Mode, roles []hermit.Role) (Report, error) {
+// All probes each CLI that is installed, in each mode that can be had here. It
+// tells step what it is about to try.
+func All(ctx context.Context, clis []CLI, modes []Mode, roles []hermit.Role, step func(string)) (Report, error) {
 	r := Report{Versions: map[string]string{}, Skipped: []string{}, Findings: []Finding{}}
 	if _, err := exec.LookPath("tmux"); err != nil && slices.Contains(modes, Terminal) {
 		modes = slices.DeleteFunc(slices.Clone(modes), func(m Mode) bool { return m == Terminal })
@@ -39,8 +40,17 @@ func All(ctx context.Context, clis []CLI, modes []Mode, roles []hermit.Role) (Re
 			return r, fmt.Errorf("%s --version: %w", cli.Bin, err)
 		}
 		r.Versions[cli.Name] = version
+		round, rounds := 0, 0
+		for _, mode := range modes {
+			rounds += len(cli.variantsOf(mode))
+		}
 		for _, mode := range modes {
 			for _, v := range cli.variantsOf(mode) {
+				if ctx.Err() != nil {
+					return r, ctx.Err()
+				}
+				round++
+				step(fmt.Sprintf("Probing %s, %d of %d: %s", cli.Name, round, rounds, strings.TrimSpace(string(mode)+" "+v.name)))
 				findings, fellBack := run(ctx, cli, mode, v, roles)
 				r.Findings = append(r.Findings, findings...)
 				if fellBack {

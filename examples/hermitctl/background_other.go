@@ -1,5 +1,0 @@
-//go:build !unix
-
-package main
-
-func inBackground() bool { return false }
