@@ -17,16 +17,16 @@ type Bot struct {
 	// Token is the token that the bot was made with. See [Bot.Revoke].
 	Token string
 
-	s        *Server
-	token    string
-	loaded   time.Time // of the first request
-	directs  map[int64]*room
-	calls    []*Call
-	faults   []*Fault
-	commands []Command
-	taps     map[string]time.Time // callback queries that wait for an answer
-	sends    []send
-	actions  map[int64][]time.Time // the latest drafts and chat actions, by chat
+	s       *Server
+	token   string
+	loaded  time.Time // of the first request
+	directs map[int64]*room
+	calls   []*Call
+	faults  []*Fault
+	menus   map[Scope][]Command
+	taps    map[string]time.Time // callback queries that wait for an answer
+	sends   []send
+	actions map[int64][]time.Time // the latest drafts and chat actions, by chat
 	queue
 
 	topicsEnabled bool
@@ -45,17 +45,12 @@ type Call struct {
 	Fault FaultKind
 }
 
-// A Command is an entry of a bot's menu.
-type Command struct {
-	Name string `json:"command"`
-	Help string `json:"description"`
-}
-
 // NewBot makes a bot with a new id and token. The username has no "@".
 func (s *Server) NewBot(username string) *Bot {
 	defer s.change()()
 	b := &Bot{ID: 7_000_000_000 + s.next(), Username: username, s: s, directs: map[int64]*room{}, taps: map[string]time.Time{}}
 	b.actions = map[int64][]time.Time{}
+	b.menus = map[Scope][]Command{}
 	b.nextID = 500_000_000
 	b.Token = b.newToken()
 	s.bots[b.ID] = b
@@ -87,11 +82,14 @@ func (b *Bot) EnableTopics() {
 	}
 }
 
-// Commands returns the menu that the bot has registered.
-func (b *Bot) Commands() []Command {
-	b.s.mu.Lock()
-	defer b.s.mu.Unlock()
-	return slices.Clone(b.commands)
+// DisableTopics undoes EnableTopics. What the bot then sends to a topic lands in
+// the chat itself.
+func (b *Bot) DisableTopics() {
+	defer b.s.change()()
+	b.topicsEnabled = false
+	for _, r := range b.directs {
+		r.topics = nil
+	}
 }
 
 // Calls returns the bot's calls of the given methods, or of all, in order of

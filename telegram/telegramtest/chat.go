@@ -39,6 +39,24 @@ func (c *Chat) In(topic int) *Chat {
 	return &Chat{room: c.room, user: c.user, anonymous: c.anonymous, topic: topic}
 }
 
+// NewTopic makes a topic as the person, and returns its id. The chat must have
+// topics: see [Bot.EnableTopics].
+func (c *Chat) NewTopic(name string) int {
+	defer c.room.s.change()()
+	return c.room.current().newTopic(c.user, name)
+}
+
+// DeleteTopic is [Group.DeleteTopic], for a direct chat too.
+func (c *Chat) DeleteTopic(id int) { (&Group{c.room}).DeleteTopic(id) }
+
+// Topics is [Group.Topics], for a direct chat too.
+func (c *Chat) Topics() map[int]string { return (&Group{c.room}).Topics() }
+
+// WaitTopic is [Group.WaitTopic], for a direct chat too.
+func (c *Chat) WaitTopic(ctx context.Context, name string) (int, error) {
+	return (&Group{c.room}).WaitTopic(ctx, name)
+}
+
 // ID returns the chat's present id, as a hermit.Chat holds it.
 func (c *Chat) ID() string { return (&Group{c.room}).ID() }
 
@@ -55,6 +73,17 @@ func (c *Chat) Say(text string) Message { return c.Send(Post{Text: text}) }
 func (c *Chat) Send(p Post) Message {
 	defer c.room.s.change()()
 	return c.send(p, "")
+}
+
+// SendTogether sends messages that reach a bot in one poll, as a comment and
+// the forwards that go with it often do. With Telegram they may also come apart.
+func (c *Chat) SendTogether(posts ...Post) []Message {
+	defer c.room.s.change()()
+	var sent []Message
+	for _, p := range posts {
+		sent = append(sent, c.send(p, ""))
+	}
+	return sent
 }
 
 // Album sends files as one, with the caption on the first.
@@ -108,7 +137,18 @@ func (c *Chat) Edit(m Message, text string) {
 	stored := r.messages[m.ID-1]
 	stored.Text = text
 	stored.Edits++
-	r.tell("edited_message", stored)
+	r.tellEdited(stored)
+}
+
+// React puts a first reaction on a person's message. Bots are told of that as
+// of an edit, in which nothing has changed.
+func (c *Chat) React(m Message) {
+	defer c.room.s.change()()
+	r := c.room.current()
+	if stored := r.messages[m.ID-1]; !stored.reacted && !r.fromBot(stored) {
+		stored.reacted = true
+		r.tellEdited(stored)
+	}
 }
 
 // Tap taps the first button of m whose label contains label. The button need

@@ -52,7 +52,7 @@ func (b *Bot) sendDraft(r request) (any, *refusal) {
 	if no != nil {
 		return nil, no
 	}
-	d := Draft{ID: r.int("draft_id"), Topic: int(r.int("message_thread_id")), Time: time.Now(), Raw: r.Get("text")}
+	d := Draft{ID: r.int("draft_id"), Topic: room.topicOf(r), Time: time.Now(), Raw: r.Get("text")}
 	d.Text, d.Entities, no = parseText(d.Raw, r.Get("parse_mode"), 4096)
 	switch {
 	case no != nil:

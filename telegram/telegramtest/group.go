@@ -29,13 +29,19 @@ type room struct {
 func (r *room) add(m *Message) {
 	m.ID, m.Time = len(r.messages)+1, time.Now()
 	if m.File != nil {
-		m.File.id = fmt.Sprint("file", r.s.next())
-		r.s.files[m.File.id] = m.File
+		r.s.register(m.File)
+		m.File.unique = m.File.id
 	}
 	r.messages = append(r.messages, m)
 	if r.fromBot(m) {
 		r.history = append(r.history, *m)
 	}
+}
+
+// register gives a file a new id. Its earlier ones stay good.
+func (s *Server) register(f *File) {
+	f.id = fmt.Sprint("file", s.next())
+	s.files[f.id] = f
 }
 
 // fromBot reports whether one of the server's bots sent m with a send method.
@@ -70,6 +76,16 @@ func (r *room) tell(kind string, m *Message) {
 	for _, b := range r.bots {
 		b.push(kind, r.wire(m))
 	}
+}
+
+// tellEdited tells of m anew. One file may have another id each time.
+func (r *room) tellEdited(m *Message) {
+	if m.File != nil {
+		again := *m.File
+		r.s.register(&again)
+		m.File = &again
+	}
+	r.tell("edited_message", m)
 }
 
 // announce adds a service message, and tells the bots.

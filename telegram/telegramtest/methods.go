@@ -59,10 +59,8 @@ func (b *Bot) dispatch(r request) (any, *refusal) {
 		return b.answerTap(r)
 	case "createforumtopic":
 		return b.createTopic(r)
-	case "setmycommands":
-		return b.setCommands(r)
-	case "getmycommands":
-		return append([]Command{}, b.commands...), nil
+	case "setmycommands", "getmycommands", "deletemycommands":
+		return b.menuMethod(r)
 	case "getfile":
 		return b.getFile(r)
 	case Download:
@@ -78,7 +76,7 @@ func blocked() *refusal { return &refusal{code: 403, text: "Forbidden: bot was b
 
 // room finds the chat, and the topic if any, that a request names.
 func (b *Bot) room(r request) (*room, *refusal) {
-	id, topic := r.int("chat_id"), int(r.int("message_thread_id"))
+	id := r.int("chat_id")
 	room := cmp.Or(b.directs[id], b.s.groups[id])
 	switch {
 	case room == nil || !slices.Contains(room.bots, b):
@@ -89,10 +87,18 @@ func (b *Bot) room(r request) (*room, *refusal) {
 		return nil, no
 	case room.blocked:
 		return nil, blocked()
-	case topic != 0 && room.topics[topic] == "":
+	case room.topicOf(r) != 0 && room.topics[room.topicOf(r)] == "":
 		return nil, badRequest("message thread not found")
 	}
 	return room, nil
+}
+
+// topicOf returns the topic that a request names. A chat with no topics ignores it.
+func (r *room) topicOf(req request) int {
+	if r.topics == nil {
+		return 0
+	}
+	return int(req.int("message_thread_id"))
 }
 
 func (b *Bot) sendMessage(r request, kind hermit.FileKind) (any, *refusal) {
@@ -100,7 +106,7 @@ func (b *Bot) sendMessage(r request, kind hermit.FileKind) (any, *refusal) {
 	if no != nil {
 		return nil, no
 	}
-	m := &Message{From: b.user(), Topic: int(r.int("message_thread_id")), Silent: r.bool("disable_notification")}
+	m := &Message{From: b.user(), Topic: room.topicOf(r), Silent: r.bool("disable_notification")}
 	if kind == "" {
 		no = m.setText(r)
 	} else {
@@ -278,26 +284,6 @@ func (b *Bot) createTopic(r request) (any, *refusal) {
 	return object{"message_thread_id": room.newTopic(b.user(), name), "name": name}, nil
 }
 
-func (b *Bot) setCommands(r request) (any, *refusal) {
-	var commands []Command
-	if json.Unmarshal([]byte(r.Get("commands")), &commands) != nil {
-		return nil, badRequest("can't parse commands JSON object")
-	}
-	if len(commands) > 100 {
-		return nil, badRequest("BOT_COMMANDS_TOO_MUCH")
-	}
-	for _, c := range commands {
-		if c.Name == "" || len(c.Name) > 32 || strings.Trim(c.Name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
-			return nil, badRequest("BOT_COMMAND_INVALID")
-		}
-		if c.Help == "" || utf8.RuneCountInString(c.Help) > 256 {
-			return nil, badRequest("BOT_COMMAND_DESCRIPTION_INVALID")
-		}
-	}
-	b.commands = commands
-	return true, nil
-}
-
 func (b *Bot) getFile(r request) (any, *refusal) {
 	id := r.Get("file_id")
 	f := b.s.files[id]
@@ -307,5 +293,5 @@ func (b *Bot) getFile(r request) (any, *refusal) {
 	case f.size() > 20<<20:
 		return nil, badRequest("file is too big")
 	}
-	return object{"file_id": id, "file_unique_id": id, "file_size": len(f.Data), "file_path": "files/" + id}, nil
+	return object{"file_id": id, "file_unique_id": f.unique, "file_size": len(f.Data), "file_path": "files/" + id}, nil
 }

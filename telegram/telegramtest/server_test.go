@@ -156,7 +156,7 @@ func TestRefusals(t *testing.T) {
 		for want, a := range map[string]answer{
 			"Not Found":           c.call("sendSmoke"),
 			"chat not found":      c.call("sendMessage", "chat_id", "43", "text", "x"),
-			"thread not found":    c.call("sendMessage", "chat_id", "42", "text", "x", "message_thread_id", "1"),
+			"thread not found":    c.call("sendMessage", "chat_id", c.server.NewForum(c.bot).ID(), "text", "x", "message_thread_id", "1"),
 			"BUTTON_DATA_INVALID": c.call("sendMessage", "chat_id", "42", "text", "x", "reply_markup", `{"inline_keyboard":[[{"text":"a"}]]}`),
 			"not modified":        c.call("editMessageText", "chat_id", "42", "message_id", "1", "text", "x"),
 			"BOT_COMMAND_INVALID": c.call("setMyCommands", "commands", `[{"command":"a-b","description":"x"}]`),
