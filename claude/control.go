@@ -3,6 +3,9 @@ package claude
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // A control is our request to the CLI. Each subtype has a few of the fields.
@@ -34,7 +37,10 @@ type reply struct {
 	ID       string `json:"request_id"`
 	Subtype  string `json:"subtype"`
 	Error    string `json:"error"`
+	Code     string `json:"error_code"`
 	Response struct {
+		// initialize
+		Models []struct{ Value string }
 		// get_settings
 		Errors    []struct{ File, Path, Message string }
 		Effective struct {
@@ -46,8 +52,11 @@ type reply struct {
 }
 
 func (r reply) err() error {
-	if r.Subtype == "error" {
-		return fmt.Errorf("refused by Claude Code: %s", r.Error)
+	switch {
+	case r.Subtype != "error":
+		return nil
+	case r.Code == "not_found":
+		return fmt.Errorf("%w: %s", hermit.ErrUnknownModel, strings.TrimSuffix(strings.TrimPrefix(r.Error, "Model '"), "' not found"))
 	}
-	return nil
+	return fmt.Errorf("refused by Claude Code: %s", r.Error)
 }

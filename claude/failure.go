@@ -22,6 +22,8 @@ func failure(e *event, t *turn) error {
 		return hermit.ErrInterrupted
 	case t.class == "authentication_failed":
 		return signedOut(text)
+	case t.class == "model_not_found":
+		return fmt.Errorf("%w: %s", hermit.ErrUnknownModel, text)
 	case e.Reason == "prompt_too_long" || strings.HasPrefix(text, "Prompt is too long"):
 		return fmt.Errorf("%w: %s", hermit.ErrContextFull, text)
 	case t.class == "rate_limit" && t.reset.IsZero() && !capped:

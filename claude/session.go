@@ -13,7 +13,8 @@ import (
 // Open prepares a headless conversation. Its process starts with the first
 // turn and serves the later ones; if it dies between two, the next resumes.
 //
-// The session is a [hermit.Steerer], a [hermit.Interrupter] and a [hermit.ModelSetter].
+// The session is a [hermit.Steerer], a [hermit.Interrupter], a [hermit.ModelSetter]
+// and a [hermit.ModelLister].
 func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	p, err := h.plan(spec)
 	if err != nil {
@@ -60,7 +61,7 @@ func (d *driver) args(p *plan) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat([]string{"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"}, flags)
+	args := slices.Concat(headlessFlags(), flags)
 	if p.spec.Ask != nil {
 		args = append(args, "--permission-prompt-tool", "stdio")
 	}
@@ -73,4 +74,8 @@ func (d *driver) args(p *plan) ([]string, error) {
 	}
 	d.stored = id
 	return append(args, "--resume", id), p.resume(id)
+}
+
+func headlessFlags() []string {
+	return []string{"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"}
 }

@@ -97,6 +97,8 @@ func (e turnError) failure(now time.Time, limits []hermit.Limit) error {
 	switch code {
 	case "unauthorized":
 		return signedOut(said)
+	case "modelNotFound":
+		return fmt.Errorf("%w: %s", hermit.ErrUnknownModel, said)
 	case "contextWindowExceeded":
 		return fmt.Errorf("%w: %s", hermit.ErrContextFull, said)
 	case "usageLimitExceeded", "apiKeySpendLimitExceeded", "projectSpendLimitExceeded", "organizationSpendLimitExceeded":

@@ -30,6 +30,8 @@ type threadParams struct {
 	Approval     string   `json:"approvalPolicy,omitempty"`
 	Reviewer     string   `json:"approvalsReviewer,omitempty"`
 	ExcludeTurns bool     `json:"excludeTurns,omitempty"`
+	Ephemeral    bool     `json:"ephemeral,omitempty"`
+	Instructions string   `json:"baseInstructions,omitempty"`
 }
 
 // A threadReply says what a thread really got.
@@ -53,11 +55,19 @@ type configReply struct {
 	}
 }
 
+type modelsParams struct {
+	Hidden bool   `json:"includeHidden"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
 type modelsReply struct {
-	Data []struct {
-		Model     string
-		IsDefault bool
-	}
+	Data       []model
+	NextCursor string
+}
+
+type model struct {
+	Model             string
+	IsDefault, Hidden bool
 }
 
 // turnParams serve each call on a thread that is open.

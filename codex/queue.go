@@ -3,11 +3,7 @@ package codex
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"time"
-
-	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // This file delivers a prompt that cannot be an argument. Codex keeps a durable
@@ -16,7 +12,7 @@ import (
 
 // newThread stores a thread that has had no turn.
 func (p plan) newThread(ctx context.Context) (id string, err error) {
-	err = p.withClient(ctx, func(ctx context.Context, c *client) error {
+	err = p.withQueue(ctx, func(ctx context.Context, c *client) error {
 		started, err := call[threadReply](ctx, c, "thread/start", threadParams{Model: p.Model, Sandbox: "read-only"})
 		if err != nil {
 			return err
@@ -32,27 +28,15 @@ func (p plan) newThread(ctx context.Context) (id string, err error) {
 // enqueue needs a server of its own: one that has the thread open would run the
 // prompt at once.
 func (p plan) enqueue(ctx context.Context, id, text string, images []string) error {
-	return p.withClient(ctx, func(ctx context.Context, c *client) error {
+	return p.withQueue(ctx, func(ctx context.Context, c *client) error {
 		_, err := call[struct{}](ctx, c, "thread/queue/add", turnParams{Thread: id, Message: rand.Text(), Input: inputParts(text, images)})
 		return err
 	})
 }
 
-// withClient runs an app server for as long as talk takes.
-func (p plan) withClient(ctx context.Context, talk func(context.Context, *client) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, hermit.ErrTimeout)
-	defer cancel()
-	group := p.Group()
-	c, err := p.startClient(group, p.roleSettings(), func(message, error) {})
-	if err != nil {
-		return err
+func (p plan) withQueue(ctx context.Context, talk func(context.Context, *client) error) error {
+	if err := p.withClient(ctx, nil, ignore, talk); err != nil {
+		return fmt.Errorf("queue the prompt with `codex app-server`: %w", err)
 	}
-	if err = c.initialize(ctx); err == nil {
-		err = talk(ctx, c)
-	}
-	c.shutDown()
-	if err != nil {
-		err = fmt.Errorf("queue the prompt with `codex app-server`: %w", err)
-	}
-	return errors.Join(err, group.Kill())
+	return nil
 }

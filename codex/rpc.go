@@ -62,6 +62,25 @@ func (p plan) startClient(group *hermit.Group, settings []string, handle func(me
 	return c, nil
 }
 
+// withClient runs an app server for as long as talk takes.
+func (p plan) withClient(ctx context.Context, settings []string, handle func(message, error), talk func(context.Context, *client) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, hermit.ErrTimeout)
+	defer cancel()
+	group := p.Group()
+	c, err := p.startClient(group, append(p.roleSettings(), settings...), handle)
+	if err != nil {
+		return err
+	}
+	if err = c.initialize(ctx); err == nil {
+		err = talk(ctx, c)
+	}
+	c.shutDown()
+	return errors.Join(err, group.Kill())
+}
+
+// ignore is the handler of a client that wants only replies.
+func ignore(message, error) {}
+
 // initialize greets the server, and asks not to be sent the notifications named.
 func (c *client) initialize(ctx context.Context, unwanted ...string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, helloPatience, errors.New("the app server does not answer"))

@@ -211,8 +211,8 @@ func (s *server) defaultModel(ctx context.Context) (string, error) {
 	if err != nil || config.Config.Model != "" {
 		return config.Config.Model, err
 	}
-	models, err := call[modelsReply](ctx, s.client, "model/list", struct{}{})
-	for _, m := range models.Data {
+	models, err := listModels(ctx, s.client)
+	for _, m := range models {
 		if m.IsDefault {
 			return m.Model, nil
 		}

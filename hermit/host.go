@@ -34,7 +34,7 @@ type Session interface {
 	// as a new id is known. The error wraps context.Canceled after a cancel and
 	// [ErrTimeout] after ctx's deadline. The others that a caller acts on are
 	// [ErrSessionLost], [ErrSignedOut], [ErrAccountRefused], [ErrOverloaded],
-	// [ErrContextFull], [*LimitError] and [*HoldError].
+	// [ErrContextFull], [ErrUnknownModel], [*LimitError] and [*HoldError].
 	Turn(ctx context.Context, p Prompt) (Result, error)
 
 	// Close leaves no process of the session, and no event fires after it
@@ -66,11 +66,12 @@ type Interrupter interface {
 type ModelSetter interface {
 	// SetModel replaces Spec.Model for later turns. It is called between turns.
 	// After errors.ErrUnsupported, the session must be opened again instead.
+	// After [ErrUnknownModel] it goes on with the model that it had.
 	SetModel(ctx context.Context, model string) error
 }
 
 // A ModelLister knows which models the account can use. Its methods take no
-// turn, store no conversation, and are called between turns.
+// turn, store no conversation and end no job. They may be called during a turn.
 type ModelLister interface {
 	// Models returns the names that the CLI offers, in its order. Others may
 	// work too.

@@ -207,6 +207,11 @@ func (s *keptSession) Unwrap() hermit.Session {
 
 // SetModel also applies to the sessions that later wakes open. It wakes nothing.
 func (s *keptSession) SetModel(ctx context.Context, model string) error {
+	if s.Unwrap() == nil && model != "" {
+		if err := s.CheckModel(ctx, model); errors.Is(err, hermit.ErrUnknownModel) {
+			return err
+		}
+	}
 	if err := s.h.enter(ctx); err != nil {
 		return err
 	}
@@ -333,6 +338,7 @@ func isStartFailure(ctx context.Context, err error) bool {
 	known := []error{
 		hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout,
 		hermit.ErrTooLarge, hermit.ErrInterrupted, errors.ErrUnsupported,
+		hermit.ErrAccountRefused, hermit.ErrOverloaded, hermit.ErrUnknownModel,
 	}
 	return err != nil && ctx.Err() == nil &&
 		!slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }) &&

@@ -26,7 +26,7 @@ import (
 //
 // Like a real model, it thinks first and sends text and tool input in pieces.
 // Under a subscription it reports a quarter of the five-hour window as used, and
-// a tenth of the week.
+// a tenth of the week. It has every model but [hermittest.UnknownModel].
 type Server struct {
 	// URL is the value for ANTHROPIC_BASE_URL.
 	URL string
@@ -91,6 +91,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	req, err := parseRequest(body)
 	if err != nil {
 		writeFailure(w, hermittest.Step{Status: http.StatusBadRequest, Text: err.Error()})
+		return
+	}
+	if req.Model == hermittest.UnknownModel {
+		writeFailure(w, hermittest.Step{Status: http.StatusNotFound, Text: "model: " + req.Model})
 		return
 	}
 	req.Session = r.Header.Get("X-Claude-Code-Session-Id")

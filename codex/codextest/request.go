@@ -37,7 +37,8 @@ type Request struct {
 	running running
 	// codeMode says that the model is offered its shell only through JavaScript.
 	codeMode bool
-	// aside says that Codex asks for its own ends, such as a summary.
+	// aside says that Codex asks for its own ends, such as a summary, or that
+	// the host tries a model's name.
 	aside bool
 }
 
@@ -107,7 +108,7 @@ func parseRequest(header http.Header, body []byte) (Request, error) {
 		Body:     string(body),
 		place:    place{turn: turn.ID},
 		codeMode: !slices.ContainsFunc(sent.Tools, func(tool item) bool { return tool.Name == shellTool }),
-		aside:    turn.Kind != "turn" || turn.Source == "thread_title",
+		aside:    turn.Kind != "turn" || turn.Source == "thread_title" || sent.Instructions == "Say ok.",
 	}}
 	for _, it := range sent.Input {
 		r.add(it)

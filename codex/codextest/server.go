@@ -37,7 +37,8 @@ import (
 
 const madeUpKey = "made-up-key"
 
-// A Server stands in for the OpenAI Responses API.
+// A Server stands in for the OpenAI Responses API. It has every model but
+// [hermittest.UnknownModel].
 type Server struct {
 	// URL is where it listens, such as http://127.0.0.1:40123.
 	URL string
@@ -148,6 +149,13 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request) {
 	req, err := parseRequest(r.Header, body)
 	if err != nil {
 		fail(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	if req.Model == hermittest.UnknownModel {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusNotFound)
+		fmt.Fprintf(w, `{"error":{"type":"invalid_request_error","code":"model_not_found","message":%s}}`,
+			quote("The model `"+req.Model+"` does not exist or you do not have access to it."))
 		return
 	}
 	if req.aside {

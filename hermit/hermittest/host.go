@@ -15,14 +15,21 @@ import (
 // sessionPrefix lets a Host resume what another began, as after a restart.
 const sessionPrefix = "scripted-"
 
+// UnknownModel is a name that the scripted models refuse, as a provider does a
+// mistyped one.
+const UnknownModel = "no-such-model"
+
 // A Host is a hermit.Host with no CLI and no model. It obeys a Script in the
 // prompt, and answers any other prompt with "echo: " and its text. It starts a
 // process only for a Shell step, and otherwise works in a synctest bubble. The
 // zero value is ready.
 //
-// Its sessions are a [hermit.Steerer], a [hermit.Interrupter] and a
-// [hermit.ModelSetter].
+// Its sessions are a [hermit.Steerer], a [hermit.Interrupter], a
+// [hermit.ModelSetter] and a [hermit.ModelLister].
 type Host struct {
+	// Models are the names that it offers, and the only ones that it takes. By
+	// default it offers none, and takes any but [UnknownModel].
+	Models []string
 	// OnOpen, if set, may fail an Open.
 	OnOpen func(hermit.Spec) error
 	// OnTurn, if set, replaces Call.Play as the way to answer. The Host fills
@@ -102,10 +109,20 @@ func (h *Host) admit(c Call) error {
 }
 
 func (h *Host) answer(ctx context.Context, c Call) (hermit.Result, error) {
+	if err := h.checkModel(c.Spec.Model); err != nil {
+		return hermit.Result{}, err
+	}
 	if h.OnTurn != nil {
 		return h.OnTurn(ctx, c)
 	}
 	return c.Play(ctx)
+}
+
+func (h *Host) checkModel(name string) error {
+	if name == UnknownModel || name != "" && len(h.Models) > 0 && !slices.Contains(h.Models, name) {
+		return fmt.Errorf("%w: %s", hermit.ErrUnknownModel, name)
+	}
+	return nil
 }
 
 // heard returns all that a conversation's model has been told, a line before each.

@@ -35,7 +35,8 @@ const turnPatience = 2 * time.Minute
 // sets Event.Turn or fires EventText must deliver the Text of a Shell step.
 // Deltas must add up to what was said. A session that is a [hermit.Steerer], a
 // [hermit.Interrupter] or a [hermit.ModelSetter] must keep that contract or
-// return errors.ErrUnsupported; its model obeys a script in a steer.
+// return errors.ErrUnsupported; its model obeys a script in a steer. So must a
+// [hermit.ModelLister], whose model refuses [UnknownModel].
 func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 	for name, check := range map[string]func(*hostTrial){
 		"Answers":                  (*hostTrial).answers,
@@ -59,6 +60,7 @@ func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 		"RefusedSteerNeverRuns":    (*hostTrial).refusedSteer,
 		"InterruptKeepsJobs":       (*hostTrial).interrupts,
 		"SetModelKeepsJobs":        (*hostTrial).setsModel,
+		"KnowsItsModels":           (*hostTrial).knowsModels,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

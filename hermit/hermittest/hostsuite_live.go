@@ -230,3 +230,34 @@ func (h *hostTrial) setsModel() {
 	h.remembers(s, id, "detach")
 	h.expect(job.Alive(), "SetModel ended a background job")
 }
+
+func (h *hostTrial) knowsModels() {
+	s := h.open("")
+	lister, ok := ability[hermit.ModelLister](h, s)
+	if !ok {
+		return
+	}
+	ctx, cancel := context.WithTimeout(h.Context(), turnPatience)
+	defer cancel()
+	names, err := lister.Models(ctx)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return
+	}
+	h.must(err)
+	if len(names) > 0 {
+		h.must(lister.CheckModel(ctx, names[0]))
+	}
+	ledger, err := h.agent.Ledger()
+	h.must(err)
+	h.expect(len(ledger) == 0, "asking about models began a session")
+
+	job, id := h.detach(s)
+	err = lister.CheckModel(ctx, UnknownModel)
+	h.expect(errors.Is(err, hermit.ErrUnknownModel), "CheckModel gave %v, want ErrUnknownModel", err)
+	if setter, ok := ability[hermit.ModelSetter](h, s); ok {
+		err = setter.SetModel(ctx, UnknownModel)
+		h.expect(errors.Is(err, hermit.ErrUnknownModel) || errors.Is(err, errors.ErrUnsupported), "SetModel gave %v, want ErrUnknownModel", err)
+	}
+	h.remembers(s, id, "detach")
+	h.expect(job.Alive(), "asking about a model ended a background job")
+}

@@ -187,8 +187,21 @@ func (s *scriptedSession) Interrupt(context.Context) error {
 	return nil
 }
 
+// Models implements hermit.ModelLister.
+func (s *scriptedSession) Models(context.Context) ([]string, error) {
+	return slices.Clone(s.host.Models), nil
+}
+
+// CheckModel implements hermit.ModelLister.
+func (s *scriptedSession) CheckModel(_ context.Context, name string) error {
+	return s.host.checkModel(name)
+}
+
 // SetModel implements hermit.ModelSetter.
 func (s *scriptedSession) SetModel(_ context.Context, model string) error {
+	if err := s.host.checkModel(model); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.model = model

@@ -19,7 +19,8 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-// A Driver speaks one protocol.
+// A Driver speaks one protocol. It may also be a [hermit.ModelLister], whose
+// methods are called at any time, and leave no process behind.
 type Driver interface {
 	// Dial connects to the conversation p.Resume, or to a new one. It is called
 	// for a session's first turn, and again after a cancel or [ErrGone]. ctx

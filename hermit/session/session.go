@@ -29,6 +29,8 @@ type session struct {
 	// turning is held by Turn, SetModel and Close, which alone dial and hang up.
 	turning sync.Mutex
 	model   string
+	// listing is shared by the calls that ask the driver about models.
+	listing sync.RWMutex
 
 	mu    sync.Mutex
 	conn  Conn
@@ -233,6 +235,8 @@ func (s *session) Close() error {
 	s.end()
 	s.turning.Lock()
 	defer s.turning.Unlock()
+	s.listing.Lock()
+	defer s.listing.Unlock()
 	return s.hangUp(errClosed)
 }
 
@@ -264,26 +268,6 @@ func (s *session) Interrupt(ctx context.Context) error {
 		return conn.Interrupt(ctx)
 	}
 	return fmt.Errorf("interrupt a turn: %w", errors.ErrUnsupported)
-}
-
-// SetModel implements hermit.ModelSetter.
-func (s *session) SetModel(ctx context.Context, model string) error {
-	s.turning.Lock()
-	defer s.turning.Unlock()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.life, cancel)() // or Close would wait for a CLI that is stuck
-	switch conn := s.current().(type) {
-	case nil:
-	case hermit.ModelSetter:
-		if err := conn.SetModel(ctx, model); err != nil && !errors.Is(err, ErrGone) {
-			return err
-		}
-	default:
-		return fmt.Errorf("change the model: %w", errors.ErrUnsupported)
-	}
-	s.model = model
-	return nil
 }
 
 func (s *session) warn(what string, err error) {
