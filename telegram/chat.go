@@ -36,8 +36,9 @@ func (b *Bot) showAction(ctx context.Context, chat hermit.Chat, action string) e
 	})
 }
 
-// CreateTopic implements hermit.Forum. The bot must be an administrator of the
-// group, with the right to manage topics.
+// CreateTopic implements hermit.Forum. In a group, the bot must be an
+// administrator with the right to manage topics. In a direct chat, it must have
+// Threaded Mode on in @BotFather.
 func (b *Bot) CreateTopic(ctx context.Context, group hermit.Chat, name string) (string, error) {
 	var topic struct {
 		ID int64 `json:"message_thread_id"`
@@ -47,10 +48,12 @@ func (b *Bot) CreateTopic(ctx context.Context, group hermit.Chat, name string) (
 		return b.call(ctx, "createForumTopic", tg.Params{"chat_id": group.ID, "name": oneLine(name, 128)}, &topic)
 	})
 	switch {
+	case refusal(err).says("not a forum") && !isGroup(group.ID):
+		return "", mendable{"this chat has no topics: open @BotFather's app, and turn on Threaded Mode in the bot's settings", err}
 	case refusal(err).says("not a forum"):
-		return "", fmt.Errorf("%w; turn on Topics in the group's settings", err)
+		return "", mendable{"this group has no topics: turn on Topics in the group's settings, and make the bot an administrator who may manage them", err}
 	case refusal(err).says("not enough rights"):
-		return "", fmt.Errorf("%w; make the bot an administrator who may manage topics", err)
+		return "", mendable{"the bot may not make topics: make the bot an administrator who may manage them", err}
 	case err != nil:
 		return "", err
 	case topic.ID == 0:
@@ -58,6 +61,15 @@ func (b *Bot) CreateTopic(ctx context.Context, group hermit.Chat, name string) (
 	}
 	return strconv.FormatInt(topic.ID, 10), nil
 }
+
+// A mendable is a refusal in words that say what to do about it.
+type mendable struct {
+	advice string
+	cause  error
+}
+
+func (m mendable) Error() string { return m.advice }
+func (m mendable) Unwrap() error { return m.cause }
 
 // SetCommands implements hermit.Menu. A menu holds 100 commands, each named by 1
 // to 32 of a-z, 0-9 and _. Others are left out of it, and named in an error that
@@ -76,9 +88,16 @@ func (b *Bot) SetCommands(ctx context.Context, commands []hermit.MenuItem) error
 	if err := params.AddInterface("commands", menu); err != nil {
 		return err
 	}
-	err := b.paced(ctx, "", classFree, func() error { return b.call(ctx, "setMyCommands", params, nil) })
-	if err == nil && unfit != nil {
+	// A menu for private chats outranks the default one, and Claude Code's
+	// Telegram plugin leaves one behind.
+	for _, scope := range []string{"all_private_chats", "default"} {
+		params["scope"] = `{"type":"` + scope + `"}`
+		if err := b.paced(ctx, "", classFree, func() error { return b.call(ctx, "setMyCommands", params, nil) }); err != nil {
+			return err
+		}
+	}
+	if unfit != nil {
 		return fmt.Errorf("telegram: %q left out of the menu, which holds 100 names of a-z, 0-9 and _: %w", unfit, hermit.ErrUndeliverable)
 	}
-	return err
+	return nil
 }

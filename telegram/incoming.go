@@ -17,6 +17,29 @@ import (
 // that splits one looks for a good place to cut, from half the limit on.
 const partialFrom = 2000
 
+// forwardSpan is the most seconds between a comment and its forward. After a
+// pause in polling, messages that have nothing to do with each other share a poll.
+const forwardSpan = 3
+
+// continued reports whether the sender's next message among later is a forward
+// that was sent with u: after it as its comment, or as another forward.
+func (u update) continued(later []update) bool {
+	m := u.Message
+	if m == nil {
+		return false
+	}
+	name, _, args := cutCommand(m.Text)
+	if isComment := m.Text != "" && (name == "" || args != ""); !isComment && m.Origin == nil {
+		return false
+	}
+	for _, v := range later {
+		if next := v.Message; next != nil && next.From.ID == m.From.ID && next.place() == m.place() {
+			return next.Origin != nil && next.Date-m.Date <= forwardSpan
+		}
+	}
+	return false
+}
+
 // toMessage reports false for an update that says nothing to this bot.
 func (u update) toMessage(me Identity) (hermit.Message, bool) {
 	switch {
@@ -29,6 +52,7 @@ func (u update) toMessage(me Identity) (hermit.Message, bool) {
 	case u.Edited != nil:
 		// A live location is edited every few seconds, with nothing to say.
 		m, ok := u.Edited.toMessage(me)
+		m.EditOf = m.ID
 		m.ID += fmt.Sprint(":edit", u.ID)
 		m.Edited, m.Album, m.Partial = true, "", false
 		m.Time = time.Unix(cmp.Or(u.Edited.EditDate, u.Edited.Date), 0)
@@ -66,27 +90,101 @@ func (m *message) toMessage(me Identity) (hermit.Message, bool) {
 	if m.SenderChat != nil {
 		out.From = hermit.Sender{Name: m.SenderChat.name()}
 	}
-	addressed := m.mentions(me)
-	// In a topic, a message that replies to nothing replies to the topic's creation.
-	if parent := m.ReplyTo; parent != nil && parent.TopicCreated == nil {
-		addressed = addressed || parent.From.ID == me.ID
-		out.Quote = parent.content()
-		if files := parent.attachments(); out.Quote == "" && files != nil {
-			out.Quote = note(string(files[0].Kind), files[0].Name)
-		}
-	}
-	out.Quote = cmp.Or(m.Quote.Text, out.Quote)
+	out.Quote, out.QuotedFrom, out.QuotedFiles = m.quoted(me)
+	addressed := m.mentions(me) || m.parent() != nil && m.parent().From.ID == me.ID
 
-	if o := m.Origin; o != nil {
-		out.ForwardedFrom = cmp.Or(o.User.name(), o.UserName, o.SenderChat.name(), o.Chat.name(), "someone")
-	} else if name, bot, rest := cutCommand(out.Text); name != "" {
+	if m.Origin != nil {
+		out.ForwardedFrom = m.Origin.name()
+	} else if name, bot, rest := cutCommand(m.asCommand(out.Text)); name != "" {
 		if bot != "" && !strings.EqualFold(bot, me.Username) {
 			return out, false
 		}
 		out.Text, addressed = "/"+name+rest, true
 	}
+	if out.Text != m.Text && needsBreak(m.Text, out.Text) {
+		out.Text += "\n"
+	}
 	out.Addressed = out.Group && addressed
 	return out, out.Text != "" || out.Files != nil
+}
+
+// needsBreak reports whether marked, the Markdown of a part of a paste, must end
+// its own line. A part of full length is taken for one cut within a word, and is
+// joined to the next with nothing between.
+func needsBreak(typed, marked string) bool {
+	const full = 4096
+	return typed != "" && utf16Len(marked) >= full && (utf16Len(typed) < full || strings.HasSuffix(marked, "```"))
+}
+
+// parent returns the message of the same chat and topic that m replies to, or nil.
+func (m *message) parent() *message {
+	// In a topic, a message that replies to nothing replies to the topic's creation.
+	if m.ReplyTo == nil || m.ReplyTo.TopicCreated != nil {
+		return nil
+	}
+	return m.ReplyTo
+}
+
+// quoted returns what m replies to. Its author is left out if that is the
+// sender or the bot.
+func (m *message) quoted(me Identity) (text, author string, files []hermit.Attachment) {
+	var by origin
+	switch parent := m.parent(); {
+	case parent != nil:
+		by, files = parent.author(), parent.attachments()
+		text = cmp.Or(parent.item(m.ReplyToTask, m.ReplyToOption), parent.content())
+	case m.External != nil:
+		by, files = m.External.Origin, slices.Concat(m.External.media.files(), m.External.extras.files())
+		text = m.External.describe()
+	case m.ReplyToStory != nil:
+		by, text = origin{Chat: m.ReplyToStory.Chat}, note("story", unreadable)
+	default:
+		return m.picked(), "", nil
+	}
+	text = cmp.Or(m.picked(), text)
+	switch {
+	case text == "" && files != nil:
+		text = note(string(files[0].Kind), files[0].Name)
+	case text == "":
+		text = note("a message", unreadable)
+	}
+	if id := by.User.ID; id == 0 || id != me.ID && id != m.From.ID {
+		author = by.name()
+	}
+	return text, author, files
+}
+
+// picked returns the part of a message that m quotes, if any.
+func (m *message) picked() string {
+	var parts []string
+	for _, n := range m.Quote.Rich {
+		parts = append(parts, n.inline())
+	}
+	return cmp.Or(strings.Join(parts, "\n"), newStyledText(m.Quote.Text, m.Quote.Entities).markdown())
+}
+
+// author returns whose words m holds, which for a forward is not who sent it.
+func (m *message) author() origin {
+	switch {
+	case m.Origin != nil:
+		return *m.Origin
+	case m.SenderChat != nil:
+		return origin{SenderChat: *m.SenderChat}
+	}
+	return origin{User: m.From}
+}
+
+func (o origin) name() string {
+	return cmp.Or(o.User.name(), o.UserName, o.SenderChat.name(), o.Chat.name(), "someone")
+}
+
+// asCommand returns the text to look for a command in: content, or the text
+// less the formatting that would hide a command or spoil its argument.
+func (m *message) asCommand(content string) string {
+	if plain, ok := m.written().command(); ok {
+		return plain
+	}
+	return content
 }
 
 // cutCommand takes "/name@bot rest" apart. The name is empty if text is no
@@ -122,115 +220,58 @@ func (p peer) sender() hermit.Sender {
 	return s
 }
 
-// written returns the text or caption in UTF-16, and the entities that lie
-// within it.
-func (m *message) written() ([]uint16, []entity) {
-	text := utf16.Encode([]rune(m.Text + m.Caption))
-	return text, slices.DeleteFunc(slices.Concat(m.Entities, m.CaptionEntities), func(e entity) bool {
-		return e.Offset < 0 || e.Length < 0 || e.Length > len(text)-e.Offset
+// written returns the text or caption.
+func (m *message) written() styledText {
+	return newStyledText(m.Text+m.Caption, slices.Concat(m.Entities, m.CaptionEntities))
+}
+
+func (m *message) blocks() []richNode {
+	if m.Rich == nil {
+		return nil
+	}
+	return m.Rich.Blocks
+}
+
+func (m *message) mentions(me Identity) (found bool) {
+	names := func(kind, text string, user peer) bool {
+		return kind == "mention" && strings.EqualFold(text, "@"+me.Username) || kind == "text_mention" && user.ID == me.ID
+	}
+	walkRich(m.blocks(), func(n *richNode) {
+		found = found || names(n.Type, "@"+strings.TrimPrefix(n.Username, "@"), n.User)
+	})
+	written := m.written()
+	return found || slices.ContainsFunc(written.entities, func(e entity) bool {
+		return names(e.Type, written.slice(e.Offset, e.end()), e.User)
 	})
 }
 
-func (e entity) end() int                { return e.Offset + e.Length }
-func (e entity) in(text []uint16) string { return string(utf16.Decode(text[e.Offset:e.end()])) }
-
-func (m *message) mentions(me Identity) bool {
-	text, entities := m.written()
-	return slices.ContainsFunc(entities, func(e entity) bool {
-		return e.Type == "mention" && strings.EqualFold(e.in(text), "@"+me.Username) ||
-			e.Type == "text_mention" && e.User.ID == me.ID
-	})
-}
-
-// content is the text with hidden link targets spelled out, and a note on what
-// is neither text nor file.
+// content is the text as Markdown, with a note on each thing that is neither
+// text nor file.
 func (m *message) content() string {
-	text, entities := m.written()
-	slices.SortStableFunc(entities, func(a, b entity) int { return a.end() - b.end() })
-	var out strings.Builder
-	done := 0
-	for _, e := range entities {
-		if e.Type == "text_link" && e.URL != e.in(text) {
-			fmt.Fprintf(&out, "%s (%s)", string(utf16.Decode(text[done:e.end()])), e.URL)
-			done = e.end()
+	kind := m.describe()
+	if kind == "" && (m.unknown || m.Caption != "" && m.attachments() == nil) {
+		kind = note("a message of an unknown kind", unreadable)
+	}
+	written := m.written()
+	lines := []string{kind, written.markdown()}
+	if m.Rich != nil {
+		lines = append(lines, cmp.Or(richMarkdown(m.Rich.Blocks), note("rich message", unreadable)))
+	}
+	if m.Preview.URL != "" && !written.hasLink() && !strings.Contains(m.Text, m.Preview.URL) {
+		lines = append(lines, note("link", m.Preview.URL))
+	}
+	for _, button := range slices.Concat(m.Keyboard.Rows...) {
+		if button.URL != "" { // the others mean something only to the bot that made them
+			lines = append(lines, button.asButton())
 		}
 	}
-	out.WriteString(string(utf16.Decode(text[done:])))
-	extra := m.describe()
-	if extra != "" && out.Len() > 0 {
-		extra += "\n"
-	}
-	return extra + out.String()
-}
-
-func (x extras) describe() string {
-	list := func(items []item) (texts []string) {
-		for _, it := range items {
-			texts = append(texts, it.Text)
-		}
-		return texts
-	}
-	const unreadable = "its content cannot be read here"
-	switch {
-	case x.Sticker != nil:
-		return note("sticker", x.Sticker.Emoji)
-	case x.Location != nil:
-		return note("location", fmt.Sprintf("%.6f, %.6f", x.Location.Latitude, x.Location.Longitude), x.Venue.Title, x.Venue.Address)
-	case x.Contact != nil:
-		return note("contact", x.Contact.name(), x.Contact.Phone)
-	case x.Poll != nil:
-		return note("poll", append([]string{x.Poll.Question}, list(x.Poll.Options)...)...)
-	case x.Checklist != nil:
-		return note("checklist", append([]string{x.Checklist.Title}, list(x.Checklist.Tasks)...)...)
-	case x.Dice != nil:
-		return note("dice", x.Dice.Emoji, strconv.Itoa(x.Dice.Value))
-	case x.Story != nil:
-		return note("story", unreadable)
-	case x.Game != nil:
-		return note("game", unreadable)
-	case x.Invoice != nil:
-		return note("invoice", unreadable)
-	case x.PaidMedia != nil:
-		return note("paid media", unreadable)
-	case x.Giveaway != nil:
-		return note("giveaway", unreadable)
-	case x.Rich != nil:
-		return note("rich message", unreadable)
-	case x.unknown:
-		return note("a message of an unknown kind", unreadable)
-	}
-	return ""
-}
-
-// note returns "[kind: detail; detail]".
-func note(kind string, details ...string) string {
-	if details = slices.DeleteFunc(details, func(s string) bool { return s == "" }); len(details) > 0 {
-		kind += ": " + strings.Join(details, "; ")
-	}
-	return "[" + kind + "]"
+	return joinFilled(lines, "\n")
 }
 
 func (m *message) attachments() []hermit.Attachment {
-	var kind hermit.FileKind
-	var f file
-	switch video := cmp.Or(m.Video, m.VideoNote, m.Animation); {
-	case len(m.Photo) > 0:
-		kind, f = hermit.Photo, slices.MaxFunc(m.Photo, func(a, b file) int { return a.Width*a.Height - b.Width*b.Height })
-		f.MIME = "image/jpeg" // Telegram re-encodes every photo
-	case video != nil: // before Document, which an animation also has
-		kind, f = hermit.Video, *video
-		f.MIME = cmp.Or(f.MIME, "video/mp4")
-	case m.Document != nil:
-		kind, f = hermit.Document, *m.Document
-	case m.Voice != nil:
-		kind, f = hermit.Voice, *m.Voice
-		f.MIME = cmp.Or(f.MIME, "audio/ogg")
-	case m.Audio != nil:
-		kind, f = hermit.Audio, *m.Audio
-	default:
-		return nil
-	}
-	return []hermit.Attachment{{Kind: kind, Ref: f.ID, Name: f.Name, MIME: f.MIME, Size: f.Size}}
+	files := slices.Concat(m.media.files(), m.extras.files())
+	walkRich(m.blocks(), func(n *richNode) { files = append(files, n.files()...) })
+	return files
 }
 
 func utf16Len(s string) (n int) {

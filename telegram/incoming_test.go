@@ -76,7 +76,8 @@ func TestAddressingInAGroup(t *testing.T) {
 		chat.Send(telegramtest.Post{Text: "thanks", ReplyTo: answer.ID})
 		m := r.one()
 		r.True(m.Addressed)
-		r.Equal(m.Quote, "it is done")
+		r.Equal(m.Quote, "it is **done**")
+		r.Equal(m.QuotedFrom, "")
 	})
 }
 

@@ -29,6 +29,7 @@ func TestIdleChatsAreForgotten(t *testing.T) {
 func FuzzUpdate(f *testing.F) {
 	f.Add(`{"message":{"text":"😀 a","entities":[{"type":"text_link","offset":1,"length":9223372036854775807},{"type":"mention","offset":-1}]}}`)
 	f.Add(`{"edited_message":{"caption":"/a@b c","photo":[{}],"reply_to_message":{"sticker":{}}}}`)
+	f.Add(`{"message":{"rich_message":{"blocks":[{"type":"table","cells":[[],[{"colspan":99,"text":["a",null]}]]},{"items":[{}]},null]}}}`)
 	f.Add(`{"callback_query":{"data":"d","message":{}}}`)
 	f.Fuzz(func(t *testing.T, data string) {
 		u, _ := parseUpdate([]byte(data))

@@ -144,11 +144,12 @@ func (r *receiver) poll(ctx context.Context) (updates []update, err error) {
 // deliver offers updates to store, and returns its first refusal.
 func (r *receiver) deliver(ctx context.Context, updates []update) (refused error) {
 	ahead := map[int64]bool{}
-	for _, u := range updates {
+	for i, u := range updates {
 		if ctx.Err() != nil {
 			return refused
 		}
 		m, ok := u.toMessage(r.me)
+		m.Continued = u.continued(updates[i+1:])
 		if u.Stopped != nil {
 			m, ok = r.bot.stopTap(u, r.me)
 		}
@@ -176,7 +177,7 @@ func (r *receiver) deliver(ctx context.Context, updates []update) (refused error
 
 func urgent(m hermit.Message) bool {
 	name, _, _ := cutCommand(m.Text)
-	return m.Button != "" || name != "" && m.ForwardedFrom == "" && m.Files == nil
+	return m.Button != "" || name != "" && m.ForwardedFrom == "" && m.Files == nil && !m.Edited
 }
 
 // answerTap stops the spinner on the button. Nothing depends on it.

@@ -28,7 +28,7 @@ type update struct {
 // parseUpdate reads what it can: a field of an unforeseen type costs that field.
 func parseUpdate(data []byte) (u update, err error) {
 	err = json.Unmarshal(data, &u)
-	if m := u.Message; m != nil && m.content() == "" && m.attachments() == nil {
+	if m := u.Message; m != nil && m.Text == "" && m.content() == "" && m.attachments() == nil {
 		var raw struct{ Message map[string]json.RawMessage }
 		_ = json.Unmarshal(data, &raw)
 		m.unknown = len(raw.Message) > 0
@@ -75,30 +75,68 @@ type message struct {
 	CaptionEntities []entity `json:"caption_entities"`
 
 	ReplyTo *message `json:"reply_to_message"`
-	Quote   struct {
-		Text string `json:"text"`
+	// External is what a reply to another chat or topic replies to. Its text is
+	// in Quote.
+	External *struct {
+		Origin origin `json:"origin"`
+		media
+		extras
+	} `json:"external_reply"`
+	Quote struct {
+		Text     string     `json:"text"`
+		Entities []entity   `json:"entities"`
+		Rich     []richNode `json:"rich_texts"`
 	} `json:"quote"`
-	Origin *struct {
-		User       peer   `json:"sender_user"`
-		UserName   string `json:"sender_user_name"`
-		SenderChat peer   `json:"sender_chat"`
-		Chat       peer   `json:"chat"`
-	} `json:"forward_origin"`
+	ReplyToStory *struct {
+		Chat peer `json:"chat"`
+	} `json:"reply_to_story"`
+	ReplyToTask   int    `json:"reply_to_checklist_task_id"`
+	ReplyToOption string `json:"reply_to_poll_option_id"`
 
-	Album     string `json:"media_group_id"`
-	Photo     []file `json:"photo"`
-	Document  *file  `json:"document"`
-	Voice     *file  `json:"voice"`
-	Audio     *file  `json:"audio"`
-	Video     *file  `json:"video"`
-	VideoNote *file  `json:"video_note"`
-	Animation *file  `json:"animation"`
+	Origin *origin `json:"forward_origin"`
+	Album  string  `json:"media_group_id"`
+	Rich   *struct {
+		Blocks []richNode `json:"blocks"`
+	} `json:"rich_message"`
+	Preview struct {
+		URL string `json:"url"`
+	} `json:"link_preview_options"`
+	Keyboard struct {
+		Rows [][]richNode `json:"inline_keyboard"`
+	} `json:"reply_markup"`
 
 	TopicCreated json.RawMessage `json:"forum_topic_created"`
 	MigrateTo    int64           `json:"migrate_to_chat_id"`
 	MigrateFrom  int64           `json:"migrate_from_chat_id"`
 
+	media
 	extras
+
+	unknown bool // it has no content that we know, and is no service message
+}
+
+// An origin is who first wrote a message.
+type origin struct {
+	User       peer   `json:"sender_user"`
+	UserName   string `json:"sender_user_name"`
+	SenderChat peer   `json:"sender_chat"`
+	Chat       peer   `json:"chat"`
+}
+
+// media are the files of a message, or of a part of one.
+type media struct {
+	Photo     []file `json:"photo"`
+	Document  *file  `json:"document"`
+	Voice     *file  `json:"voice"`
+	VoiceNote *file  `json:"voice_note"` // as a rich message names Voice
+	Audio     *file  `json:"audio"`
+	Video     *file  `json:"video"`
+	VideoNote *file  `json:"video_note"`
+	Animation *file  `json:"animation"`
+	LivePhoto *struct {
+		file         // the moving part
+		Photo []file `json:"photo"`
+	} `json:"live_photo"`
 }
 
 // extras are what people can send that is neither text nor a file.
@@ -106,51 +144,77 @@ type extras struct {
 	Sticker *struct {
 		Emoji string `json:"emoji"`
 	} `json:"sticker"`
-	Location *struct {
-		Latitude  float64 `json:"latitude"`
-		Longitude float64 `json:"longitude"`
-	} `json:"location"`
-	Venue struct {
-		Title   string `json:"title"`
-		Address string `json:"address"`
+	Location *location `json:"location"`
+	Venue    *struct {
+		Location location `json:"location"`
+		Title    string   `json:"title"`
+		Address  string   `json:"address"`
 	} `json:"venue"`
 	Contact *struct {
 		peer
 		Phone string `json:"phone_number"`
+		Card  string `json:"vcard"`
 	} `json:"contact"`
-	Poll *struct {
-		Question string `json:"question"`
-		Options  []item `json:"options"`
-	} `json:"poll"`
-	Checklist *struct {
-		Title string `json:"title"`
-		Tasks []item `json:"tasks"`
-	} `json:"checklist"`
-	Dice *struct {
+	Poll      *poll      `json:"poll"`
+	Checklist *checklist `json:"checklist"`
+	Dice      *struct {
 		Emoji string `json:"emoji"`
 		Value int    `json:"value"`
 	} `json:"dice"`
+	Game      *offer `json:"game"`
+	Invoice   *offer `json:"invoice"`
+	PaidMedia *struct {
+		Items []media `json:"paid_media"`
+	} `json:"paid_media"`
+	Giveaway *struct {
+		Prize string `json:"prize_description"`
+	} `json:"giveaway"`
 
-	Story     json.RawMessage `json:"story"`
-	Game      json.RawMessage `json:"game"`
-	Invoice   json.RawMessage `json:"invoice"`
-	PaidMedia json.RawMessage `json:"paid_media"`
-	Giveaway  json.RawMessage `json:"giveaway"`
-	Rich      json.RawMessage `json:"rich_message"`
-
-	unknown bool // a kind that is none of the above, nor a service message
+	Story  json.RawMessage `json:"story"`
+	Widget json.RawMessage `json:"widget"`
 }
 
-type item struct {
-	Text string `json:"text"`
+type location struct {
+	Latitude  float64 `json:"latitude"`
+	Longitude float64 `json:"longitude"`
+}
+
+type poll struct {
+	Question    string `json:"question"`
+	Description string `json:"description"`
+	Media       media  `json:"media"`
+	Options     []struct {
+		ID    string `json:"persistent_id"`
+		Text  string `json:"text"`
+		Media media  `json:"media"`
+	} `json:"options"`
+	Explanation      string `json:"explanation"`
+	ExplanationMedia media  `json:"explanation_media"`
+}
+
+type checklist struct {
+	Title string `json:"title"`
+	Tasks []struct {
+		ID     int    `json:"id"`
+		Text   string `json:"text"`
+		DoneAt int64  `json:"completion_date"`
+	} `json:"tasks"`
+}
+
+// An offer is a game or an invoice.
+type offer struct {
+	Title       string `json:"title"`
+	Description string `json:"description"`
 }
 
 type entity struct {
-	Type   string `json:"type"`
-	Offset int    `json:"offset"` // in UTF-16 units, as is Length
-	Length int    `json:"length"`
-	URL    string `json:"url"`
-	User   peer   `json:"user"`
+	Type     string `json:"type"`
+	Offset   int    `json:"offset"` // in UTF-16 units, as is Length
+	Length   int    `json:"length"`
+	URL      string `json:"url"`
+	User     peer   `json:"user"`
+	Language string `json:"language"`
+	Time     int64  `json:"unix_time"`
 }
 
 type file struct {
