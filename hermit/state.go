@@ -64,6 +64,8 @@ type Status struct {
 	LastResume UnixTime `json:"last_resume_ts"`
 	// WaitingFor says what a running turn needs from a person, if anything.
 	WaitingFor string `json:"waiting_for"`
+	// Tools is the number of tool calls that a running turn has under way.
+	Tools int `json:"live_tools"`
 	// Tasks is the number of background tasks.
 	Tasks int `json:"background_tasks"`
 	// LastError says why the last turn failed, and SignedOut whether that was

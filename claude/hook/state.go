@@ -116,6 +116,7 @@ func apply(s *hermit.Status, in *Input, now hermit.UnixTime) {
 			s.Activity = hermit.Idle
 		}
 	}
+	countTools(s, in)
 	switch in.Event {
 	case SessionStart:
 		if in.Source != "compact" { // which can come in the middle of a turn
@@ -144,8 +145,22 @@ func apply(s *hermit.Status, in *Input, now hermit.UnixTime) {
 	}
 }
 
+// countTools keeps the number of calls under way. No hook tells of one that was
+// refused, so that counts until the turn ends.
+func countTools(s *hermit.Status, in *Input) {
+	switch in.Event {
+	case PreToolUse:
+		s.Tools++
+	case PostToolUse, PostToolUseFailure:
+		s.Tools = max(0, s.Tools-1)
+	case UserPromptSubmit, Stop, StopFailure, SessionEnd:
+		s.Tools = 0
+	}
+}
+
 // applySubagent notes signs of life. Whether the parent runs is not a subagent's to say.
 func applySubagent(s *hermit.Status, in *Input, now hermit.UnixTime) {
+	countTools(s, in)
 	switch in.Event {
 	case PreToolUse:
 		s.LastTool = now

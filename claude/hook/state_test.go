@@ -34,6 +34,16 @@ func (r *rig) cli() (hooks *rig, p hermit.Process, exit func()) {
 	return r.with("CLAUDE_PID=" + strconv.Itoa(p.PID)), p, exit
 }
 
+func TestStateCountsTheToolCallsUnderWay(t *testing.T) {
+	is, r := is.New(t), newRig(t)
+	var counts []int
+	for _, event := range []Event{UserPromptSubmit, PreToolUse, PreToolUse, PostToolUseFailure, PostToolUse, PostToolUse, PreToolUse, Stop} {
+		r.fire("state", Input{Event: event, Session: "s", Tool: "Bash"})
+		counts = append(counts, r.status().Tools)
+	}
+	is.Equal(counts, []int{0, 1, 2, 1, 0, 0, 1, 0})
+}
+
 func TestStateFollowsCapturedSessions(t *testing.T) {
 	for _, name := range []string{"hooks-interactive.jsonl", "hooks-headless.jsonl", "hooks-api-error.jsonl"} {
 		is, r := is.New(t), newRig(t)

@@ -51,6 +51,43 @@ func TestStatusFollowsAFleet(t *testing.T) {
 	w.up() // to sweep the hanging turn
 }
 
+func TestStatusKnowsOfALiveToolCall(t *testing.T) {
+	eachHost(t, func(t *testing.T, w *world, host string) {
+		w.newQuiet("a", "--host", host)
+		w.up()
+		agent := hermit.Agent{Root: hermit.Root(w.root), Name: "a"}
+		// after says how the agent will look when it has been silent for ten minutes.
+		after := func(tools int) status.State {
+			w.eventually("the calls are counted", func() bool {
+				state, _ := agent.State()
+				return state.Status.LastTool > 0 && state.Status.Tools == tools
+			})
+			is.New(t).NoErr(agent.UpdateStatus(func(s *hermit.Status) {
+				s.LastPrompt, s.LastTool, s.LastResume = s.LastPrompt-600, s.LastTool-600, 0
+			}))
+			return w.status().Agents[0].State
+		}
+		send := w.command("send", "a", script(step{Shell: "echo >began; " + waitForGo}, step{Hang: true}))
+		is.New(t).NoErr(send.Start())
+		defer func() { _, _ = send.Process.Kill(), send.Wait() }()
+		w.eventually("the tool runs", func() bool { return w.read("a/began") != "" })
+		is.New(t).Equal(after(1), status.Running)
+		w.write("a/go", "")
+		is.New(t).Equal(after(0), status.Stuck)
+	})
+}
+
+func TestDigestEveryIsChecked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.useEcho()
+	for value, want := range map[string]string{`"5s"`: "would flood", `"often"`: "not a length of time", `30`: "not a length of time"} {
+		w.write("hermit.toml", "[status]\ndigest_every = "+value)
+		out := w.run("up")
+		is.New(t).True(out.code == 1 && strings.Contains(out.stderr, want))
+	}
+}
+
 func TestStatusWatchShowsAChange(t *testing.T) {
 	t.Parallel()
 	is, w := is.New(t), newWorld(t)

@@ -2,16 +2,20 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // A Part answers the chat command /fleet, and sends the digest to the master's
-// chat unless hermit.toml has digest = false under [status]. Its reports include
-// what the other parts' checks find.
+// chat unless hermit.toml has digest = false under [status]; digest_every there
+// is Reporter.Every. Its reports include what the other parts' checks find. It
+// counts each agent's tool calls, so that a long one does not look stuck.
 type Part struct {
 	// Check, if set, is Reader.Check.
 	Check func(context.Context, []fleet.Member, *Report)
@@ -23,11 +27,19 @@ func (Part) Sections() []string { return []string{"status"} }
 // Join implements fleet.Part.
 func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	settings := struct {
-		Digest bool `toml:"digest"`
+		Digest bool           `toml:"digest"`
+		Every  fleet.Duration `toml:"digest_every"`
 	}{Digest: true}
 	if err := fleet.Section(f.Path(""), "status", &settings); err != nil {
 		return err
 	}
+	every := time.Duration(settings.Every)
+	if 0 < every && every < time.Minute {
+		return fmt.Errorf(`%s: digest_every is %v, which would flood the chat: give "1m" or more`, f.Path(""), every)
+	}
+	w.Middleware = append(w.Middleware, func(m fleet.Member) session.Middleware {
+		return func(host hermit.Host) hermit.Host { return toolCounter{host, m.Agent, f.Log} }
+	})
 	reader := p.reader(f, w)
 	w.Commands = append(w.Commands, bridge.Command{
 		Name: "fleet", Help: "Show all agents, problems and tasks",
@@ -39,12 +51,17 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	if !settings.Digest {
 		return nil
 	}
-	reporter := Reporter{Reader: reader, Log: f.Log, Send: func(digest string) error {
+	send := func(r hermit.Reply) error {
 		if _, known := f.Home(f.Master()); !known {
-			return nil // it would be stale before anyone read it
+			return errNoReader // it would be stale before anyone read it
 		}
-		return f.Notify(f.Master(), hermit.Reply{Text: digest})
-	}}
+		return f.Notify(f.Master(), r)
+	}
+	reporter := Reporter{
+		Reader: reader, Every: every, Log: f.Log,
+		Send:      func(digest string) error { return send(hermit.Reply{Text: digest}) },
+		SendQuiet: func(digest string) error { return send(hermit.Reply{Text: digest, Quiet: true}) },
+	}
 	w.Background = append(w.Background, reporter.Run)
 	return nil
 }

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	stuckAfter = 5 * time.Minute
-	checkEvery = 10 * time.Minute
+	stuckAfter  = 5 * time.Minute
+	stuckInTool = 30 * time.Minute // builds and test suites are silent for long
+	checkEvery  = 10 * time.Minute
 )
 
 // A State is what an agent is doing.
@@ -32,7 +33,7 @@ const (
 	Idle       State = "idle"
 	Running    State = "running"
 	Waiting    State = "waiting" // for a person's answer, or on hold with messages queued
-	Stuck      State = "stuck"   // in a turn with no progress for 5 minutes, or signed out
+	Stuck      State = "stuck"   // in a turn with no progress for 5 minutes (30 in a tool call), or signed out
 	Hibernated State = "hibernated"
 	Down       State = "down"
 )
@@ -46,7 +47,7 @@ type Agent struct {
 	Session string     `json:"session_id"`
 	// Since is when the state began, or zero if that is not known.
 	Since time.Time `json:"since,omitzero"`
-	// Urgent marks an agent that is signed out, or has been stuck for two digests.
+	// Urgent marks an agent that is signed out, or has been stuck for 10 minutes.
 	Urgent bool `json:"urgent"`
 	// Queue counts the messages that wait, and Context the conversation's tokens.
 	Queue   int          `json:"queue"`
@@ -189,6 +190,10 @@ func (r Reader) askHost(m fleet.Member, state *hermit.State) error {
 func (a *Agent) judge(state hermit.State, held string) {
 	s := state.Status
 	quiet := time.Since(s.LastActive())
+	patience := stuckAfter
+	if s.Tools > 0 {
+		patience = stuckInTool
+	}
 	switch a.Since = s.LastActive(); {
 	case state.Phase == hermit.Down:
 		a.State = Down
@@ -202,8 +207,8 @@ func (a *Agent) judge(state hermit.State, held string) {
 		a.State, a.Note = Idle, cmp.Or(held, s.LastError)
 	case s.WaitingFor != "":
 		a.State, a.Note = Waiting, s.WaitingFor
-	case !a.Since.IsZero() && quiet >= stuckAfter:
-		a.State, a.Urgent = Stuck, quiet >= stuckAfter+checkEvery
+	case !a.Since.IsZero() && quiet >= patience:
+		a.State, a.Urgent = Stuck, quiet >= patience+checkEvery
 	default:
 		a.State, a.Since = Running, s.LastPrompt.Time()
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/matryer/is"
@@ -30,9 +29,9 @@ func ExampleReport_Table() {
 		Tasks:    []schedule.Entry{{Agent: "asst", Name: "brief", Schedule: "every 30m", Late: true}},
 	}.Table())
 	// Output:
-	//     AGENT  HOST    STATE    FOR  QUEUE  CONTEXT  TODAY       NOTE
-	// 🟢  asst   claude  idle     3h   -      84k      1.2M $2.50
-	// 🟨  助手   codex   waiting  1m   2      -        -           an [2J answer
+	//     AGENT  HOST    STATE    FOR  QUEUE  CONTEXT  TODAY        NOTE
+	// 🟢  asst   claude  idle     3h   -      84k      1.2M, $2.50
+	// 🟨  助手   codex   waiting  1m   2      -        -            an [2J answer
 	//
 	// 🟥 chrome-cdp · collision · port 19900: agent-a ↔ agent-b
 	//
@@ -122,7 +121,7 @@ func TestCountsProblemsAndTasks(t *testing.T) {
 		report.Problems = append(report.Problems, "checked "+members[0].Agent.Name)
 	}
 	digest := r.read().Digest()
-	for _, want := range []string{"queue 1 · context 50k · today 1000 $0.25", "🟥 another program polls", "a has 1 set aside", `unknown key "mastr"`, "🟥 checked a", "⏰ a/brief · every 1h · never ran"} {
+	for _, want := range []string{"queue 1 · context 50k · today 1k tokens, $0.25", "🟥 another program polls", "a has 1 set aside", `unknown key "mastr"`, "🟥 checked a", "⏰ a/brief · every 1h · never ran"} {
 		if !strings.Contains(digest, want) {
 			t.Errorf("no %q in:\n%s", want, digest)
 		}
@@ -142,19 +141,26 @@ func TestALargeFleetIsSummarisedTroubleFirst(t *testing.T) {
 	is.True(len(digest) < 4096)
 }
 
-func TestWhenTheDigestIsSent(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r, start := newRoot(t), time.Now()
-		r.alive("a", hermit.Status{Activity: hermit.Idle})
-		var sent []string
-		ctx, stop := context.WithTimeout(context.Background(), 125*time.Minute)
-		defer stop()
-		time.AfterFunc(42*time.Minute, func() { r.alive("a", hermit.Status{Activity: hermit.Running, LastPrompt: ago(0)}) })
-		time.AfterFunc(75*time.Minute, func() { r.alive("a", hermit.Status{Activity: hermit.Idle}) })
-		r.NoErr(status.Reporter{Reader: r.Reader, Send: func(digest string) error {
-			sent = append(sent, fmt.Sprint(time.Since(start).Minutes(), strings.Fields(digest)[1]))
-			return nil
-		}}.Run(ctx))
-		r.Equal(strings.Join(sent, " "), "10🟢 40🟢 50🟥 60🆘 70🆘 80🟢 110🟢")
-	})
+func TestALiveToolCallRunsForHalfAnHour(t *testing.T) {
+	r := newRoot(t)
+	for name, quiet := range map[string]time.Duration{"a": 25 * time.Minute, "b": 31 * time.Minute, "c": 41 * time.Minute} {
+		r.alive(name, hermit.Status{Activity: hermit.Running, LastPrompt: ago(time.Hour), LastTool: ago(quiet), Tools: 1})
+	}
+	var got []string
+	for _, a := range r.read().Agents {
+		got = append(got, fmt.Sprint(a.State, " ", a.Urgent))
+	}
+	r.Equal(got, []string{"running false", "stuck false", "stuck true"})
+}
+
+func TestAmountsAreRounded(t *testing.T) {
+	is := is.New(t)
+	report := status.Report{Agents: []status.Agent{
+		{Name: "a", State: status.Idle, Context: 9540, Today: hermit.Usage{Input: 2_862_000, Cost: 11.568}},
+		{Name: "b", State: status.Idle, Queue: 1234, Today: hermit.Usage{Output: 12, Cost: 0.0004}},
+	}}
+	is.Equal(report.Digest(), "**Fleet** 🟢 2\n\n"+
+		"🟢 **a** · idle · context 9.5k · today 2.9M tokens, $11.57\n"+
+		"🟢 **b** · idle · queue 1234 · today 12 tokens, under $0.01")
+	is.True(strings.Contains(report.Table(), "9.5k     2.9M, $11.57"))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -56,12 +57,23 @@ func (a Agent) remark() string {
 	return a.Note
 }
 
-func (a Agent) spent() string {
-	text := tokens(a.Today.Input + a.Today.Output)
-	if a.Today.Cost > 0 {
-		text += fmt.Sprintf(" $%.2f", a.Today.Cost)
+// spent words today's usage, with unit after the tokens.
+func (a Agent) spent(unit string) string {
+	var parts []string
+	if n := a.Today.Input + a.Today.Output; n > 0 {
+		parts = append(parts, internal.Tokens(n)+unit)
 	}
-	return text
+	if a.Today.Cost > 0 {
+		parts = append(parts, internal.Dollars(a.Today.Cost))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (a Agent) queued() string {
+	if a.Queue == 0 {
+		return ""
+	}
+	return strconv.Itoa(a.Queue)
 }
 
 // Table words the whole report for a terminal, in aligned columns.
@@ -69,7 +81,7 @@ func (r Report) Table() string {
 	rows := [][]string{{"  ", "AGENT", "HOST", "STATE", "FOR", "QUEUE", "CONTEXT", "TODAY", "NOTE"}}
 	for _, a := range r.Agents {
 		rows = append(rows, []string{a.icon(), a.Name, a.Host, string(a.State), span(a.Since, r.Time),
-			tokens(int64(a.Queue)), tokens(a.Context), a.spent(), a.remark()})
+			a.queued(), tokens(a.Context), a.spent(""), a.remark()})
 	}
 	text := align(rows)
 	if len(r.Agents) == 0 {
@@ -104,7 +116,7 @@ func (r Report) Digest() string {
 			continue
 		}
 		facts := []string{a.icon() + " **" + literal(a.Name) + "**", strings.TrimSpace(string(a.State) + " " + span(a.Since, r.Time))}
-		for _, f := range [][2]string{{"queue ", tokens(int64(a.Queue))}, {"context ", tokens(a.Context)}, {"today ", a.spent()}, {"", literal(a.remark())}} {
+		for _, f := range [][2]string{{"queue ", a.queued()}, {"context ", tokens(a.Context)}, {"today ", a.spent(" tokens")}, {"", literal(a.remark())}} {
 			if f[1] != "" {
 				facts = append(facts, f[0]+f[1])
 			}
@@ -130,7 +142,7 @@ func (r Report) Digest() string {
 		slices.DeleteFunc(slices.Clone(r.Tasks), ailing))
 	for _, t := range tasks[:min(digestOthers, len(tasks))] {
 		icon, note := taskWords(t)
-		facts := []string{icon + " " + strings.TrimPrefix(t.Agent+"/"+t.Name, "/"), t.Schedule, ago(t.Last, r.Time), note}
+		facts := []string{icon + " " + taskName(t), t.Schedule, ago(t.Last, r.Time), note}
 		lines = append(lines, literal(strings.Join(slices.DeleteFunc(facts, func(s string) bool { return s == "" }), " · ")))
 	}
 	parts = append(parts, paragraph(lines, len(tasks)))
@@ -162,7 +174,11 @@ func taskWords(t schedule.Entry) (icon, note string) {
 	return "⏰", ""
 }
 
-func marked(problem string) string { return "🟥 " + strings.TrimPrefix(problem, "🟥 ") }
+func taskName(t schedule.Entry) string { return strings.TrimPrefix(t.Agent+"/"+t.Name, "/") }
+
+func marked(problem string) string { return "🟥 " + unmarked(problem) }
+
+func unmarked(problem string) string { return strings.TrimPrefix(problem, "🟥 ") }
 
 func ago(t, now time.Time) string {
 	if t.IsZero() {
@@ -189,15 +205,10 @@ func span(from, to time.Time) string {
 
 // tokens is empty for 0.
 func tokens(n int64) string {
-	switch {
-	case n == 0:
+	if n == 0 {
 		return ""
-	case n < 10_000:
-		return fmt.Sprint(n)
-	case n < 1_000_000:
-		return fmt.Sprintf("%dk", n/1000)
 	}
-	return fmt.Sprintf("%.1fM", float64(n)/1e6)
+	return internal.Tokens(n)
 }
 
 // literal makes a line of Markdown that shows text, or its start.
