@@ -223,7 +223,7 @@ type Drafter interface {
 	Draft(ctx context.Context, r Reply) error
 }
 
-// A Forum can make topics in a group.
+// A Forum can make topics in a group, and perhaps in a direct chat.
 type Forum interface {
 	CreateTopic(ctx context.Context, group Chat, name string) (topic string, err error)
 }

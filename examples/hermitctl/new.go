@@ -187,7 +187,7 @@ func howToReach(config fleet.Config, m fleet.Member, bot string) string {
 	case bot != "":
 		return "Write to it at https://t.me/" + bot + ", or with " + chat + "."
 	case shared != "":
-		return "It gets a topic in the home group of the fleet's bot (send /home in a forum group to choose one). Or use " + chat + "."
+		return "It gets a topic in the home chat of the fleet's bot (send /home to the bot to choose one). Or use " + chat + "."
 	}
 	return "Talk to it with " + chat + "."
 }

@@ -3,7 +3,7 @@
 // they come, change and go.
 //
 // An agent is reached through a bot of its own, through the fleet's bot (the
-// master in a direct chat, any agent in its topic of the home group), or
+// master in a direct chat, any agent in its topic of the home chat), or
 // through the root's socket.
 //
 // All else is a [Part]: hibernate, reaper, schedule, status, chromefleet and
@@ -108,7 +108,7 @@ type Fleet struct {
 	unrecorded map[string]bool
 	unstored   bool
 	topicDue   chan struct{}
-	noTopics   bool // the home group refuses to make them
+	noTopics   bool // the home chat refuses to make them
 }
 
 var errNotRunning = errors.New("the fleet is not running")

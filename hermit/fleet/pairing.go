@@ -75,7 +75,7 @@ func (f *Fleet) pair(agent string, m hermit.Message) error {
 	}
 	f.log().Info("paired", "owner", m.From.ID, "name", m.From.Name)
 	defer f.wakeAll()
-	_ = f.tell(agent, hermit.Reply{Chat: m.Chat, Text: "Paired: you are now the owner. /help lists the commands."})
+	_ = f.tell(agent, hermit.Reply{Chat: m.Chat, Text: "Paired: you are now the owner. /help lists the commands.", Quiet: true})
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
@@ -16,12 +17,14 @@ import (
 
 // hear takes a message from a bot. An error leaves it unacknowledged.
 func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
-	m.Chat.Channel, m.From.Agent, m.Task = b.name(), "", nil
+	m.Chat.Channel = b.name()
+	m.From.Agent, m.Task, m.Hops = "", nil, 0 // only the fleet's own channels may set these
 	if m.MovedTo != "" {
 		return f.followMove(m.Chat, m.MovedTo)
 	}
-	agent, inTopic, allow := f.addressee(b, m)
-	m.Addressed = m.Addressed || inTopic
+	agent, addressed, allow := f.addressee(b, m)
+	m.Addressed = addressed
+	m.Shared = slices.ContainsFunc(allow, func(id UserID) bool { return id != UserID(m.From.ID) })
 	if allow == nil && !m.Group && m.From.ID != "" {
 		return f.pair(agent, m)
 	}
@@ -58,20 +61,31 @@ func (f *Fleet) refuse(ctx context.Context, b *bot, r hermit.Reply) {
 	})
 }
 
-// addressee returns the agent that a message would be for, whether by being in
-// its topic, and who may write to it.
-func (f *Fleet) addressee(b *bot, m hermit.Message) (agent string, inTopic bool, allow []UserID) {
+// addressee returns the agent that a message would be for, whether in a group it
+// is addressed to that agent, and who may write to it.
+func (f *Fleet) addressee(b *bot, m hermit.Message) (agent string, addressed bool, allow []UserID) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if b.agent == "" && m.Chat.ID == f.stored.Group && m.Chat.Topic != "" {
-		for name, topic := range f.stored.Topics {
-			if topic == m.Chat.Topic {
-				return name, true, f.allowedLocked(name)
-			}
-		}
+	agent, addressed = cmp.Or(b.agent, f.master), m.Addressed
+	switch resident := f.stored.agentIn(m.Chat); {
+	case resident == "":
+	case b.agent == "":
+		agent, addressed = resident, m.Group
+	case m.Group && isCommand(m) && (resident != agent || f.bots[""] != nil):
+		// Every bot in a group gets a command. The fleet's takes it to the
+		// topic's agent, and no other may obey it.
+		addressed = false
 	}
-	agent = cmp.Or(b.agent, f.master)
-	return agent, false, f.allowedLocked(agent)
+	return agent, addressed, f.allowedLocked(agent)
+}
+
+// isCommand reports whether m starts with "/name", and not with a longer path.
+func isCommand(m hermit.Message) bool {
+	word := m.Text
+	if i := strings.IndexFunc(word, unicode.IsSpace); i >= 0 {
+		word = word[:i]
+	}
+	return m.ForwardedFrom == "" && strings.LastIndex(word, "/") == 0
 }
 
 func (f *Fleet) allowedLocked(agent string) []UserID {
@@ -114,11 +128,14 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 func (f *Fleet) Home(agent string) (hermit.Chat, bool) {
 	f.mu.RLock()
 	b := cmp.Or(f.bots[agent], f.bots[""])
-	allow, topic, group, topicDue := f.allowedLocked(agent), f.stored.Topics[agent], f.stored.Group, f.needsTopicLocked(agent)
+	allow := f.allowedLocked(agent)
+	inHome := hermit.Chat{Channel: botChannel, ID: f.stored.Group, Topic: f.stored.Topics[agent]}
+	hasTopic := inHome.Topic != "" && f.stored.suits(allow)
+	topicDue := !f.noTopics && f.lacksTopicLocked(f.stored, agent)
 	f.mu.RUnlock()
 	switch {
-	case b != nil && b.agent == "" && topic != "":
-		return hermit.Chat{Channel: b.name(), ID: group, Topic: topic}, true
+	case b != nil && b.agent == "" && hasTopic:
+		return inHome, true
 	case topicDue:
 		return hermit.Chat{}, false
 	case b != nil && len(allow) > 0:
@@ -144,6 +161,6 @@ func (f *Fleet) ownerOnly(m hermit.Message) error {
 
 func (f *Fleet) commands() []bridge.Command {
 	return append([]bridge.Command{
-		{Name: "home", Help: "Give each agent a topic in this group", Run: f.setHome},
+		{Name: "home", Help: "Give each agent a topic in this chat", Run: f.setHome},
 	}, f.wiring.Commands...)
 }

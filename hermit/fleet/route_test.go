@@ -73,7 +73,7 @@ func TestPairing(t *testing.T) {
 	r.server.NewGroup(bot).As(stranger).Say("/start " + code[0]) // not in private
 
 	chat.Say(" " + strings.ToLower(code[0]))
-	r.expect(chat, "you are now the owner")
+	r.True(r.expect(chat, "you are now the owner").Silent)
 	thief.Say("/start " + code[0])
 	r.start()
 	r.ask(chat, "a", "after a restart")

@@ -12,10 +12,14 @@ import (
 // people have set.
 type stored struct {
 	Owner UserID `json:"owner,omitempty"`
-	// Group is the home group of the fleet's bot, and Topics its topics by agent.
+	// Group is the home chat of the fleet's bot, and Topics its topics by agent.
+	// With Direct it is no group, but the direct chat of the person with that id.
 	Group  string            `json:"group,omitempty"`
+	Direct bool              `json:"direct,omitempty"`
 	Topics map[string]string `json:"topics,omitempty"`
-	Paused bool              `json:"paused,omitempty"`
+	// Former has the topics of each earlier home, which are still their agents'.
+	Former map[string]map[string]string `json:"former_topics,omitempty"`
+	Paused bool                         `json:"paused,omitempty"`
 }
 
 func (c Config) readStored() (stored, error) {
