@@ -66,6 +66,9 @@ func (a Agent) HasPersona() bool {
 // called. It takes the agent's Lock, and writes agent.pid unless the agent is
 // hibernated. It fails with ErrLocked if another process has the lock, or is
 // alive in agent.pid.
+//
+// From then on, also after release, only [Agent.SetSession] changes the agent's
+// conversation.
 func (a Agent) Claim() (release func(), err error) {
 	self, err := FindProcess(os.Getpid())
 	if err != nil {
@@ -80,8 +83,9 @@ func (a Agent) Claim() (release func(), err error) {
 		unlock()
 		return nil, fmt.Errorf("it is %w: process %d already answers for it, so stop that first", ErrLocked, state.Process.PID)
 	}
+	_ = a.takeOver(state) // nor does a full disk
 	if state.Phase != Hibernated {
-		_ = a.SetProcess(self) // nor does a full disk
+		_ = a.SetProcess(self)
 	}
 	return func() {
 		if state, _ := a.State(); state.Process == self {

@@ -105,8 +105,10 @@ type State struct {
 	Known bool
 }
 
-// State reads any combination of state files as one state. The error names the
-// files that could not be read; the State is then the best reading of the rest.
+// State reads any combination of state files as one state. From [Agent.Claim] to
+// [Agent.HandOver] the conversation is the one recorded in .hermit, whatever the
+// workspace says. The error names the files that could not be read; the State is
+// then the best reading of the rest.
 func (a Agent) State() (State, error) {
 	s := State{Phase: Down}
 	own, errOwn := internal.ReadFile(a.Private("session"))
@@ -131,6 +133,8 @@ func (a Agent) State() (State, error) {
 	switch {
 	case a.Sandboxed:
 		paused.Session, paused.Command, s.Status.Session = s.Session, "", s.Session
+	case s.Known && a.bridged():
+		// The workspace has only copies, which git or a backup may have made old.
 	case paused.Session != "" && (s.Phase == Hibernated || s.Status.Session == ""):
 		s.Session, s.Known = paused.Session, true
 	case s.Phase == Hibernated && errPaused == nil && s.Known && s.Session == "":

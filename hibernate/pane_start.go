@@ -27,6 +27,9 @@ func (p *Pane) Start(ctx context.Context, target hermit.Paused) (Instance, error
 	if err != nil {
 		return Instance{}, err
 	}
+	if err := p.Agent.HandOver(); err != nil {
+		return Instance{}, err
+	}
 	if seen.runs() {
 		return p.ready(ctx, seen.pane, seen.Process, "")
 	}

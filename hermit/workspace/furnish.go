@@ -18,6 +18,17 @@ var templates embed.FS
 
 const defaultPersona = "You are a personal assistant with a computer of your own: you research, write, code and keep track of things."
 
+// gitignore keeps git from bringing back old state, and from publishing the
+// browser's logins or what people have sent.
+const gitignore = `# Written while the agent runs.
+/agent.pid
+/.claude/state/
+/state/thread.txt
+/inbox/
+/browser
+.tmp-*
+`
+
 // furnish fills a new workspace, and briefs it so that the CLI works there
 // with no fleet too.
 func furnish(agent hermit.Agent, spec Spec, table fleet.CLIs) error {
@@ -57,6 +68,9 @@ func furnish(agent hermit.Agent, spec Spec, table fleet.CLIs) error {
 		if err != nil {
 			return err
 		}
+	}
+	if err := agent.WriteFile(".gitignore", []byte(gitignore)); err != nil {
+		return err
 	}
 	return agent.Brief(instructions)
 }

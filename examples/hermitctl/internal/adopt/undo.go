@@ -38,7 +38,7 @@ func (ad Adoption) undo(ctx context.Context, a hermit.Agent, r *record) (steps [
 	if r.Stage == adopted && onOldBridge(r.Host) {
 		steps = append(steps, step{"hand its present thread to the old bridge", func() error { return handBack(a) }})
 	}
-	steps = append(steps, step{do: func() error { return r.save(a, undoing) }})
+	steps = append(steps, step{do: func() error { return errors.Join(a.HandOver(), r.save(a, undoing)) }})
 	steps = append(steps, step{"remove " + a.Name + ".toml", func() error {
 		path := ad.Config.Path(a.Name)
 		if text, err := os.ReadFile(path); err != nil || string(text) == r.Settings {
