@@ -80,6 +80,12 @@ func (h *Host) InUse(_ context.Context, id string) (bool, error) {
 	return slices.ContainsFunc(live, func(in Instance) bool { return in.Session == id }), err
 }
 
+// Location implements [hermit.Locator].
+func (h *Host) Location() (string, error) {
+	s, err := h.store()
+	return s.dir, err
+}
+
 func describe(path string, live []Instance, withEnd bool) (hermit.Transcript, error) {
 	f, err := os.Open(path)
 	if err != nil {

@@ -58,6 +58,9 @@ func (h *Host) InUse(ctx context.Context, id string) (bool, error) {
 	return t.InUse, err
 }
 
+// Location implements [hermit.Locator].
+func (h *Host) Location() (string, error) { return h.store() }
+
 func (h *Host) lookUp(ctx context.Context, id string) (hermit.Transcript, error) {
 	home, err := h.store()
 	if err != nil {

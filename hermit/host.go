@@ -220,6 +220,12 @@ type Occupancy interface {
 	InUse(ctx context.Context, id string) (bool, error)
 }
 
+// A Locator is an Archive that can name the folder which it reads.
+type Locator interface {
+	// Location is the [LedgerEntry.Home] of the sessions that it can find.
+	Location() (string, error)
+}
+
 // A Transcript is a stored conversation.
 type Transcript struct {
 	ID string

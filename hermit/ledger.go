@@ -23,10 +23,14 @@ type LedgerEntry struct {
 	Home    string    `json:"home"`
 	Aside   bool      `json:"aside,omitempty"`
 	Started time.Time `json:"started"`
+	// Origin is the root that recorded it, if that is not the agent's: this one
+	// has been copied or moved since. Record keeps one that is set.
+	Origin Root `json:"root,omitempty"`
 }
 
 // Record durably adds a session to the agent's ledger.
 func (a Agent) Record(e LedgerEntry) error {
+	e.Origin = cmp.Or(e.Origin, a.Root)
 	line, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -49,11 +53,19 @@ func (a Agent) Record(e LedgerEntry) error {
 func (a Agent) Ledger() ([]LedgerEntry, error) {
 	data, err := os.ReadFile(a.Private("ledger.jsonl"))
 	var entries []LedgerEntry
+	ours := map[Root]bool{"": true, a.Root: true}
 	for line := range bytes.Lines(data) {
 		var e LedgerEntry
-		if json.Unmarshal(line, &e) == nil {
-			entries = append(entries, e)
+		if json.Unmarshal(line, &e) != nil {
+			continue
 		}
+		if _, known := ours[e.Origin]; !known {
+			ours[e.Origin] = a.Root.is(e.Origin)
+		}
+		if ours[e.Origin] {
+			e.Origin = ""
+		}
+		entries = append(entries, e)
 	}
 	return entries, internal.IgnoreMissing(err)
 }

@@ -94,3 +94,10 @@ func (r Root) SetToken(agent, token string) error {
 	}
 	return WriteFile(r.TokenPath(agent), []byte(token+"\n"))
 }
+
+// is reports whether other leads to the same folder, as through a link.
+func (r Root) is(other Root) bool {
+	ours, errOurs := os.Stat(string(r))
+	theirs, errTheirs := os.Stat(string(other))
+	return errOurs == nil && errTheirs == nil && os.SameFile(ours, theirs)
+}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -19,13 +20,17 @@ import (
 //
 // A session is an agent's if its ledger lists it, or if the transcript records
 // the workspace as its working directory. It is protected while any agent has
-// it as its conversation or wake target, and while a process uses it.
+// it as its conversation or wake target, and while a process uses it. One
+// that began in another root, of which this may be a copy, always stays.
 type Fleet struct {
 	Config fleet.Config
 	// Archives has the store of each CLI, by the name that ledgers give it.
 	Archives map[string]hermit.Archive
 	// Reaper gives the age, bin and log. Its Protected, if set, protects more.
 	Reaper Reaper
+	// FileAge is how long to keep what is in each agent's inbox/ and in
+	// .hermit/received. The default is for ever.
+	FileAge time.Duration
 	// DryRun stops at the plan.
 	DryRun bool
 }
@@ -38,11 +43,14 @@ type survey struct {
 	claimed map[string]string
 	// archive says where a session was found, by the path of its transcript.
 	archive map[string]hermit.Archive
+	// gone holds the ids to take out of the ledger, by agent.
+	gone map[string][]string
 }
 
 // Reap plans and then applies. The error lists each failure, and the Report is
 // good all the same. An agent whose state is missing or unreadable is no
-// failure: it is skipped, and the Report says why.
+// failure: it is skipped, and the Report says why. Reap also takes sessions that
+// are gone out of the ledgers, and calls [hermit.Root.RemoveStrays].
 func (f *Fleet) Reap(ctx context.Context) (Report, error) {
 	report := Report{DryRun: f.DryRun}
 	if _, err := os.Stat(string(f.Config.Root)); err != nil {
@@ -52,7 +60,7 @@ func (f *Fleet) Reap(ctx context.Context) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	s := survey{agents: map[string]hermit.Agent{}, claimed: map[string]string{}, archive: map[string]hermit.Archive{}}
+	s := survey{agents: map[string]hermit.Agent{}, claimed: map[string]string{}, archive: map[string]hermit.Archive{}, gone: map[string][]string{}}
 	var all *multierror.Error
 	for _, name := range names {
 		member, errSettings := f.Config.Member(name)
@@ -80,6 +88,8 @@ func (f *Fleet) Reap(ctx context.Context) (Report, error) {
 	r := f.Reaper
 	r.Protected = f.orOwn(func(_ context.Context, session Session) (string, error) { return s.claimed[session.ID], nil })
 	report.Plan, err = r.Plan(ctx, s.sessions)
+	all = multierror.Append(all, err)
+	report.Files, err = f.reapFiles(ctx, names)
 	if all = multierror.Append(all, err); f.DryRun {
 		return report, all.ErrorOrNil()
 	}
@@ -88,14 +98,15 @@ func (f *Fleet) Reap(ctx context.Context) (Report, error) {
 	all = multierror.Append(all, err)
 
 	// Or each later sweep would search the stores for them in vain.
-	gone := map[string][]string{}
 	for _, v := range report.Reap {
-		gone[v.Agent] = append(gone[v.Agent], v.ID)
+		s.gone[v.Agent] = append(s.gone[v.Agent], v.ID)
 	}
-	for name, ids := range gone {
+	for name, ids := range s.gone {
+		// A host may put a claimed one back from its own copy.
+		ids = slices.DeleteFunc(ids, func(id string) bool { return s.claimed[id] != "" })
 		all = multierror.Append(all, s.agents[name].Forget(ids...))
 	}
-	return report, all.ErrorOrNil()
+	return report, multierror.Append(all, f.Config.Root.RemoveStrays(ctx)).ErrorOrNil()
 }
 
 func claimedBy(agent string) string { return "the conversation or wake target of " + agent }
@@ -115,19 +126,25 @@ func (f *Fleet) orOwn(ours func(context.Context, Session) (string, error)) func(
 func (s *survey) list(ctx context.Context, agent hermit.Agent, ledger []hermit.LedgerEntry, host string, archive hermit.Archive) error {
 	found, err := archive.Transcripts(ctx, agent.Dir())
 	all := multierror.Append(nil, err)
-	seen := map[string]bool{}
+	listed := map[string]bool{}
 	for _, t := range found {
-		seen[t.ID] = true
+		listed[t.ID] = true
 	}
-	for _, e := range ledger {
-		if e.Host != host || seen[e.Session] {
+	for _, row := range rowsOf(ledger, host) {
+		if listed[row.Session] {
 			continue
 		}
-		seen[e.Session] = true
-		if t, err := archive.Inspect(ctx, agent.Dir(), e.Session); err == nil {
+		t, err := archive.Inspect(ctx, agent.Dir(), row.Session)
+		switch {
+		case err == nil:
 			found = append(found, t)
-		} else if !errors.Is(err, hermit.ErrSessionLost) {
+			if origin := row.origin(agent, t); origin != "" {
+				s.claimed[t.ID] = cmp.Or(s.claimed[t.ID], "it began in another root, "+origin)
+			}
+		case !errors.Is(err, hermit.ErrSessionLost):
 			all = multierror.Append(all, err)
+		case row.canForget(archive):
+			s.gone[agent.Name] = append(s.gone[agent.Name], row.Session)
 		}
 	}
 	for _, t := range found {

@@ -40,7 +40,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		Name: "reap-dead-sessions", Cron: "10 4 * * *",
 		Run: func(ctx context.Context) (string, error) {
 			report, err := p.reap(ctx, Fleet{Config: f.Config, Archives: archives})
-			if len(report.Reap) == 0 {
+			if len(report.Reap)+len(report.Files) == 0 {
 				return "", err
 			}
 			return "```\n" + report.String() + "\n```", err
@@ -73,8 +73,9 @@ func (p Part) reap(ctx context.Context, f Fleet) (Report, error) {
 
 func (p Part) configure(f *Fleet) error {
 	var settings struct {
-		AgeDays *float64 `toml:"age_days"`
-		DryRun  bool     `toml:"dry_run"`
+		AgeDays  *float64 `toml:"age_days"`
+		FileDays *float64 `toml:"received_days"`
+		DryRun   bool     `toml:"dry_run"`
 	}
 	if err := fleet.Section(f.Config.Path(""), "reaper", &settings); err != nil {
 		return err
@@ -84,15 +85,26 @@ func (p Part) configure(f *Fleet) error {
 	if p.AgeDays != nil {
 		days, source = p.AgeDays, "AgeDays"
 	}
+	var errAge, errFiles error
+	f.Reaper.Age, errAge = age(days, source)
+	f.FileAge, errFiles = age(settings.FileDays, f.Config.Path("")+": received_days")
+	if days := settings.FileDays; days != nil && *days < 1 {
+		// A 0 may be meant as "off", and would take the files of a running turn.
+		errFiles = fmt.Errorf("%s: received_days is %v: give 1 or more, or leave it out to keep the files", f.Config.Path(""), *days)
+	}
+	return cmp.Or(errAge, errFiles)
+}
+
+// age returns zero if days is nil.
+func age(days *float64, source string) (time.Duration, error) {
 	if days == nil {
-		return nil
+		return 0, nil
 	}
 	if !(*days >= 0) { // NaN too
-		return fmt.Errorf("%s: %v is not a number of days: give 0 or more", source, *days)
+		return 0, fmt.Errorf("%s: %v is not a number of days: give 0 or more", source, *days)
 	}
 	// Too many days would overflow, and an age of zero would mean the default.
-	f.Reaper.Age = max(time.Nanosecond, time.Duration(min(*days, 100_000)*24*float64(time.Hour)))
-	return nil
+	return max(time.Nanosecond, time.Duration(min(*days, 100_000)*24*float64(time.Hour))), nil
 }
 
 // appendLog writes where create-hermit-agent's reaper did: in the master's workspace.

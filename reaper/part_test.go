@@ -2,6 +2,7 @@ package reaper_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,4 +40,11 @@ func TestThePartsJobFollowsTheSettings(t *testing.T) {
 
 	_, err = night(reaper.Part{}, "age_days = -1")
 	is.True(strings.Contains(err.Error(), "hermit.toml: age_days"))
+
+	put(t, filepath.Join(a.Dir(), "inbox", "photo"), "", 9*day)
+	text, err = night(reaper.Part{}, "age_days = 10\nreceived_days = 8")
+	is.NoErr(err)
+	is.True(strings.Contains(text, "received files"))
+	_, err = night(reaper.Part{}, "received_days = 0")
+	is.True(strings.Contains(err.Error(), "hermit.toml: received_days"))
 }

@@ -15,6 +15,8 @@ type Report struct {
 	// Agents names those that were looked at, and Skipped the others.
 	Agents  []string
 	Skipped []Skip
+	// Files are those that went, or would, for being older than Fleet.FileAge.
+	Files []File
 }
 
 // A Skip is an agent whose sessions were all left alone.
@@ -63,6 +65,13 @@ func (r Report) String() string {
 		noun = "session"
 	}
 	fmt.Fprintf(&b, "%s %d %s (%s) to the recycle bin.", verb, len(r.Reap), noun, size(total.bytes))
+	if len(r.Files) > 0 {
+		var bytes int64
+		for _, f := range r.Files {
+			bytes += f.Bytes
+		}
+		fmt.Fprintf(&b, "\n%s %s of received files to the recycle bin.", verb, size(bytes))
+	}
 	return b.String()
 }
 
@@ -79,7 +88,7 @@ func size(n int64) string {
 }
 
 // MarshalJSON gives an object with dry_run and the lists reaped, kept and
-// skipped, none of them null.
+// skipped, none of them null, and the list files if it is not empty.
 func (r Report) MarshalJSON() ([]byte, error) {
 	type entry struct {
 		Agent   string   `json:"agent"`
@@ -100,5 +109,6 @@ func (r Report) MarshalJSON() ([]byte, error) {
 		Reaped  []entry `json:"reaped"`
 		Kept    []entry `json:"kept"`
 		Skipped []Skip  `json:"skipped"`
-	}{r.DryRun, reaped, kept, append([]Skip{}, r.Skipped...)})
+		Files   []File  `json:"files,omitempty"`
+	}{r.DryRun, reaped, kept, append([]Skip{}, r.Skipped...), r.Files})
 }

@@ -41,6 +41,9 @@ func (a *app) reapCommands() []*cobra.Command {
 				for _, v := range report.Reap {
 					fmt.Printf("Would move %s\n", strings.Join(v.Paths, ", "))
 				}
+				for _, f := range report.Files {
+					fmt.Printf("Would move %s\n", f.Path)
+				}
 			}
 			fmt.Println(report)
 			return err
