@@ -78,6 +78,7 @@ type Fleet struct {
 	// Log is silent by default.
 	Log *slog.Logger
 
+	anchor  anchor
 	wiring  Wiring
 	socket  local.Server
 	work    sync.WaitGroup
@@ -115,7 +116,8 @@ var errNotRunning = errors.New("the fleet is not running")
 
 // Run serves the fleet until ctx is done, and returns nil when every turn and
 // process has ended. It first sweeps what a crash left. If another fleet has
-// the root, it fails with hermit.ErrLocked and has touched nothing. A Fleet
+// the root, it fails with hermit.ErrLocked and has touched nothing. If the root
+// is moved or removed, it fails at the next message, or within 25 seconds. A Fleet
 // runs once.
 func (f *Fleet) Run(ctx context.Context) error {
 	unlock, err := f.Root.Lock()
@@ -151,6 +153,11 @@ func (f *Fleet) Run(ctx context.Context) error {
 		f.spawn(func() { r.run(ctx) })
 	}
 	f.spawn(func() { f.keepTopics(ctx) })
+	f.spawn(func() {
+		if err := f.Root.RemoveStrays(ctx); err != nil {
+			f.log().Warn("cannot remove temporary files", "error", err)
+		}
+	})
 
 	tick := time.NewTicker(rescan)
 	defer tick.Stop()
@@ -158,6 +165,9 @@ func (f *Fleet) Run(ctx context.Context) error {
 		select {
 		case <-tick.C:
 			f.reload(false)
+		case err := <-f.anchor.lost:
+			f.announceLoss(ctx, err)
+			return err
 		case err := <-failed:
 			if ctx.Err() != nil {
 				return nil
@@ -169,6 +179,9 @@ func (f *Fleet) Run(ctx context.Context) error {
 
 func (f *Fleet) begin(ctx context.Context) (err error) {
 	if err := f.Root.Init(); err != nil {
+		return err
+	}
+	if f.anchor, err = newAnchor(f.Root); err != nil {
 		return err
 	}
 	if err := f.wiring.join(ctx, f); err != nil {
@@ -207,8 +220,10 @@ func (f *Fleet) end(stop func()) {
 	f.ctx = nil
 	f.mu.Unlock()
 	f.work.Wait()
-	f.catchUp()
-	f.forgetProblems()
+	if f.anchor.check() == nil {
+		f.catchUp()
+		f.forgetProblems()
+	}
 }
 
 // running returns Run's context, or nil.

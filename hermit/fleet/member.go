@@ -83,6 +83,9 @@ func (f *Fleet) withBridge(name string, use func(*member) error) error {
 		if err != nil {
 			return err
 		}
+		if err := f.anchor.check(); err != nil {
+			return err
+		}
 		m.gate.RLock()
 		if !m.retired {
 			defer m.gate.RUnlock()

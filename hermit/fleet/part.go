@@ -76,6 +76,9 @@ type Wiring struct {
 	Checks []func([]Member) []string
 	// Jobs are run by the channel called [ScheduleChannel], which they need.
 	Jobs []Job
+	// MaxAwake is how many agents may be awake at once, or 0 for any number. The
+	// part that hibernates agents sets it, and no more tasks than that run at once.
+	MaxAwake int
 }
 
 // ScheduleChannel is the scheduler's name among the channels.

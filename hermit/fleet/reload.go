@@ -51,8 +51,11 @@ func (f *Fleet) reload(thorough bool) {
 	defer f.loading.Unlock()
 	f.routed = make(chan struct{})
 	defer close(f.routed)
-	f.catchUp()
 	names, err := f.Root.Names()
+	if f.anchor.check() != nil {
+		return
+	}
+	f.catchUp()
 	if f.report("root", err); err != nil {
 		return
 	}

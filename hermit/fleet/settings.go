@@ -34,6 +34,9 @@ type Settings struct {
 	// AskTimeout is how long a question waits before it counts as refused. The
 	// default is 10 minutes.
 	AskTimeout Duration `toml:"ask_timeout"`
+	// MaxHops is how many messages agents may pass on in a row with no person
+	// involved. The default is 20, and 0 is no limit.
+	MaxHops *uint16 `toml:"max_hops"`
 }
 
 // A FollowUp says what becomes of a person's message while their turn runs.

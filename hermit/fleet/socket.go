@@ -22,7 +22,7 @@ func (f *Fleet) listen(ctx context.Context, onStart func()) error {
 		started()
 	}
 	for {
-		err := f.socket.Receive(ctx, f.trusted(localChannel))
+		err := f.socket.Receive(ctx, f.countHops(f.trusted(localChannel)))
 		errno, _ := errors.AsType[syscall.Errno](err)
 		if errno != syscall.EROFS && errno != syscall.ENOSPC && errno != syscall.EDQUOT {
 			return err
