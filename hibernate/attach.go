@@ -1,6 +1,7 @@
 package hibernate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
@@ -20,7 +23,8 @@ import (
 // and its tmux session attached to.
 //
 // A bridged agent's session is closed first, once its turn has ended. If that
-// ends background jobs, Say is told. Its messages queue meanwhile.
+// ends background jobs, Say is told. Its messages queue meanwhile, and the owner's
+// /detach ends the interface.
 func (c Control) Attach(ctx context.Context, name string) error {
 	c.DryRun = false
 	m, err := c.member(name)
@@ -65,11 +69,13 @@ func (c Control) attachBridged(ctx context.Context, m member) error {
 		return err
 	}
 	defer giveBack()
+	ctx, stop := untilDetached(ctx, m.Agent)
+	defer stop()
 	over := c.sayIfLong(m.Agent)
 	ended, err := c.client().Call(ctx, opSuspend, name)
 	over()
 	if err != nil && !errors.Is(err, local.ErrNoFleet) {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	c.say(ended)
 	if err := c.beforeLaunch(); err != nil {
@@ -81,6 +87,9 @@ func (c Control) attachBridged(ctx context.Context, m member) error {
 	spec := m.spec()
 	spec.Model = bridge.ReadModel(m.Agent, m.Model)
 	err = runInterface(ctx, terminal, archive, spec)
+	if errors.Is(context.Cause(ctx), errDetached) {
+		c.say("The owner has closed this from the chat, with /detach. The conversation goes on there.")
+	}
 	if errors.Is(err, hermit.ErrSessionLost) {
 		return fmt.Errorf("%w: send it a message to begin a new one", err)
 	}
@@ -105,7 +114,14 @@ func runInterface(ctx context.Context, terminal hermit.Terminal, archive hermit.
 	cmd := exec.CommandContext(ctx, l.Argv[0], l.Argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = l.Dir, l.Env, os.Stdin, os.Stdout, os.Stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	restore := saveTerminal()
 	ran := cmd.Run()
+	if ctx.Err() != nil {
+		restore()
+	}
+	if errors.Is(context.Cause(ctx), errDetached) {
+		ran = nil
+	}
 
 	after, err := archive.Transcripts(context.WithoutCancel(ctx), a.Dir())
 	ledger, errLedger := a.Ledger()
@@ -120,4 +136,18 @@ func runInterface(ctx context.Context, terminal hermit.Terminal, archive hermit.
 	return errors.Join(ran, err, errLedger, a.SetSession(last.ID), a.UpdateStatus(func(s *hermit.Status) {
 		s.Activity, s.WaitingFor, s.Tasks, s.LastResume = hermit.Idle, "", 0, hermit.UnixTime(time.Now().Unix())
 	}))
+}
+
+// saveTerminal returns a func that undoes what an interface leaves when a signal
+// ends it: raw input, the alternate screen, a hidden cursor, and reports of the
+// mouse, focus, pastes and keys.
+func saveTerminal() (restore func()) {
+	const reset = "\x1b[<u\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1047l\x1b[?25h\x1b[0m\n"
+	fd := int(os.Stdin.Fd())
+	state, err := term.GetState(fd)
+	return func() {
+		if err == nil && term.Restore(fd, state) == nil {
+			fmt.Fprint(os.Stdout, reset)
+		}
+	}
 }

@@ -47,10 +47,11 @@ func (h *host) whileBorrowed() *hermit.HoldError {
 		h.returned = make(chan struct{})
 		go h.awaitReturn()
 	}
-	return &hermit.HoldError{
-		Reason:   h.agent.Name + " is attached to a terminal. Messages are kept until it is closed.",
-		Released: h.returned,
+	reason := h.agent.Name + " is attached to a terminal. Messages are kept until it is closed."
+	if h.k.detachable {
+		reason += " The owner can close it from here with /detach."
 	}
+	return &hermit.HoldError{Reason: reason, Released: h.returned}
 }
 
 func (h *host) awaitReturn() {

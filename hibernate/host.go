@@ -30,7 +30,7 @@ var errClosed = errors.New("the session is closed")
 // awake, session.As finds the abilities of the session inside.
 //
 // An Aside session leaves a sleeping agent asleep and takes no slot. A Scheduled
-// prompt wakes it, and does not count as activity.
+// prompt wakes it, waits for a slot behind all others, and does not count as activity.
 //
 // The caller answers for a while it is awake. The Keeper keeps it until ForgetAfter
 // says otherwise, or until another agent of that name takes its place.
@@ -284,7 +284,11 @@ func (s *keptSession) begin(ctx context.Context, p hermit.Prompt) (hermit.Sessio
 	}
 	before := k.note(h.kept)
 	if !k.hasSlot(h.kept) {
-		if hold := k.admit(ctx, h.kept, true); hold != nil {
+		n := forMessage
+		if p.Scheduled {
+			n = forTask
+		}
+		if hold := k.admit(ctx, h.kept, n); hold != nil {
 			return nil, before, hold
 		}
 	}
@@ -359,8 +363,9 @@ func (s *keptSession) sleepAgain(ctx context.Context, before hermit.State, cause
 	h.unstamp(before.Status)
 	retry, _ := h.k.failed(h.kept, cause)
 	return &hermit.HoldError{
-		Reason: fmt.Sprintf("%s could not be woken: %v\n\nThe conversation and the message are kept, and it will be tried again.", h.agent.Name, cause),
-		Until:  retry,
+		Reason: fmt.Sprintf("%s could not be woken: %v\n\nThe conversation and the message are kept, and it will be tried again. "+
+			"If it goes on failing, /reset starts a new conversation, and /resume tries again at once.", h.agent.Name, cause),
+		Until: retry,
 	}
 }
 

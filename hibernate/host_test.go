@@ -113,6 +113,7 @@ func TestATurnTriesToWakeWhateverTheBackOff(t *testing.T) {
 	for range 8 {
 		is.True(strings.Contains(b.held().Reason, "could not be woken"))
 	}
+	is.True(strings.Contains(b.held().Reason, "/reset"))
 	b.openErr = nil
 	_, err := b.Turn(t.Context(), hermit.Prompt{Text: "hi"})
 	is.NoErr(err)
@@ -157,4 +158,25 @@ func TestATurnThatShowedLifeIsNotRunAgainAsAFailedWake(t *testing.T) {
 		}
 		is.NoErr(s.Close())
 	}
+}
+
+func TestATaskWaitsForASlotInSilenceAndBehindPeople(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		is := is.New(t)
+		k := run(t, &hibernate.Keeper{MaxAwake: 1})
+		busy, tasked, asked := newBridged(t, k, "a"), newBridged(t, k, "b"), newBridged(t, k, "c")
+		go busy.say("work")
+		pass(time.Hour - time.Second)
+		task := hermit.Prompt{Text: "hi", Scheduled: true}
+		_, err := tasked.Turn(t.Context(), task)
+		hold, _ := errors.AsType[*hermit.HoldError](err)
+		is.Equal(hold.Reason, "")
+
+		began := time.Now()
+		asked.say("hi")
+		is.Equal(time.Since(began), time.Second)
+		<-hold.Released
+		_, err = tasked.Turn(t.Context(), task)
+		is.NoErr(err)
+	})
 }

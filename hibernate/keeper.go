@@ -43,6 +43,8 @@ type Keeper struct {
 	// Log is silent by default.
 	Log *slog.Logger
 
+	// detachable says that its agents' chats have /detach.
+	detachable bool
 	// admitting makes agents take slots one at a time.
 	admitting sync.Mutex
 
@@ -220,7 +222,7 @@ func (e *kept) dry() *Machine {
 func (k *Keeper) Wake(ctx context.Context, name string) (changed bool, err error) {
 	return k.ask(ctx, name, func(e *kept) (bool, error) {
 		if s := k.note(e); s.Phase != hermit.Alive {
-			if hold := k.admit(ctx, e, false); hold != nil {
+			if hold := k.admit(ctx, e, forCommand); hold != nil {
 				return false, hold
 			}
 		}

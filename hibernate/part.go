@@ -24,8 +24,8 @@ const (
 )
 
 // A Part hibernates a fleet's idle agents by [hibernate] in the settings, and runs
-// those that live in a pane. It answers /hibernate, and a [Control] in another
-// process. The master is exempt.
+// those that live in a pane. It answers /hibernate and /detach, and a [Control] in
+// another process. The master is exempt.
 type Part struct {
 	// Idle, unless zero, replaces idle in hermit.toml.
 	Idle time.Duration
@@ -53,10 +53,12 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	s := &sleepers{fleet: f, wiring: w, keeper: k, exempt: p.Exempt}
 	s.site = site{config: f.Config, tmux: pane.Tmux{Socket: settings.TmuxSocket}, env: f.Env, onSleep: s.tellParts, log: k.log()}
 	panes := &paneKeeper{site: s.site, fleet: f, wiring: w, keeper: k}
+	k.detachable = true
 	k.Exempt = s.isExempt
 	k.OnSleep = s.onSleep
 	k.OnProblem = panes.reportWake
 
+	w.MaxAwake = max(0, k.MaxAwake)
 	w.Before = append(w.Before, panes.reclaimAll)
 	w.Middleware = append(w.Middleware, s.middleware)
 	w.Beside = append(w.Beside, func(ctx context.Context, m fleet.Member) {
@@ -77,7 +79,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		Run: func(ctx context.Context, b *bridge.Bridge, _ hermit.Message, _ string) (string, error) {
 			return s.transitionOp(ctx, local.Call{Op: opHibernate, Agent: b.Agent.Name})
 		},
-	})
+	}, bridge.Command{Name: "detach", Help: "Close a terminal that was left attached to the agent", Run: detach})
 
 	_ = f.Root.ClearProblems(section) // those of an earlier run, which a read-only disk keeps
 	return nil

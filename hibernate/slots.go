@@ -9,9 +9,19 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
+// A need says what a slot is wanted for.
+type need int
+
+const (
+	forMessage need = iota // waits in line
+	forTask                // waits behind every message, and no one is told
+	forCommand             // does not wait
+)
+
 // A ticket is a place in the line for a slot.
 type ticket struct {
 	holder *kept
+	need   need
 	call   chan struct{}
 	// expires is zero until the holder is called. If it does not come, its
 	// message has been withdrawn or is held for another reason.
@@ -29,15 +39,15 @@ func (k *Keeper) SetWaiting(name string, waiting bool) {
 }
 
 // admit gives e a slot, hibernating the longest idle agent if need be. Failing
-// that, it returns a hold and, if asked to, keeps e's place in line. The caller
-// is inside e's gate, and calls note once e is awake or has failed to wake.
-func (k *Keeper) admit(ctx context.Context, e *kept, queue bool) *hermit.HoldError {
+// that, it returns a hold and, but for a command, keeps e's place in line. The
+// caller is inside e's gate, and calls note once e is awake or has failed to wake.
+func (k *Keeper) admit(ctx context.Context, e *kept, n need) *hermit.HoldError {
 	if k.MaxAwake <= 0 || k.DryRun || k.exempt(e) {
 		return nil
 	}
 	k.admitting.Lock()
 	defer k.admitting.Unlock()
-	for k.isNext(e) {
+	for k.isNext(e, n) {
 		freed := k.freedSoFar()
 		room := k.makeRoom(ctx, e)
 		unlock := k.lock()
@@ -50,12 +60,12 @@ func (k *Keeper) admit(ctx context.Context, e *kept, queue bool) *hermit.HoldErr
 		}
 		if freed == k.freed { // or a slot came free while we looked
 			defer unlock()
-			return k.hold(e, queue)
+			return k.hold(e, n)
 		}
 		unlock()
 	}
 	defer k.lock()()
-	return k.hold(e, queue)
+	return k.hold(e, n)
 }
 
 func (k *Keeper) makeRoom(ctx context.Context, e *kept) bool {
@@ -87,26 +97,39 @@ func (k *Keeper) freedSoFar() int {
 	return k.freed
 }
 
-func (k *Keeper) isNext(e *kept) bool {
+func (k *Keeper) isNext(e *kept, n need) bool {
 	defer k.lock()()
 	k.dropNoShow(e)
-	return len(k.line) == 0 || k.line[0].holder == e
+	return len(k.line) == 0 || k.line[0].holder == e || n != forTask && k.line[0].need == forTask
 }
 
-func (k *Keeper) hold(e *kept, queue bool) *hermit.HoldError {
+func (k *Keeper) hold(e *kept, n need) *hermit.HoldError {
 	hold := &hermit.HoldError{Reason: fmt.Sprintf("All agents that may be awake at once (%d) are busy.", k.MaxAwake)}
-	if !queue {
+	if n == forCommand {
 		return hold
 	}
-	i := slices.IndexFunc(k.line, func(t *ticket) bool { return t.holder == e })
-	if i < 0 {
-		i, k.line = len(k.line), append(k.line, &ticket{holder: e})
-	}
-	t := k.line[i]
+	t := k.joinLine(e, n)
 	t.call, t.expires = make(chan struct{}), time.Time{}
 	hold.Reason += " The message is kept, and waits its turn."
 	hold.Until, hold.Released = time.Now().Add(time.Minute), t.call
+	if n == forTask {
+		hold.Reason = ""
+	}
 	return hold
+}
+
+// joinLine returns e's ticket, which is a new one if its need has changed.
+func (k *Keeper) joinLine(e *kept, n need) *ticket {
+	if i := slices.IndexFunc(k.line, func(t *ticket) bool { return t.holder == e && t.need == n }); i >= 0 {
+		return k.line[i]
+	}
+	k.leaveLine(e)
+	at := slices.IndexFunc(k.line, func(t *ticket) bool { return t.need > n })
+	if at < 0 {
+		at = len(k.line)
+	}
+	k.line = slices.Insert(k.line, at, &ticket{holder: e, need: n})
+	return k.line[at]
 }
 
 func (k *Keeper) hasSlot(e *kept) bool {

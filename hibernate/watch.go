@@ -112,7 +112,7 @@ func (k *Keeper) visit(ctx context.Context, e *kept) {
 		if r.Paused == nil {
 			return k.revive(ctx, e, r)
 		}
-		if !called || k.admit(ctx, e, true) != nil {
+		if !called || k.admit(ctx, e, forMessage) != nil {
 			return false, nil
 		}
 		return m.wake(ctx, r, true)

@@ -4,15 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/matryer/is"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 )
 
@@ -56,4 +60,79 @@ func TestTasksFinishWhileTheirBridgeIsReplaced(t *testing.T) {
 		})
 	}
 	tasks.Wait()
+}
+
+func TestMissedTasksTakeTurnsAndKeepNoPersonWaiting(t *testing.T) {
+	for _, c := range []struct {
+		settings       string
+		maxAwake, want int
+	}{{"", 0, 4}, {"", 2, 2}, {"[schedule]\nmax_runs = 1", 2, 1}, {"[schedule]\nmax_runs = 0", 0, 6}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			is := is.New(t)
+			home, _ := hermittest.Scratch(t)
+			ctx, stop := context.WithTimeout(t.Context(), 90*time.Second)
+			var running sync.WaitGroup
+			defer running.Wait()
+			defer stop()
+			until := func(happened func() bool) {
+				for !happened() {
+					is.NoErr(ctx.Err())
+					time.Sleep(10 * time.Millisecond)
+				}
+			}
+
+			var began atomic.Int32
+			finish := make(chan struct{})
+			host := &hermittest.Host{OnTurn: func(ctx context.Context, call hermittest.Call) (hermit.Result, error) {
+				if call.Prompt.Scheduled {
+					began.Add(1)
+					select {
+					case <-finish:
+					case <-ctx.Done():
+					}
+				}
+				return hermit.Result{Text: "done"}, nil
+			}}
+			setMaxAwake := func(_ context.Context, _ *fleet.Fleet, w *fleet.Wiring) error {
+				w.MaxAwake = c.maxAwake
+				return nil
+			}
+			started := make(chan struct{})
+			f := &fleet.Fleet{
+				Config: fleet.Config{Root: hermit.Root(home), DefaultHost: "fake"}, Hosts: map[string]hermit.Host{"fake": host},
+				Parts: []fleet.Part{schedule.Part{}, fleet.PartFunc(setMaxAwake)}, OnStart: func() { close(started) },
+			}
+			is.NoErr(hermit.WriteFile(f.Path(""), []byte(c.settings)))
+			var agents []hermit.Agent
+			for i := range 6 {
+				a := hermit.Agent{Root: f.Root, Name: fmt.Sprint("a", i)}
+				task := "---\nat: 2020-01-01 08:00\ntz: UTC\nsession: " + []string{"fresh", "main"}[i%2] + "\n---\nwork"
+				is.NoErr(hermit.WriteFile(filepath.Join(a.Dir(), "cron", "task.md"), []byte(task)))
+				is.NoErr(hermit.WriteFile(f.Path(a.Name), nil))
+				agents = append(agents, a)
+			}
+			running.Go(func() { _ = f.Run(ctx) })
+			<-started
+
+			var held []string
+			until(func() bool {
+				held = nil
+				for _, a := range agents {
+					if backlog, _ := bridge.ReadBacklog(a); backlog.Held != "" {
+						held = append(held, a.Name)
+					}
+				}
+				return int(began.Load())+len(held) == len(agents)
+			})
+			is.Equal(int(began.Load()), c.want)
+			for _, name := range held {
+				reply, err := local.Client{Root: f.Root}.Send(ctx, name, "hello", nil)
+				is.NoErr(err)
+				is.Equal(reply.Text, "done")
+			}
+			is.Equal(int(began.Load()), c.want)
+			close(finish)
+			until(func() bool { return int(began.Load()) == len(agents) })
+		})
+	}
 }

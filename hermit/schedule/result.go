@@ -63,7 +63,7 @@ func announce(name string, r hermit.Reply) hermit.Reply {
 	if r.Kind == hermit.Failure {
 		head += " failed"
 	}
-	return hermit.Reply{Kind: r.Kind, Text: head + "\n\n" + r.Text, Files: r.Files}
+	return hermit.Reply{Kind: r.Kind, Text: head + "\n\n" + r.Text, Files: r.Files, Quiet: r.Quiet || r.Kind == hermit.Notice}
 }
 
 func (s *Scheduler) finish(a hermit.Agent, name string, reply hermit.Reply) {
