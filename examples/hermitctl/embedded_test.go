@@ -34,6 +34,16 @@ func (w *world) upEmbedded(token string) {
 	})
 }
 
+// untilWelcomeBegins waits for a turn that comes by the clock, and would wake an
+// agent that a test has just hibernated.
+func (w *world) untilWelcomeBegins(name string) {
+	agent := hermit.Agent{Root: hermit.Root(w.root), Name: name}
+	w.eventually(name+" has its welcome", func() bool {
+		state, _ := agent.State()
+		return state.Session != ""
+	})
+}
+
 func TestTheCommandsWorkAgainstAnEmbeddedFleet(t *testing.T) {
 	t.Parallel()
 	is, w := is.New(t), newWorld(t)
@@ -45,6 +55,7 @@ func TestTheCommandsWorkAgainstAnEmbeddedFleet(t *testing.T) {
 	chat := bot.Direct(owner)
 
 	for _, name := range []string{"reader", "coder"} {
+		w.untilWelcomeBegins(name)
 		w.ok("send", name, "the word is swordfish")
 		w.hibernateSoon(name)
 		w.untilPhase(name, hermit.Hibernated)
