@@ -3,7 +3,6 @@ package telegram
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/yuin/goldmark/ast"
 	extast "github.com/yuin/goldmark/extension/ast"
@@ -12,57 +11,104 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// newParser reads CommonMark with tables, strikethrough and task lists. It does
-// without goldmark's package extension, whose regexps are compiled at every
-// start of a program that links it, and which drops text: the cells of a row
-// that is longer than the header, and the tildes of "5~10 or 20~30".
+// maxNesting is how deep quotes, lists and list items nest. Each level is visited
+// for every line. Deeper markers stay as text.
+const maxNesting = 16
+
+// newParser reads the blocks of CommonMark, and tables; a scanner reads what is in
+// them. It does without goldmark's package extension, whose regexps are compiled
+// at every start of a program that links it, and which drops the cells of a row
+// that is longer than the header.
 func newParser() parser.Parser {
 	return parser.NewParser(
-		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
-		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
-		parser.WithInlineParsers(util.Prioritized(checkBoxes{}, 0), util.Prioritized(tildes{}, 1000)),
-		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
+		parser.WithBlockParsers(
+			util.Prioritized(unless{parser.NewSetextHeadingParser(), shortUnderline}, 100),
+			util.Prioritized(unless{parser.NewThematicBreakParser(), cronLine}, 200),
+			util.Prioritized(unless{parser.NewListParser(), noList}, 300),
+			util.Prioritized(listItems{parser.NewListItemParser()}, 400),
+			util.Prioritized(parser.NewCodeBlockParser(), 500),
+			util.Prioritized(parser.NewATXHeadingParser(), 600),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
+			util.Prioritized(quotes{unless{parser.NewBlockquoteParser(), noQuote}}, 800),
+			util.Prioritized(parser.NewHTMLBlockParser(), 900),
+			util.Prioritized(parser.NewParagraphParser(), 1000),
+		),
 		parser.WithParagraphTransformers(util.Prioritized(tables{}, 1000)),
 	)
 }
 
-// tildes parses ~~strikethrough~~.
-type tildes struct{}
-
-func (tildes) Trigger() []byte                           { return []byte("~") }
-func (tildes) IsDelimiter(c byte) bool                   { return c == '~' }
-func (tildes) CanOpenCloser(a, b *parser.Delimiter) bool { return a.Char == b.Char }
-func (tildes) OnMatch(int) ast.Node                      { return extast.NewStrikethrough() }
-
-func (t tildes) Parse(_ ast.Node, r text.Reader, pc parser.Context) ast.Node {
-	rest, at := r.PeekLine()
-	previous := r.PrecendingCharacter()
-	if previous == '~' || len(rest)-len(bytes.TrimLeft(rest, "~")) != 2 {
-		return nil
-	}
-	pair := parser.ScanDelimiter(rest, previous, 2, t)
-	pair.Segment = at.WithStop(at.Start + 2)
-	pc.PushDelimiter(pair)
-	r.Advance(2)
-	return pair
+// unless opens no block on a line that isText.
+type unless struct {
+	parser.BlockParser
+	isText func(parent ast.Node, line []byte) bool
 }
 
-// checkBoxes parses the "[ ]" or "[x]" that begins a list item.
-type checkBoxes struct{}
-
-func (checkBoxes) Trigger() []byte { return []byte("[") }
-
-func (checkBoxes) Parse(block ast.Node, r text.Reader, _ parser.Context) ast.Node {
-	_, inItem := block.Parent().(*ast.ListItem)
-	rest, _ := r.PeekLine()
-	box, after, _ := bytes.Cut(rest, []byte("]"))
-	label := bytes.TrimLeft(after, " \t")
-	apart := len(label) < len(after) || util.IsBlank(after) // "[x](address)" is a link
-	if !inItem || block.PreviousSibling() != nil || block.HasChildren() || len(box) != 2 || len(rest) < 3 || !apart || !strings.Contains(" xX", string(box[1:])) {
-		return nil
+func (u unless) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	if u.isText(parent, restOfLine(r)) {
+		return nil, parser.NoChildren
 	}
-	r.Advance(len(rest) - len(label))
-	return extast.NewTaskCheckBox(box[1] != ' ')
+	return u.BlockParser.Open(parent, r, pc)
+}
+
+func restOfLine(r text.Reader) []byte {
+	line, _ := r.PeekLine()
+	return bytes.TrimSpace(line)
+}
+
+func shortUnderline(_ ast.Node, line []byte) bool { return len(line) < 3 }
+
+func cronLine(_ ast.Node, line []byte) bool {
+	return bytes.HasPrefix(line, []byte("* * * *")) || bytes.HasPrefix(line, []byte("* */"))
+}
+
+func noList(parent ast.Node, line []byte) bool {
+	// Within a list the parser must run, though it opens nothing: it keeps state.
+	return parent.Kind() != ast.KindList && (tooDeep(parent) || bytes.HasPrefix(line, []byte("* * ")) || cronLine(parent, line))
+}
+
+// noQuote is true of ">= 3", ">5%" and Python's ">>> x".
+func noQuote(parent ast.Node, line []byte) bool {
+	comparison := len(line) > 1 && oneOf(rune(line[1]), digits+"=$&/")
+	return comparison || tooDeep(parent) || parent.Kind() != ast.KindBlockquote && bytes.HasPrefix(line, []byte(">>>"))
+}
+
+func tooDeep(n ast.Node) bool {
+	depth := 0
+	for ; n.Parent() != nil; n = n.Parent() {
+		depth++
+	}
+	return depth >= maxNesting
+}
+
+// quotes also goes on with no quote on such a line.
+type quotes struct{ unless }
+
+func (q quotes) Continue(n ast.Node, r text.Reader, pc parser.Context) parser.State {
+	if q.isText(n.Parent(), restOfLine(r)) {
+		return parser.Close
+	}
+	return q.unless.Continue(n, r, pc)
+}
+
+// listItems keeps the bullet or number of each item, for markerOf.
+type listItems struct{ parser.BlockParser }
+
+const markerAttribute = "marker"
+
+func (l listItems) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	line := restOfLine(r)
+	item, state := l.BlockParser.Open(parent, r, pc)
+	if item != nil {
+		n := len(line) - len(bytes.TrimLeft(line, digits)) + 1
+		item.SetAttributeString(markerAttribute, string(line[:n]))
+	}
+	return item, state
+}
+
+func markerOf(item ast.Node) string {
+	value, _ := item.AttributeString(markerAttribute)
+	marker, _ := value.(string)
+	return marker
 }
 
 // tables makes a table of the end of a paragraph, from the line above a rule
@@ -72,13 +118,15 @@ type tables struct{}
 func (tables) Transform(p *ast.Paragraph, r text.Reader, _ parser.Context) {
 	source, lines := r.Source(), p.Lines().Sliced(0, p.Lines().Len())
 	for head := range len(lines) - 1 {
-		table := extast.NewTable()
-		if table.Alignments = rule(source, lines[head+1]); table.Alignments == nil {
+		alignments := rule(source, lines[head+1])
+		if alignments == nil {
 			continue
 		}
-		if len(cells(source, lines[head])) > len(table.Alignments) {
+		if len(cells(source, lines[head])) > len(alignments) {
 			return
 		}
+		table := extast.NewTable()
+		table.Alignments = alignments
 		for _, line := range slices.Concat(lines[head:head+1], lines[head+2:]) {
 			row := extast.NewTableRow(nil)
 			for _, content := range cells(source, line) {
@@ -101,9 +149,9 @@ func (tables) Transform(p *ast.Paragraph, r text.Reader, _ parser.Context) {
 
 // rule returns the alignment of each column, or nil if line is no table's rule.
 // Only the right one is told apart.
-func rule(source []byte, line text.Segment) (columns []extast.Alignment) {
+func rule(source []byte, line text.Segment) (alignments []extast.Alignment) {
 	value := line.Value(source)
-	if indent, _ := util.IndentWidth(value, 0); indent > 3 || len(bytes.Trim(value, "-")) == 0 {
+	if indent, _ := util.IndentWidth(value, 0); indent > 3 || !bytes.Contains(value, []byte("|")) {
 		return nil
 	}
 	for _, cell := range cells(source, line) {
@@ -113,12 +161,12 @@ func rule(source []byte, line text.Segment) (columns []extast.Alignment) {
 		case len(dashes) == 0 || len(bytes.Trim(dashes, "-")) > 0:
 			return nil
 		case right && !left:
-			columns = append(columns, extast.AlignRight)
+			alignments = append(alignments, extast.AlignRight)
 		default:
-			columns = append(columns, extast.AlignNone)
+			alignments = append(alignments, extast.AlignNone)
 		}
 	}
-	return columns
+	return alignments
 }
 
 // cells cuts a row at each "|" that has no backslash before it. The two at its

@@ -1,18 +1,11 @@
 package telegram
 
 import (
-	"bufio"
-	"bytes"
-	"fmt"
-	"html"
-	"net/url"
-	"slices"
+	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
 	extast "github.com/yuin/goldmark/extension/ast"
-	goldhtml "github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
 )
 
@@ -30,48 +23,80 @@ type span struct {
 	style
 }
 
-const maxLink = 2000
-
 // render turns Markdown into styled text. What Telegram has no form for, raw
 // HTML included, stays as text.
 func render(markdown string) []span {
 	source := []byte(clean(markdown))
-	r := renderer{source: source}
-	r.blocks(newParser().Parse(text.NewReader(source)), style{}, "", "\n\n")
-	if !slices.ContainsFunc(r.spans, func(s span) bool { return strings.ContainsFunc(s.text, visible) }) {
-		r.spans = nil
-		r.write(string(source), style{}) // all markup, such as a lone "#"
+	document := newParser().Parse(text.NewReader(source))
+	r := renderer{source: source, references: findReferences(document, source)}
+	r.blocks(document, style{}, "", "\n\n")
+	if r.visibleWrites == 0 { // all markup, such as a lone "#"
+		r = renderer{}
+		r.write(string(source), style{})
 	}
-	return r.spans
+	return guardFileNames(r.finish())
+}
+
+func findReferences(document ast.Node, source []byte) *references {
+	refs := &references{byName: map[string]target{}, budget: 4*len(source) + maxTagBytes}
+	_ = ast.Walk(document, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		if entering && (n.Kind() == ast.KindParagraph || n.Kind() == ast.KindTextBlock) {
+			for _, line := range n.Lines().Sliced(0, n.Lines().Len()) {
+				if !refs.define(string(line.Value(source))) {
+					break // definitions come first
+				}
+			}
+		}
+		return ast.WalkContinue, nil
+	})
+	return refs
 }
 
 type renderer struct {
-	source []byte
-	spans  []span
+	source     []byte
+	references *references
+
+	spans         []span
+	last          strings.Builder // the span that is still growing
+	lastStyle     style
+	visibleWrites int
 }
 
 func (r *renderer) write(text string, s style) {
-	if text != "" {
-		r.spans = append(r.spans, span{strings.ReplaceAll(text, "\t", " "), s})
+	if text == "" {
+		return
 	}
+	if s != r.lastStyle {
+		r.finish()
+		r.lastStyle = s
+	}
+	if strings.ContainsFunc(text, visible) {
+		r.visibleWrites++
+	}
+	r.last.WriteString(strings.ReplaceAll(text, "\t", " "))
+}
+
+// finish ends the last span, and returns them all.
+func (r *renderer) finish() []span {
+	if r.last.Len() > 0 {
+		r.spans = append(r.spans, span{r.last.String(), r.lastStyle})
+		r.last.Reset()
+	}
+	return r.spans
 }
 
 // blocks renders the children of parent with gap between them. The indent is
 // that of the list item that they are in.
 func (r *renderer) blocks(parent ast.Node, s style, indent, gap string) {
 	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
-		if block, ok := n.(*ast.TextBlock); ok && !block.HasChildren() {
-			continue
-		}
-		switch n.(type) {
-		case *ast.FencedCodeBlock, *ast.CodeBlock, *extast.Table, *ast.Blockquote:
-			if n.PreviousSibling() != nil {
-				r.write(gap, s) // these stand apart, and take no indent
-			}
+		switch kind := n.Kind(); {
+		case n.PreviousSibling() == nil:
+		case kind == ast.KindFencedCodeBlock, kind == ast.KindCodeBlock, kind == extast.KindTable, kind == ast.KindBlockquote:
+			r.write(gap, s) // these stand apart, and take no indent
+		case kind == ast.KindList && n.PreviousSibling().Kind() == kind && !n.HasBlankPreviousLines():
+			r.write("\n"+indent, s) // only the bullet has changed
 		default:
-			if n.PreviousSibling() != nil {
-				r.write(gap+indent, s)
-			}
+			r.write(gap+indent, s)
 		}
 		r.block(n, s, indent)
 	}
@@ -81,7 +106,7 @@ func (r *renderer) block(n ast.Node, s style, indent string) {
 	switch n := n.(type) {
 	case *ast.Heading:
 		s.bold = true
-		r.inlines(n, s, indent)
+		r.inlines(r.text(n), s, indent)
 	case *ast.ThematicBreak:
 		r.write("──────────", s)
 	case *ast.Blockquote:
@@ -109,14 +134,43 @@ func (r *renderer) block(n ast.Node, s style, indent string) {
 		if n.HasClosure() {
 			r.write("\n"+strings.TrimRight(string(n.ClosureLine.Value(r.source)), "\n"), s)
 		}
-	case *ast.LinkReferenceDefinition: // often a footnote that nothing links to
-		r.write(strings.TrimSpace(fmt.Sprintf("[%s]: %s %s", n.Label, n.Destination, n.Title)), s)
 	case *extast.Table:
 		s.pre = true
 		r.write(r.table(n), s)
 	default:
-		r.inlines(n, s, indent)
+		text := r.text(n)
+		if n.Parent().Kind() == ast.KindListItem && n.PreviousSibling() == nil {
+			text = withCheckBox(text)
+		}
+		r.inlines(text, s, indent)
 	}
+}
+
+// text returns the source of a paragraph, heading or cell. In a chat, a line
+// break is meant.
+func (r *renderer) text(n ast.Node) string {
+	lines := make([]string, n.Lines().Len())
+	for i := range lines {
+		line := n.Lines().At(i)
+		lines[i] = strings.Trim(string(line.Value(r.source)), " \t\n")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// withCheckBox draws the "[ ]" or "[x]" that begins a list item.
+func withCheckBox(item string) string {
+	n := min(len(item), len("[x]"))
+	label := strings.TrimLeft(item[n:], " \t")
+	if !oneOf(firstRune(item[n:]), " \t\n") { // "[x](address)" is a link
+		return item
+	}
+	switch item[:n] {
+	case "[ ]":
+		return "☐ " + label
+	case "[x]", "[X]":
+		return "☑ " + label
+	}
+	return item
 }
 
 func (r *renderer) lines(n ast.Node) string {
@@ -132,128 +186,98 @@ func (r *renderer) list(list *ast.List, s style, indent string) {
 	if len(inner) < 24 { // deeper would leave a phone no room
 		inner += "   "
 	}
-	number := list.Start
+	counted := allOnes(list)
+	number := 0
 	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+		number++
 		if item.PreviousSibling() != nil {
 			r.write(gap+indent, s)
 		}
-		if list.IsOrdered() {
-			r.write(fmt.Sprintf("%d%c ", number, list.Marker), s)
-			number++
-		} else {
+		switch {
+		case counted:
+			r.write(strconv.Itoa(number)+string(list.Marker)+" ", s)
+		case list.IsOrdered(), isPlusList(list), isPlusList(list.PreviousSibling()), isPlusList(list.NextSibling()), !item.HasChildren():
+			r.write(markerOf(item)+" ", s) // a year, a tied rank, a line of a diff
+		default:
 			r.write("• ", s)
 		}
 		r.blocks(item, s, inner, gap)
 	}
 }
 
-func (r *renderer) inlines(parent ast.Node, s style, indent string) {
-	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
-		inner := s
-		switch n := n.(type) {
-		case *ast.Text:
-			if n.IsRaw() {
-				r.write(strings.ReplaceAll(string(n.Value(r.source)), "\n", " "), s)
-			} else {
-				r.write(unescape(n.Value(r.source)), s)
+// allOnes reports whether every item is numbered 1, which leaves the counting to us.
+func allOnes(list *ast.List) bool {
+	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+		if marker := markerOf(item); marker != "1." && marker != "1)" {
+			return false
+		}
+	}
+	return true
+}
+
+func isPlusList(n ast.Node) bool {
+	list, ok := n.(*ast.List)
+	return ok && list.Marker == '+'
+}
+
+// An openLink is a link whose label is being written.
+type openLink struct {
+	*target
+	outer         string // the address of a link around it
+	visibleWrites int    // before its label
+}
+
+// inlines renders the text of one paragraph.
+func (r *renderer) inlines(source string, base style, indent string) {
+	var depth [len(marks)]int
+	var links []openLink
+	s := base
+	for _, t := range scanInline(source, r.references) {
+		switch t.role {
+		case markStart:
+			depth[t.mark]++
+		case markEnd:
+			depth[t.mark]--
+		case linkStart:
+			links = append(links, openLink{t.to, s.link, r.visibleWrites})
+			if t.to.web && !s.pre && s.link == "" {
+				s.link = t.to.address
 			}
-			if n.SoftLineBreak() || n.HardLineBreak() { // in a chat, a line break is meant
-				r.write("\n"+indent, s)
-			}
-		case *ast.RawHTML:
-			r.write(string(n.Segments.Value(r.source)), s)
-		case *ast.AutoLink:
-			r.write(string(n.Label(r.source)), s) // clients link it themselves
-		case *ast.Link:
-			r.link(n, unescape(n.Destination), s, indent)
-			continue
-		case *ast.Image:
-			r.link(n, unescape(n.Destination), s, indent)
-			continue
-		case *extast.TaskCheckBox:
-			r.write(map[bool]string{false: "☐ ", true: "☑ "}[n.IsChecked], s)
-		case *ast.CodeSpan:
-			inner.code = true
-		case *ast.Emphasis:
-			inner.italic, inner.bold = s.italic || n.Level == 1, s.bold || n.Level == 2
-		case *extast.Strikethrough:
-			inner.strike = true
+		case linkEnd:
+			l := links[len(links)-1]
+			links = links[:len(links)-1]
+			r.endLink(l, s)
+			s.link = l.outer
 		}
-		r.inlines(n, inner, indent)
+		s.italic = depth[oneStar]+depth[oneUnderscore] > 0
+		s.bold = base.bold || depth[twoStars]+depth[twoUnderscores] > 0
+		s.strike = depth[twoTildes] > 0
+		look := s
+		look.code = t.role == codeText
+		r.write(t.text, look)
+		if t.text == "\n" {
+			r.write(indent, s)
+		}
 	}
 }
 
-// link writes out any target that Telegram would silently drop, such as a path.
-func (r *renderer) link(n ast.Node, target string, s style, indent string) {
-	inner := s
-	if !s.pre && s.link == "" && linkable(target) {
-		inner.link = target
+// endLink writes out what Telegram would not show of a link: its title, and a
+// target such as a path. The label was written in style s.
+func (r *renderer) endLink(l openLink, s style) {
+	address := s
+	address.code = !hasWebScheme(l.address) // or /tmp would be a command, and a.md a site
+	switch {
+	case r.visibleWrites == l.visibleWrites:
+		r.write(l.address, address)
+	case s.link != l.address && !l.repeats:
+		r.write(" (", s)
+		r.write(l.address, address)
+		r.write(")", s)
 	}
-	start := len(r.spans)
-	r.inlines(n, inner, indent)
-	switch label := join(r.spans[start:]); {
-	case !strings.ContainsFunc(label, visible):
-		r.write(target, inner)
-	case inner.link != target && label != target && target != "":
-		r.write(" ("+target+")", s)
+	if l.title != "" {
+		s.link = l.outer
+		r.write(` "`+l.title+`"`, s)
 	}
-}
-
-func linkable(target string) bool {
-	u, err := url.Parse(target)
-	return err == nil && len(target) <= maxLink && !strings.Contains(target, " ") &&
-		(u.Scheme == "http" || u.Scheme == "https") && strings.Contains(strings.Trim(u.Hostname(), "."), ".")
-}
-
-// table lays a table out in columns, for a fixed-width font.
-func (r *renderer) table(table *extast.Table) string {
-	const maxPadding = 40 // one long cell must not widen every row
-	var rows [][]string
-	widths := make([]int, len(table.Alignments))
-	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
-		var cells []string
-		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
-			inner := renderer{source: r.source}
-			inner.inlines(cell, style{pre: true}, "")
-			cells = append(cells, strings.ReplaceAll(join(inner.spans), `\|`, "|")) // in code too
-		}
-		// A row has more cells than the header when one holds a shell pipe.
-		cells = append(cells, make([]string, max(0, len(table.Alignments)-len(cells)))...)
-		widths = append(widths, make([]int, max(0, len(cells)-len(widths)))...)
-		for i, cell := range cells {
-			widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), maxPadding))
-		}
-		rows = append(rows, cells)
-	}
-	rule := make([]string, len(rows[0]))
-	for i := range rule {
-		rule[i] = strings.Repeat("-", widths[i])
-	}
-	var lines []string
-	for _, cells := range slices.Insert(rows, 1, rule) {
-		for i, cell := range cells {
-			if i < len(table.Alignments) && table.Alignments[i] == extast.AlignRight {
-				cells[i] = fmt.Sprintf("%*s", widths[i], cell)
-			} else {
-				cells[i] = fmt.Sprintf("%-*s", widths[i], cell)
-			}
-		}
-		lines = append(lines, strings.TrimRight(strings.Join(cells, " | "), " "))
-	}
-	return strings.Join(lines, "\n")
-}
-
-// unescape resolves backslashes and character references in one pass, as only
-// goldmark's HTML writer does.
-func unescape(raw []byte) string {
-	if !bytes.ContainsAny(raw, `\&`) {
-		return string(raw)
-	}
-	var escaped strings.Builder
-	w := bufio.NewWriterSize(&escaped, 64)
-	goldhtml.DefaultWriter.Write(w, raw)
-	_ = w.Flush()
-	return clean(html.UnescapeString(escaped.String()))
 }
 
 func join(spans []span) string {

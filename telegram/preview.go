@@ -36,9 +36,10 @@ func (p *preview) of(markdown string) (page, bool) {
 	if p.skipped > 0 || fit(glyphs) < len(glyphs) {
 		head := firstWords(markdown)
 		slices.Reverse(glyphs)
-		glyphs = glyphs[:max(0, fit(slices.Concat(head, glyphs))-len(head))]
+		start := len(glyphs) - max(0, fit(slices.Concat(head, glyphs))-len(head))
 		slices.Reverse(glyphs)
-		glyphs = append(head, glyphs...)
+		start += max(0, slices.Index(characterEnds(glyphs)[start:], true))
+		glyphs = append(head, glyphs[start:]...)
 	}
 	if !slices.ContainsFunc(glyphs, glyph.visible) {
 		return page{}, false
@@ -49,8 +50,12 @@ func (p *preview) of(markdown string) (page, bool) {
 func firstWords(markdown string) []glyph {
 	start := strings.ToValidUTF8(markdown[:min(len(markdown), headBytes)], "")
 	line, _, _ := strings.Cut(strings.TrimSpace(join(render(start))), "\n")
-	runes := []rune(line)
-	return glyphsOf([]span{{text: string(runes[:min(len(runes), headGlyphs)]) + " …\n\n"}})
+	glyphs := glyphsOf([]span{{text: line}})
+	n := min(len(glyphs), headGlyphs)
+	for whole := characterEnds(glyphs); n > 1 && !whole[n]; {
+		n--
+	}
+	return glyphsOf(guardFileNames([]span{{text: string([]rune(line)[:n]) + " …\n\n"}}))
 }
 
 // skip passes over all but the end of text.
@@ -96,5 +101,5 @@ func fenceMarks(line string) string {
 	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
 		return ""
 	}
-	return line[:len(line)-len(strings.TrimLeft(line, line[:1]))]
+	return line[:runLength(line)]
 }

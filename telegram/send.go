@@ -69,7 +69,7 @@ func plan(r hermit.Reply) []piece {
 func layOut(markdown string) (pages []page, whole bool) {
 	whole = len(markdown) <= maxMarkdown
 	if !whole {
-		markdown = markdown[:maxMarkdown/4]
+		markdown = strings.ToValidUTF8(markdown[:maxMarkdown/4], "")
 	}
 	spans := render(markdown)
 	limit := maxPieces

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // The limits of one message. The last three are approximate, and kept with room
@@ -20,7 +21,14 @@ const (
 // A page is the text of one message, in two forms. The HTML may be empty.
 type page struct{ html, plain string }
 
-func plainPage(text string) page { return page{plain: text} }
+// plainPage is a short text in which nothing is markup.
+func plainPage(text string) page {
+	spans := guardFileNames([]span{{text: text}})
+	if len(spans) == 1 {
+		return page{plain: text}
+	}
+	return compose(glyphsOf(spans))
+}
 
 // A tag is an HTML element around some text.
 type tag struct{ open, close string }
@@ -66,7 +74,11 @@ func change(from, to []tag) (closing, opening []tag) {
 }
 
 func glyphsOf(spans []span) []glyph {
-	var glyphs []glyph
+	count := 0
+	for _, s := range spans {
+		count += utf8.RuneCountInString(s.text)
+	}
+	glyphs := make([]glyph, 0, count)
 	looks := map[style]*look{}
 	for _, s := range spans {
 		if looks[s.style] == nil {
@@ -126,20 +138,23 @@ func cut(glyphs []glyph, limit int) int {
 	if limit == len(glyphs) {
 		return limit
 	}
+	whole := characterEnds(glyphs[:limit+1])
 	best, bestRank := limit, 0
 	for i := limit; i > max(limit/2, 1); i-- {
-		const joiner = '\u200d'
-		before, after := glyphs[i-1], glyphs[i]
-		rank := 0
+		const zeroWidthSpace = '\u200b' // between words in Thai and Khmer
+		before := glyphs[i-1]
+		rank := 1
 		switch {
 		case before.r == '\n' && glyphs[i-2].r == '\n' && !before.look.pre:
-			rank = 4 // between blocks
+			rank = 5 // between blocks
 		case before.r == '\n':
-			rank = 3
-		case before.r == ' ':
+			rank = 4
+		case !whole[i]:
+			rank = 0
+		case oneOf(before.r, "。！？") && !unicode.IsPunct(glyphs[i].r):
+			rank = 3 // these have no space after them
+		case oneOf(before.r, " \u3000，、；"), before.r == zeroWidthSpace:
 			rank = 2
-		case before.r != joiner && after.r != joiner && !unicode.In(after.r, unicode.M, unicode.Sk):
-			rank = 1 // at least not inside an emoji or an accented letter
 		}
 		if rank > bestRank {
 			best, bestRank = i, rank
