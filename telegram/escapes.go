@@ -65,16 +65,16 @@ func endsInDrive(s string) bool {
 // escapes reports whether the backslash at i has something to escape.
 func (s *scanner) escapes(i int, w *word) bool {
 	head, rest := s.source[w.start:i], s.source[i+1:w.end]
-	startsLine := w.start == 0 || s.source[w.start-1] == '\n'
 	switch next := firstRune(rest); {
 	case strings.HasPrefix(rest, "__") && letter(firstRune(rest[2:])), strings.HasPrefix(rest, `**\`):
 		return false // src\__init__.py, src\**\*.cs
 	case next == '$':
 		return unicode.IsDigit(firstRune(rest[1:]))
 	case next == '-', next == '+':
-		return startsLine && head == "" // it would begin a list
+		return i == 0 || s.source[i-1] == '\n' // it would begin a list
 	case rest == ".", rest == ")":
-		return startsLine && head != "" && strings.Trim(head, digits) == ""
+		number := strings.TrimLeft(head, "*")
+		return number != "" && strings.Trim(number, digits) == ""
 	default:
 		return oneOf(next, escapable)
 	}

@@ -57,7 +57,7 @@ func (s *scanner) closeBracket() {
 
 	if to, n := readTarget(rest); n > 0 {
 		to.repeats = len(label) <= len(to.address)+8 && strings.Trim(label, "`*") == to.address
-		if to.web || !index && (to.repeats || strings.ContainsAny(to.address, `./\:#`)) {
+		if to.web || !index && (to.repeats || isPath(to.address)) {
 			s.endLink(b, to, 1+n)
 			return
 		}
@@ -80,6 +80,11 @@ func (s *scanner) closeBracket() {
 		s.tokens[b.token].to = &to
 		s.put(token{role: linkEnd}, 0)
 	}
+}
+
+// isPath tells the target of a link from the second half of [a-z](x|y).
+func isPath(s string) bool {
+	return strings.ContainsAny(s, `./\:#`) || len(s) > 2 && strings.Trim(s, wordChars+"-") == ""
 }
 
 // endLink makes a link from b to here, where n bytes of markup end it.

@@ -89,6 +89,7 @@ func TestEscapes(t *testing.T) {
 	wantHTML(t, [][2]string{
 		{`\*a\* snake\_case \[b\](c) \$5 \\n`, `*a* snake_case [b](c) $5 \n`},
 		{"\\- a\n1\\. b\n\\# c", "- a\n1. b\n# c"},
+		{`**2\. b**`, "<b>2. b</b>"},
 		{`C:\Users and \*b\*`, `C:\Users and *b*`},
 		{`C:\\Users\\\_a \\\\nas\\b`, `C:\Users\_a \\nas\b`},
 	})
@@ -140,7 +141,7 @@ func TestLinks(t *testing.T) {
 		{"[main.py](main.py) [`a.go`](a.go) [Makefile](Makefile)", "<code>main.py</code> <code>a.go</code> Makefile"},
 		{`![The chart](/tmp/a_b_.png "Sales") ![](out/*.png)`, `The chart (<code>/tmp/a_b_.png</code>) "Sales" <code>out/*.png</code>`},
 		{`[log](C:\Users\.a\_b.txt) [c](<my dir/c (1).txt>) [d](file:///d.txt)`, `log (<code>C:\Users\.a\_b.txt</code>) c (<code>my dir/c (1).txt</code>) d (<code>file:///d.txt</code>)`},
-		{"[a](/my dir/a.txt) [b](LICENSE)", "[a](/my dir/a.txt) [b](LICENSE)"},
+		{"[a](/my dir/a.txt) [b](LICENSE)", "[a](/my dir/a.txt) b (<code>LICENSE</code>)"},
 		{`见[文档](https://x.example/a_(b)?c=1&amp;d&copy=\_ "T")。`, `见<a href="https://x.example/a_(b)?c=1&amp;d&amp;copy=_">文档</a> "T"。`},
 		{"[![CI](https://x.example/b.svg)](https://x.example/)", `<a href="https://x.example/">CI (https://x.example/b.svg)</a>`},
 		{"<https://x.example/*a*>", "https://x.example/*a*"},
@@ -206,5 +207,33 @@ func TestNothingSaidIsLost(t *testing.T) {
 			}
 		}
 		is.New(t).Equal(len(got), len(want))
+	}
+}
+
+// However marks are jumbled, each word is shown, or is part of a link's address.
+func TestNoWordIsLostAmongMarks(t *testing.T) {
+	parts := append(strings.Split("*_~`\\[]()<>!&#;:|\"'/.=-+1a \t\n", ""),
+		"**", "](", "![", "C:", ".py", "https://x.example/", "\n- ", "\n> ", "\n1. ", "\n\n", "\n|-|-|\n", "\n```", "\n[a]: https://x.example/\n", "[a]")
+	rng := rand.New(rand.NewPCG(2, 0))
+	for range 30_000 {
+		var markdown, words string
+		for i := range rune(1 + rng.IntN(30)) {
+			if rng.IntN(5) == 0 {
+				words += string('一' + i)
+				markdown += string('一' + i)
+			} else {
+				markdown += parts[rng.IntN(len(parts))]
+			}
+		}
+		var shown, linked string
+		for _, s := range render(markdown) {
+			shown += s.text
+			linked += s.link
+		}
+		for _, word := range words {
+			if !strings.ContainsRune(shown+linked, word) {
+				t.Fatalf("%q shows as %q, with no %q", markdown, shown, word)
+			}
+		}
 	}
 }
