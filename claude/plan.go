@@ -36,7 +36,7 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	if p.bin, err = filepath.Abs(bin); err != nil {
 		return nil, err
 	}
-	p.env = hermit.ChildEnv(h.Env, spec.Env...)
+	p.env = spec.Environ(h.Env)
 	if p.store, err = h.storeFor(p.env); err != nil {
 		return nil, err
 	}

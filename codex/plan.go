@@ -27,7 +27,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 	if spec, err = spec.Resolve(); err != nil {
 		return p, err
 	}
-	p = plan{Spec: spec, env: hermit.ChildEnv(h.Env, spec.Env...)}
+	p = plan{Spec: spec, env: spec.Environ(h.Env)}
 	if p.bin, err = findProgram(cmp.Or(h.Bin, "codex")); err != nil {
 		return p, err
 	}

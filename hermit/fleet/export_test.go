@@ -11,3 +11,13 @@ func (f *Fleet) AgeCode(d time.Duration) {
 	defer f.pairing.Unlock()
 	f.pairing.expires = f.pairing.expires.Add(-d)
 }
+
+// OpsWithNoRight lists the fleet's own operations that rightTo does not know.
+func (f *Fleet) OpsWithNoRight() (missing []string) {
+	for op := range f.ops() {
+		if _, listed := rightTo(op); !listed {
+			missing = append(missing, op)
+		}
+	}
+	return missing
+}

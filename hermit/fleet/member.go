@@ -163,7 +163,7 @@ func (f *Fleet) retire(m *member, then func()) {
 // drop lets go of an agent, ending its turn.
 func (f *Fleet) drop(name string) {
 	if m, err := f.member(name); err == nil {
-		f.retire(m, func() {})
+		f.dismiss(m)
 	}
 	delete(f.files, name)
 	f.report("agent/"+name, nil)

@@ -10,6 +10,30 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
+// A right says which sessions, beside those with full access, may use an
+// operation on the socket.
+type right int
+
+const (
+	noneRestricted right = iota
+	anyOnItself          // any role, on its own agent
+	controllers          // a controller, on any agent that lacks full access
+)
+
+// rightTo has a row for each of the fleet's own operations. One that a part
+// brings has none, and so is closed to restricted sessions.
+func rightTo(op string) (r right, listed bool) {
+	r, listed = map[string]right{
+		local.OpSend:  controllers,
+		local.OpChat:  controllers,
+		"notify":      anyOnItself,
+		"notify-home": anyOnItself,
+		"reload":      controllers,
+		"remove":      noneRestricted,
+	}[op]
+	return r, listed
+}
+
 // permit lets a restricted session do no more through the socket than its role may.
 func (f *Fleet) permit(c local.Call) error {
 	talk := c.Op == local.OpSend || c.Op == local.OpChat
@@ -26,12 +50,14 @@ func (f *Fleet) permit(c local.Call) error {
 	if c.Caller == nil || c.Caller.Role == hermit.FullAccess {
 		return nil
 	}
-	role := cmp.Or(string(c.Caller.Role), "restricted")
-	switch {
-	case (c.Op == "notify" || c.Op == "notify-home") && c.Agent == c.Caller.Agent:
+	switch r, _ := rightTo(c.Op); {
+	case r == anyOnItself && c.Agent != "" && c.Agent == c.Caller.Agent:
 		return nil
-	case !talk || c.Caller.Role != hermit.Controller:
-		return fmt.Errorf("a %s session may not %s: it may only notify its own chat", role, strings.TrimSpace(c.Op+" "+c.Agent))
+	case r != controllers || c.Caller.Role != hermit.Controller:
+		role := cmp.Or(string(c.Caller.Role), "restricted")
+		return fmt.Errorf("a %s session may not %s", role, strings.TrimSpace(c.Op+" "+c.Agent))
+	case !talk:
+		return nil
 	case to.Role == hermit.FullAccess:
 		return fmt.Errorf("a controller may not give work to %s, which has full access", c.Agent)
 	case len(c.Args) > 0 && strings.HasPrefix(strings.TrimSpace(c.Args[0]), "/"):

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
@@ -54,4 +55,39 @@ func (f *Fleet) removeOp(_ context.Context, c local.Call) (string, error) {
 	f.files[c.Agent] = &memberFile{leaving: time.Now().Add(time.Minute)}
 	f.followTokens()
 	return "", nil
+}
+
+// dismiss retires a removed agent, and tells whoever waits on it that no answer
+// will come. It looks before and after: the end of the bridge closes the running
+// turn's record, and more may arrive until then.
+func (f *Fleet) dismiss(m *member) {
+	name := m.Agent.Name
+	why := fmt.Errorf("%s has been removed, so it will not answer", name)
+	waiting := map[hermit.Chat]string{} // the id of each chat's last message
+	look := func() {
+		for _, message := range m.bridge.Unanswered() {
+			waiting[message.Chat] = message.ID
+		}
+		f.socket.HangUp(func(c local.Call) bool { return c.Agent == name && c.Op != "remove" }, why)
+	}
+	look()
+	f.retire(m, func() {})
+	look()
+
+	// One try: its outbox is gone, and its bot is about to go.
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	for chat, id := range waiting {
+		channel := f.route(chat)
+		if channel == nil || chat.Channel == localChannel {
+			continue
+		}
+		sending.Go(func() {
+			if _, err := channel.Send(ctx, hermit.Reply{Chat: chat, Kind: hermit.Failure, To: id, Text: why.Error() + "."}); err != nil {
+				f.log().Warn("could not tell a chat that its agent is removed", "agent", name, "error", err)
+			}
+		})
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
@@ -52,6 +54,12 @@ func TestARestrictedCallerDoesNoMoreThanItsRole(t *testing.T) {
 		{hermit.Restricted, "remove", "worker", "", "a restricted session may not remove"},
 		{hermit.Impl, "notify", "me", "hi", "done:"},
 		{hermit.Impl, "notify", "boss", "hi", "may not notify boss"},
+		{hermit.Impl, "notify-home", "me", "hi", "done:"},
+		{hermit.Controller, "notify-home", "worker", "hi", "may not notify-home worker"},
+		{hermit.Impl, "reload", "", "", "may not reload"},
+		{hermit.Controller, "reload", "", "", "done:"},
+		{hermit.Controller, "remove", "worker", "", "may not remove"},
+		{hermit.Controller, "a-parts-own", "me", "", "may not a-parts-own"},
 		{hermit.Impl, "file", "me", own, "done:"},
 		{hermit.Impl, "file", "me", secret, "only files in its workspace"},
 		{hermit.Impl, "file", "me", link, "only files in its workspace"},
@@ -69,5 +77,77 @@ func TestARestrictedCallerDoesNoMoreThanItsRole(t *testing.T) {
 		if !strings.Contains(out.String(), c.want) {
 			t.Errorf("%+v: got %q", c, out.String())
 		}
+	}
+}
+
+func TestEveryOperationOfTheFleetHasARow(t *testing.T) {
+	if missing := new(fleet.Fleet).OpsWithNoRight(); missing != nil {
+		t.Errorf("say in rightTo who may use %q", missing)
+	}
+}
+
+func TestWhoeverWaitsOnARemovedAgentIsTold(t *testing.T) {
+	for name, remove := range map[string]func(*rig){
+		"by the socket": func(r *rig) {
+			_, err := r.client.Call(r.ctx, "remove", "ada")
+			r.NoErr(err)
+		},
+		"by hand": func(r *rig) {
+			r.NoErr(os.Remove(r.fleet.Path("ada")))
+			r.NoErr(os.Rename(r.root.Private("..", "ada"), r.root.Private("elsewhere")))
+			r.fleet.Rescan()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "ada", "bob")
+			chat := r.bot("ada").Direct(owner)
+			began := make(chan struct{})
+			r.adjust = func(f *fleet.Fleet) {
+				f.Ops = map[string]local.Op{"wait": func(ctx context.Context, _ local.Call) (string, error) {
+					close(began)
+					<-ctx.Done()
+					return "", ctx.Err()
+				}}
+			}
+			r.start()
+			chat.Say("slow " + hermittest.Script(hermittest.Step{Hang: true}))
+			r.until("the turn runs", func() bool { return r.heard("slow") })
+			chat.Say("next")
+			r.expect(chat, "Queued")
+
+			endings := make(chan string, 2)
+			queued := make(chan struct{}, 8)
+			go func() {
+				reply, err := r.client.Send(r.ctx, "ada", "hello", func(hermit.Reply) { queued <- struct{}{} })
+				endings <- fmt.Sprint(reply.Text, err)
+			}()
+			go func() {
+				_, err := r.client.Call(r.ctx, "wait", "ada")
+				endings <- fmt.Sprint(err)
+			}()
+			idle, err := r.client.Chat(r.ctx, "ada")
+			r.NoErr(err)
+			defer idle.Close()
+			other, err := r.client.Chat(r.ctx, "bob")
+			r.NoErr(err)
+			defer other.Close()
+			<-began
+			<-queued
+
+			remove(r)
+			for err == nil {
+				_, err = idle.Next()
+			}
+			for _, ending := range []string{<-endings, <-endings, err.Error()} {
+				r.True(strings.Contains(ending, "ada has been removed"))
+			}
+			r.expect(chat, "ada has been removed")
+			r.Equal(count(chat, "ada has been removed"), 1)
+			_, err = other.Say("hi")
+			for reply := (hermit.Reply{}); err == nil && reply.Kind != hermit.Answer; {
+				reply, err = other.Next()
+			}
+			r.NoErr(err)
+		})
 	}
 }

@@ -169,7 +169,7 @@ func (p *player) shell(ctx context.Context, command string) error {
 
 	cmd := exec.Command("sh", "-c", command)
 	cmd.Dir = p.Spec.Dir
-	cmd.Env = hermit.ChildEnv(nil, p.Spec.Env...)
+	cmd.Env = p.Spec.Environ(nil)
 	// A file, since a job that the command leaves behind would hold a pipe open.
 	file, err := os.CreateTemp("", "hermittest")
 	if err != nil {

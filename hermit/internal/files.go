@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -105,16 +106,38 @@ func IgnoreMissing(err error) error {
 	return err
 }
 
-// Lock waits for the lock at path, which dies with its holder.
-func Lock(path string) (unlock func(), err error) {
+// Lock waits for the lock at path, which dies with its holder. It is for locks
+// that are held briefly, and gives up on a holder that has been frozen.
+func Lock(path string) (unlock func(), err error) { return lockWithin(path, time.Minute) }
+
+func lockWithin(path string, limit time.Duration) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	l := flock.New(path)
-	if err := l.Lock(); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", path, err)
+	unlock = func() { _ = l.Close() }
+	if got, _ := l.TryLock(); got { // Lock reports the error
+		return unlock, nil
 	}
-	return func() { _ = l.Close() }, nil
+	locked := make(chan error, 1)
+	go func() { locked <- l.Lock() }()
+	// Counted in parts, since this process may be the one that is suspended.
+	const parts = 10
+	for range parts {
+		select {
+		case err := <-locked:
+			if err != nil {
+				return nil, fmt.Errorf("lock %s: %w", path, err)
+			}
+			return unlock, nil
+		case <-time.After(limit / parts):
+		}
+	}
+	go func() {
+		<-locked
+		_ = l.Close()
+	}()
+	return nil, fmt.Errorf("lock %s: another process has held it for %v, and may be suspended", path, limit)
 }
 
 // OpenRegular opens a file with open, such as os.OpenFile, and refuses any but

@@ -80,4 +80,5 @@ func TestACallerThatIsNotTheOwnerCannotSteer(t *testing.T) {
 	})
 	is.Equal(heard.Text, "hi")
 	is.True(heard.Queue)
+	is.Equal(heard.From.Agent, "(restricted)") // so it answers no question either
 }

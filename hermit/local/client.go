@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"net"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -26,8 +28,13 @@ func checkSize(bytes int) error {
 }
 
 // A Client reaches the fleet that runs in a root. Each of its methods fails
-// with ErrNoFleet if there is none.
-type Client struct{ Root hermit.Root }
+// with ErrNoFleet if there is none, and with ErrNotResponding if it is frozen.
+type Client struct {
+	Root hermit.Root
+	// Patience is how long the fleet may give no sign of life. It does not limit
+	// a turn or an operation. The default is 15 s.
+	Patience time.Duration
+}
 
 // Call runs one of the server's operations, and returns its text. Cancelling
 // ctx hangs up.
@@ -95,19 +102,36 @@ func (c Client) ChatWith(ctx context.Context, agent string, o ChatOptions) (*Con
 	return conv, nil
 }
 
+// open begins a conversation that ends if the fleet freezes.
 func (c Client) open(ctx context.Context, first frame) (*Conversation, string, error) {
+	watched, stop := c.Watch(ctx)
+	conv, text, err := c.dial(watched, first)
+	if err != nil {
+		stop()
+		return nil, "", err
+	}
+	conv.stopWatch = stop
+	return conv, text, nil
+}
+
+func (c Client) dial(ctx context.Context, first frame) (*Conversation, string, error) {
 	var conn net.Conn
 	err := withShortPath(socketPath(c.Root), func(short string) (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, "unix", short)
 		return err
 	})
-	if errors.Is(err, fs.ErrPermission) || err != nil && ctx.Err() != nil {
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return nil, "", whyEnded(ctx)
+	case errors.Is(err, fs.ErrPermission):
 		return nil, "", err
-	}
-	if err != nil {
+	case errors.Is(err, syscall.EAGAIN):
+		return nil, "", fmt.Errorf("%w: it takes no more connections", ErrNotResponding)
+	default:
 		return nil, "", fmt.Errorf("%w in %s", ErrNoFleet, c.Root)
 	}
-	conv := &Conversation{ctx: ctx, wire: &wire{Conn: conn}, in: json.NewDecoder(conn)}
+	conv := &Conversation{ctx: ctx, wire: &wire{Conn: conn}, in: json.NewDecoder(conn), stopWatch: func() {}}
 	conv.unwatch = context.AfterFunc(ctx, func() { conn.Close() })
 	_ = conv.wire.put(first) // if this fails, so does the read, with a better cause
 	answer, err := conv.read()
@@ -118,15 +142,24 @@ func (c Client) open(ctx context.Context, first frame) (*Conversation, string, e
 	return conv, answer.Text, nil
 }
 
+// whyEnded is ctx.Err, unless it was a Watch that ended ctx.
+func whyEnded(ctx context.Context) error {
+	if cause := context.Cause(ctx); errors.Is(cause, ErrNotResponding) {
+		return cause
+	}
+	return ctx.Err()
+}
+
 // A Conversation is an open chat with one agent. Say and Tap may be called
 // while Next waits.
 type Conversation struct {
-	ctx     context.Context
-	unwatch func() bool
-	wire    *wire
-	in      *json.Decoder
-	onDraft func(string)
-	draft   strings.Builder
+	ctx       context.Context
+	unwatch   func() bool
+	stopWatch func()
+	wire      *wire
+	in        *json.Decoder
+	onDraft   func(string)
+	draft     strings.Builder
 }
 
 // Say sends a message, and returns the id that replies to it will have in To.
@@ -135,12 +168,20 @@ func (c *Conversation) Say(text string) (id string, err error) {
 		return "", err
 	}
 	id = rand.Text()
-	return id, c.wire.put(frame{ID: id, Said: []byte(text)})
+	return id, c.write(frame{ID: id, Said: []byte(text)})
 }
 
 // Tap presses a button.
 func (c *Conversation) Tap(b hermit.Button) error {
-	return c.wire.put(frame{ID: rand.Text(), Button: b.Data})
+	return c.write(frame{ID: rand.Text(), Button: b.Data})
+}
+
+func (c *Conversation) write(f frame) error {
+	err := c.wire.put(f)
+	if err != nil && c.ctx.Err() != nil {
+		return whyEnded(c.ctx)
+	}
+	return err
 }
 
 // Next waits for the next reply.
@@ -173,7 +214,7 @@ func (c *Conversation) apply(next change) {
 func (c *Conversation) read() (f frame, err error) {
 	switch err = c.in.Decode(&f); {
 	case err != nil && c.ctx.Err() != nil:
-		return f, c.ctx.Err()
+		return f, whyEnded(c.ctx)
 	case err != nil:
 		return f, errStopped
 	case f.Error != "":
@@ -184,6 +225,7 @@ func (c *Conversation) read() (f frame, err error) {
 
 // Close hangs up. Messages already sent are still answered, in the home chat.
 func (c *Conversation) Close() error {
+	defer c.stopWatch()
 	if !c.unwatch() {
 		return nil
 	}

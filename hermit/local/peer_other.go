@@ -2,6 +2,4 @@
 
 package local
 
-import "errors"
-
-func peerPID(uintptr) (int, error) { return 0, errors.ErrUnsupported }
+func peerPID(uintptr) (int, error) { return 0, errNoPeers }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -22,8 +23,8 @@ type Call struct {
 	// Args are the operation's own. For a message they are its text.
 	Args []string
 	// Caller is the session that the calling process belongs to. It is nil for
-	// any other process, such as the owner's shell. A process that has ended
-	// before it could be traced counts as a restricted session of no agent.
+	// any other process, such as the owner's shell, and always on Windows. One
+	// that the system fails to name counts as a restricted session of no agent.
 	Caller *hermit.Owner
 }
 
@@ -49,6 +50,8 @@ type Server struct {
 
 	mu    sync.Mutex
 	talks []*talk
+	// calls has the first call of each open connection.
+	calls map[*wire]Call
 }
 
 var _ interface {
@@ -106,7 +109,6 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, store func(hermi
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	w := &wire{Conn: conn}
-	caller := s.trace(conn)
 	var t *talk
 	for line, err := range hermit.Lines(conn) {
 		var f frame
@@ -125,10 +127,15 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, store func(hermi
 			s.hear(t, f, store)
 			continue
 		}
-		call := Call{Op: f.Op, Agent: f.Agent, Caller: caller}
+		if f.Op == opPing {
+			_ = w.put(done("", nil))
+			return
+		}
+		call := Call{Op: f.Op, Agent: f.Agent, Caller: s.trace(conn)}
 		for _, arg := range f.Args {
 			call.Args = append(call.Args, string(arg))
 		}
+		defer s.track(w, call)()
 		if err := s.permit(call); err != nil {
 			_ = w.put(done("", err))
 			return
@@ -139,6 +146,41 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn, store func(hermi
 		}
 		t = s.open(w, call, f)
 		defer s.close(t)
+	}
+}
+
+func (s *Server) track(w *wire, c Call) (forget func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.calls == nil {
+		s.calls = map[*wire]Call{}
+	}
+	s.calls[w] = c
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.calls, w)
+	}
+}
+
+// HangUp ends each open conversation and operation that match accepts. Its
+// client fails with the text of why.
+func (s *Server) HangUp(match func(Call) bool, why error) {
+	s.mu.Lock()
+	calls := maps.Clone(s.calls)
+	s.mu.Unlock()
+	var ending sync.WaitGroup
+	defer ending.Wait()
+	for w, call := range calls {
+		if !match(call) {
+			continue
+		}
+		ending.Go(func() {
+			// The client may have stopped reading.
+			defer time.AfterFunc(time.Second, func() { w.Close() }).Stop()
+			_ = w.put(done("", why))
+			w.Close()
+		})
 	}
 }
 
@@ -171,21 +213,27 @@ func (s *Server) operate(ctx context.Context, conn net.Conn, c Call) (string, er
 }
 
 // trace finds the session, if any, that the process at the other end is part of.
-func (s *Server) trace(conn *net.UnixConn) (caller *hermit.Owner) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
+func (s *Server) trace(conn *net.UnixConn) *hermit.Owner {
+	pid, err := peerOf(conn)
+	switch {
+	case errors.Is(err, errNoPeers):
+		return nil
+	case err != nil: // as on macOS, once the caller has closed its end
+		return &hermit.Owner{}
+	case pid == 0: // outside the fleet's pid namespace, which no session can leave
 		return nil
 	}
-	_ = raw.Control(func(fd uintptr) {
-		if pid, err := peerPID(fd); err == nil {
-			if owner, ok := hermit.Trace(s.Root.Groups(), pid); ok {
-				caller = &owner
-			} else if _, err := hermit.FindProcess(pid); err != nil && pid > 0 {
-				// It has left the connection to a child, or does not wait for the
-				// answer. Either way nothing shows that it was the owner's.
-				caller = new(hermit.Owner)
-			}
-		}
-	})
-	return caller
+	return s.Root.Caller(pid)
+}
+
+// errNoPeers means that this system never names the other end of a socket.
+var errNoPeers = errors.New("the system names no peer")
+
+func peerOf(conn *net.UnixConn) (pid int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	errControl := raw.Control(func(fd uintptr) { pid, err = peerPID(fd) })
+	return pid, errors.Join(errControl, err)
 }

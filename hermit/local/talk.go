@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,7 +25,7 @@ type talk struct {
 	*wire
 	call Call
 	id   string
-	from string // the calling agent, if any
+	from string // the calling agent, or the role of a session that is no agent's
 	// unanswered holds the ids of its messages that wait for their last word.
 	unanswered map[string]bool
 
@@ -39,7 +40,8 @@ func (s *Server) open(w *wire, c Call, first frame) *talk {
 	t := &talk{wire: w, call: c, id: rand.Text(), unanswered: map[string]bool{}, drafts: first.Drafts}
 	t.steers = first.Steer && c.Op == OpChat && c.Caller == nil
 	if c.Caller != nil {
-		t.from = c.Caller.Agent
+		// Never empty, or it would hear and answer what is meant for a person.
+		t.from = cmp.Or(c.Caller.Agent, "("+cmp.Or(string(c.Caller.Role), "restricted")+")")
 	}
 	s.mu.Lock()
 	_ = w.put(done("", nil)) // under the lock, so that no reply overtakes it
