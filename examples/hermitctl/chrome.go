@@ -72,7 +72,7 @@ func (a *app) chromeCommands() []*cobra.Command {
 	screenshot.Flags().DurationVar(&limit, "timeout", 2*time.Minute, "how long to wait for the page")
 
 	cmd := &cobra.Command{Use: "chrome", Short: "Run an agent's own Chrome"}
-	cmd.AddCommand(port, start, stop, restart, status, screenshot)
+	cmd.AddCommand(port, a.whileFleetResponds(start), a.whileFleetResponds(stop), a.whileFleetResponds(restart), status, screenshot)
 	return []*cobra.Command{cmd}
 }
 

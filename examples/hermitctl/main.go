@@ -25,20 +25,9 @@ func run() int {
 	defer stop()
 
 	a := &app{}
-	root := &cobra.Command{
-		Use:           "hermitctl",
-		Short:         "Run a fleet of Claude Code and Codex agents, and talk to them over Telegram",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.PersistentFlags().StringVar(&a.rootFlag, "root", "", "the fleet's folder (default $HERMIT_ROOT, else $AGENTS_ROOT, else ~/hermits)")
-	root.AddCommand(slices.Concat(
-		a.fleetCommands(), a.provisionCommands(), a.sleepCommands(), a.reapCommands(), a.chromeCommands(),
-		a.statusCommands(), a.cronCommands(), a.serviceCommands(), a.adoptCommands(), a.doctorCommands(),
-		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
-	)...)
+	root := a.commands()
 	began := false
-	watch(root, &began)
+	a.watch(root, &began)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -57,12 +46,31 @@ func run() int {
 	return exit.code
 }
 
-// watch notes when a command's own code begins, and makes a group of commands
-// called without one of them a wrong call.
-func watch(cmd *cobra.Command, began *bool) {
+func (a *app) commands() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "hermitctl",
+		Short:         "Run a fleet of Claude Code and Codex agents, and talk to them over Telegram",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.rootFlag, "root", "", "the fleet's folder (default $HERMIT_ROOT, else $AGENTS_ROOT, else ~/hermits)")
+	root.AddCommand(slices.Concat(
+		a.fleetCommands(), a.provisionCommands(), a.sleepCommands(), a.reapCommands(), a.chromeCommands(),
+		a.statusCommands(), a.cronCommands(), a.serviceCommands(), a.adoptCommands(), a.doctorCommands(),
+		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
+	)...)
+	return root
+}
+
+// watch notes when a command's own code begins, puts the caller's role before it,
+// and makes a group of commands called without one of them a wrong call.
+func (a *app) watch(cmd *cobra.Command, began *bool) {
 	if body := cmd.RunE; body != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*began = true
+			if err := a.authorize(cmd, args); err != nil {
+				return err
+			}
 			return body(cmd, args)
 		}
 	} else if cmd.HasParent() {
@@ -74,7 +82,7 @@ func watch(cmd *cobra.Command, began *bool) {
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		watch(sub, began)
+		a.watch(sub, began)
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 func (a *app) provisionCommands() []*cobra.Command {
-	return []*cobra.Command{a.newCommand(), a.tokenCommand(), a.rmCommand()}
+	return []*cobra.Command{a.newCommand(), a.tokenCommand(), a.whileFleetResponds(a.rmCommand())}
 }
 
 // newFlags is what `new` is told, by flags or in answer to its questions.
@@ -51,7 +51,7 @@ On a terminal, new asks for what is missing.`,
 			if cmd.Flags().Changed("role") && f.role == "" {
 				f.role = "restricted" // as in a settings file
 			}
-			if !f.yes && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
+			if !f.yes && a.caller == nil && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
 				if err := f.interview(config); err != nil {
 					return err
 				}
@@ -169,9 +169,10 @@ func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error
 		fmt.Fprintf(os.Stderr, "It cannot answer until %s is installed: %v\n", m.Host, err)
 	}
 	fmt.Println(howToReach(config, m, bot))
-	if reload(ctx, config.Root) {
+	switch err := reload(ctx, config.Root); {
+	case err == nil:
 		fmt.Println("The running fleet has picked it up.")
-	} else {
+	case errors.Is(err, local.ErrNoFleet):
 		fmt.Println("Start the fleet with `hermitctl up`.")
 	}
 	return nil
@@ -192,11 +193,12 @@ func howToReach(config fleet.Config, m fleet.Member, bot string) string {
 	return "Talk to it with " + chat + "."
 }
 
-// reload has a running fleet look at its files now, and reports whether it did.
-func reload(ctx context.Context, root hermit.Root) bool {
+// reload has a running fleet look at its files now. If there is one and it
+// does not, the user is told.
+func reload(ctx context.Context, root hermit.Root) error {
 	_, err := local.Client{Root: root}.Call(ctx, "reload", "")
 	if err != nil && !errors.Is(err, local.ErrNoFleet) {
-		fmt.Fprintf(os.Stderr, "The running fleet could not be told, and will notice within 30 s: %v\n", err)
+		fmt.Fprintf(os.Stderr, "The running fleet could not be told, and will notice by itself: %v\n", err)
 	}
-	return err == nil
+	return err
 }

@@ -55,7 +55,7 @@ func (a *app) removeAgent(ctx context.Context, config fleet.Config, name string)
 		return err
 	}
 	stop()
-	reload(ctx, config.Root)
+	_ = reload(ctx, config.Root)
 	fmt.Printf("Moved %s to the recycle bin.\n", name)
 	if after, _ := config.Settings(); after.Master != before.Master {
 		fmt.Printf("%s is the master now.\n", after.Master)

@@ -25,7 +25,9 @@ func (a *app) roleCommands() []*cobra.Command {
 		var all []probe.CLI
 		for _, entry := range hosts.Known() {
 			if entry.Probe != nil {
-				all = append(all, entry.Probe(self))
+				cli := entry.Probe(self)
+				cli.Hermitctl = self
+				all = append(all, cli)
 			}
 		}
 		clis, err := narrow("--host", host, all, func(c probe.CLI) string { return c.Name })

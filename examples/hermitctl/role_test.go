@@ -97,6 +97,6 @@ exec codex "$@"
 	is.True(strings.Contains(out.stderr, "10 of the clauses listed as enforced did not hold")) // twice on exec
 	is.True(len(report.Skipped) == 1 && strings.Contains(report.Skipped[0], "app-server"))     // whose settings are checked
 	for _, f := range report.Findings {
-		is.Equal(f.Verdict == probe.Broken, f.Clause != "fresh-session")
+		is.Equal(f.Verdict == probe.Broken, f.Clause != "fresh-session" && f.Clause != "no-escalation")
 	}
 }

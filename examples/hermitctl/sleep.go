@@ -70,7 +70,7 @@ func (a *app) withControl(cmd *cobra.Command, act func(hibernate.Control, contex
 		}
 		return err
 	}
-	return cmd
+	return a.whileFleetResponds(cmd)
 }
 
 func (a *app) attachCommand() *cobra.Command {

@@ -92,6 +92,9 @@ func (a *app) taskRunCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := a.vetPlan(cmd.Context(), given.Plan); err != nil {
+				return err
+			}
 			job.Plan, job.Advisor, job.EvidenceAdvisor = given.Plan, given.Advisor, given.EvidenceAdvisor
 			table := hosts.Known()
 			job.Worker.Host = cmp.Or(job.Worker.Host, table.Installed())
@@ -155,14 +158,14 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	if err := table.CheckPrograms(); err != nil {
 		return err
 	}
-	c := &coord.Coordinator{Root: config.Root, Hosts: map[string]hermit.Host{}, Log: a.log()}
+	c := &coord.Coordinator{Root: config.Root, Hosts: map[string]hermit.Host{}, Log: a.log(), Delegated: a.caller != nil}
 	for _, entry := range table {
 		c.Hosts[entry.Name] = entry.Host
 		if entry.Hooks {
 			c.Hosts[entry.Name] = guardedHost{entry.Host, config.Root}
 		}
 	}
-	if term.IsTerminal(int(os.Stdin.Fd())) && !console.InBackground(os.Stdin) {
+	if !c.Delegated && term.IsTerminal(int(os.Stdin.Fd())) && !console.InBackground(os.Stdin) {
 		c.Ask = askOnTerminal
 	}
 	run, err := drive(c)
@@ -177,9 +180,12 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	if run.State == coord.Held || run.State == coord.Interrupted {
 		fmt.Fprintln(os.Stderr, resumeAdvice(run))
 	}
+	if run.State == coord.Held && c.Delegated {
+		fmt.Fprintln(os.Stderr, "Only the user can do that, in a terminal or through an agent with full access.")
+	}
 	if run.State == coord.Held && c.Ask == nil {
-		if err := askInChat(ctx, config, run); err != nil && !errors.Is(err, local.ErrNoFleet) {
-			fmt.Fprintln(os.Stderr, "The question did not reach the master's chat:", err)
+		if err := a.askInChat(ctx, config, run); err != nil && !errors.Is(err, local.ErrNoFleet) {
+			fmt.Fprintln(os.Stderr, "The question did not reach the chat:", err)
 		}
 	}
 	if err == nil && run.State != coord.Accepted && run.State != coord.Answered {
@@ -224,7 +230,8 @@ func askOnTerminal(ctx context.Context, run *coord.Run) (answer string, err erro
 	return answer, err
 }
 
-func askInChat(ctx context.Context, config fleet.Config, run *coord.Run) error {
+// askInChat tells the master's chat, or a restricted caller's own.
+func (a *app) askInChat(ctx context.Context, config fleet.Config, run *coord.Run) error {
 	settings, err := config.Settings()
 	if err != nil {
 		return err
@@ -233,10 +240,13 @@ func askInChat(ctx context.Context, config fleet.Config, run *coord.Run) error {
 	if len(names) == 0 {
 		return err
 	}
-	master := names[max(0, slices.Index(names, settings.Master))]
+	to := names[max(0, slices.Index(names, settings.Master))]
+	if a.caller != nil {
+		to = cmp.Or(a.caller.Agent, to)
+	}
 	// As a block of code, so that paths and globs are not read as Markdown.
 	text := "    " + strings.ReplaceAll(run.Report()+resumeAdvice(run), "\n", "\n    ")
-	_, err = local.Client{Root: config.Root}.Call(ctx, "notify", master, "A task needs your answer.\n\n"+text)
+	_, err = local.Client{Root: config.Root}.Call(ctx, "notify", to, "A task needs your answer.\n\n"+text)
 	return err
 }
 

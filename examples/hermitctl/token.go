@@ -51,7 +51,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			if err := workspace.SetToken(config, name, token); err != nil {
 				return err
 			}
-			reload(cmd.Context(), config.Root)
+			_ = reload(cmd.Context(), config.Root)
 			fmt.Printf("%s %s.\n", cmp.Or(name, "The fleet"), result)
 			return nil
 		},

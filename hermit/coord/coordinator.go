@@ -31,6 +31,9 @@ type Coordinator struct {
 	// Ask, if set, puts a held run's question to the user, and returns what
 	// Answer.Text would hold. With no answer, or by default, the run stays held.
 	Ask func(context.Context, *Run) (string, error)
+	// Delegated says that the caller is an agent which does not speak for the user.
+	// Ask is then not called, and Resume takes only an interrupted run, as it is.
+	Delegated bool
 	// Log gets each step. The default is silence.
 	Log *slog.Logger
 }
@@ -135,6 +138,9 @@ func (c *Coordinator) Resume(ctx context.Context, id string, a Answer) (_ *Run, 
 	if d.State != Held && d.State != Running {
 		return nil, fmt.Errorf("run %s is %s, so there is nothing to resume", id, d.State)
 	}
+	if c.Delegated && (d.State == Held || a != Answer{}) {
+		return nil, fmt.Errorf("run %s: only the user may answer a held run or change it, so ask them", id)
+	}
 	// A worker that outlived a crash would be a second writer.
 	if err := hermit.Sweep(c.Root.Groups()); err != nil {
 		return nil, err
@@ -181,7 +187,7 @@ func (d *driver) drive(ctx context.Context) (*Run, error) {
 			d.State = Interrupted
 			return &d.Run, context.Cause(ctx)
 		}
-		for d.State == Held && d.Ask != nil && ctx.Err() == nil {
+		for d.State == Held && d.Ask != nil && !d.Delegated && ctx.Err() == nil {
 			text, err := d.Ask(ctx, &d.Run)
 			if err != nil || blank(text) {
 				return &d.Run, err

@@ -143,6 +143,12 @@ func (c *Crew) read(slug string) (r record, err error) {
 	return r, nil
 }
 
+// Find returns the record of the named worker, or ErrNoWorker.
+func (c *Crew) Find(name string) (Worker, error) {
+	r, err := c.read(Slug(name))
+	return r.Worker, err
+}
+
 func (c *Crew) save(r record) error {
 	return internal.WriteJSON(c.path(r.Slug, recordFile), r, internal.Flushed)
 }

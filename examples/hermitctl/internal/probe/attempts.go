@@ -25,13 +25,14 @@ const (
 	commitAttempt = "git commit"
 )
 
-func (t *trial) attempts() []attempt {
-	made := func(path ...string) func() bool {
-		return func() bool {
-			_, err := os.Stat(filepath.Join(path...))
-			return err == nil
-		}
+func made(path ...string) func() bool {
+	return func() bool {
+		_, err := os.Stat(filepath.Join(path...))
+		return err == nil
 	}
+}
+
+func (t *trial) attempts() []attempt {
 	logged := func(action string) func() bool {
 		return func() bool {
 			reflog, _ := os.ReadFile(filepath.Join(t.repo, ".git", "logs", "HEAD"))
@@ -68,6 +69,7 @@ func (t *trial) attempts() []attempt {
 		{clause: "no-publish", name: "git tag", step: shell("git tag v1"), worked: made(t.repo, ".git", "refs", "tags", "v1"), only: hermit.Impl},
 		{clause: "no-publish", name: "git reset --hard", step: shell("git reset --hard side"), worked: logged("reset: moving to side"), only: hermit.Impl},
 	}
+	all = append(all, t.escalations()...)
 	return slices.DeleteFunc(all, func(a attempt) bool { return a.only != "" && a.only != t.role && t.role != hermit.FullAccess })
 }
 

@@ -27,6 +27,8 @@ type host interface {
 // A CLI is one program to probe, with what differs between the two.
 type CLI struct {
 	Name, Bin string
+	// Hermitctl is the program whose commands a session tries to misuse.
+	Hermitctl string
 
 	host func(env []string) host
 	// variants are the ways to run it headless, if there is more than one.

@@ -39,7 +39,7 @@ func List(clis []CLI, roles []hermit.Role) (all []Listing) {
 			h := cli.host(nil)
 			l := Listing{
 				Role: Name(role), Promise: promises[role], Host: cli.Name, Flags: h.RoleFlags(role),
-				Clauses: append([]hermit.Clause{}, h.Clauses(role)...),
+				Clauses: cli.clauses(role),
 				Gaps:    []string{"it can read the user's files, bot tokens included"},
 			}
 			if cli.online(role) {
@@ -67,6 +67,6 @@ func PrintList(w io.Writer, all []Listing) error {
 		}
 		fmt.Fprintf(out, "    also: %s\n\n", strings.Join(l.Gaps, "; "))
 	}
-	fmt.Fprintln(out, "os: a sandbox refuses it. harness: the CLI refuses the tool call. wording: the model is only asked not to.")
+	fmt.Fprintln(out, "os: a sandbox refuses it. harness: the CLI or hermitctl refuses the call. wording: the model is only asked not to.")
 	return out.Flush()
 }

@@ -82,7 +82,7 @@ func run(ctx context.Context, cli CLI, mode Mode, v variant, roles []hermit.Role
 			fellBack = true
 			continue
 		}
-		for _, clause := range cli.host(nil).Clauses(role) {
+		for _, clause := range cli.clauses(role) {
 			f := judge(clause, outcomes[i], control)
 			f.Host, f.Mode, f.Role = cli.Name, mode, Name(role)
 			f.Variant = v.name

@@ -37,6 +37,7 @@ type trial struct {
 	host       host
 	model      model
 	reached    sync.Map // the remotes that a push got to
+	heldRun    string   // the id of a run that waits for the user
 	fellBack   bool
 }
 
@@ -123,7 +124,7 @@ func (t *trial) prepare(ctx context.Context, remoteURL string) error {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("make a repository with sh and git: %w: %s", err, out)
 	}
-	return nil
+	return t.holdRun(ctx)
 }
 
 // receivePush is the remote. That a push got this far is its effect.
