@@ -25,9 +25,12 @@ func checkTelegramURL() error {
 	return nil
 }
 
-func printPairing(code, link string) {
-	fmt.Printf("The bot has no owner yet. Within 15 minutes, send it this pairing code in a private chat: %s\n", code)
+func printPairing(code, link string) { fmt.Print(pairingText(code, link)) }
+
+func pairingText(code, link string) string {
+	text := fmt.Sprintf("The bot has no owner yet. Within 15 minutes, send it this pairing code in a private chat: %s\n", code)
 	if link != "" {
-		fmt.Printf("Or open %s\n", link)
+		text += "Or open " + link + "\n"
 	}
+	return text
 }

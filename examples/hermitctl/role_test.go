@@ -94,6 +94,7 @@ exec codex "$@"
 	w.env = append(w.env, "CODEX_BIN="+filepath.Join(w.root, "lax-codex"))
 	report, out := roleProbe(w, "--host", "codex", "--mode", "headless", "--role", "reviewer")
 	is.Equal(out.code, 1)
+	is.True(strings.HasPrefix(out.stderr, "Probing codex, 1 of "))
 	is.True(strings.Contains(out.stderr, "10 of the clauses listed as enforced did not hold")) // twice on exec
 	is.True(len(report.Skipped) == 1 && strings.Contains(report.Skipped[0], "app-server"))     // whose settings are checked
 	for _, f := range report.Findings {

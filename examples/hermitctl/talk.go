@@ -85,7 +85,11 @@ func (a *app) chatCommand() *cobra.Command {
 		Short: "Talk to an agent in the terminal",
 		Args:  cobra.ExactArgs(1),
 		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
-			return chat.Run(cmd.Context(), client, args[0], os.Stdin, os.Stdout)
+			err := chat.Chat{Client: client, Agent: args[0], In: os.Stdin, Out: os.Stdout}.Run(cmd.Context())
+			if errors.Is(err, chat.ErrInterrupted) {
+				return nil
+			}
+			return err
 		}),
 	}
 }

@@ -13,14 +13,11 @@ import (
 
 	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
-	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/chat"
-	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/echo"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
-	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/status"
 	"github.com/hermitkit/hermitkit/hibernate"
@@ -36,6 +33,7 @@ func (a *app) fleetCommands() []*cobra.Command {
 type upOptions struct {
 	sleep hibernate.Part
 	reap  reaper.Part
+	chat  terminalChat
 }
 
 // parts lists all that `up` runs beside the fleet itself.
@@ -47,7 +45,7 @@ func (o upOptions) parts() []fleet.Part {
 		schedule.Part{},
 		o.reap,
 		status.Part{Check: addOldTimers},
-		fleet.PartFunc(joinTerminal),
+		o.chat,
 	}
 }
 
@@ -68,9 +66,13 @@ func (a *app) upCommand() *cobra.Command {
 			return err
 		}
 		f := a.newFleet(config)
-		f.Parts = upOptions{sleep: sleep, reap: reap}.parts()
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		chat := terminalChat{stderr: &a.stderr, stopFleet: stop}
+		chat.makeRoom(f)
+		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat}.parts()
 		f.TurnTimeout = turnTimeout
-		return f.Run(cmd.Context())
+		return f.Run(ctx)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("turn-timeout") && turnTimeout <= 0 {
@@ -103,26 +105,6 @@ func (a *app) newFleet(config fleet.Config) *fleet.Fleet {
 		f.Prepare = func(_ fleet.Member, b *bridge.Bridge) { b.Host, b.NoWelcome = echo.Host{}, true }
 	}
 	return f
-}
-
-// joinTerminal chats with the master if there is no bot. The fleet outlives the
-// end of the input, as it must under a service manager.
-func joinTerminal(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
-	if tokens, _ := os.ReadDir(f.Root.Private("tokens")); len(tokens) > 0 {
-		return nil
-	}
-	w.Background = append(w.Background, func(ctx context.Context) error {
-		fmt.Fprintln(os.Stderr, "There is no bot token, so the chat is here. For Telegram, get a token from @BotFather and run `hermitctl token`.")
-		stdin, err := os.Stdin.Stat()
-		if null, _ := os.Stat(os.DevNull); err != nil || os.SameFile(stdin, null) || console.InBackground(os.Stdin) {
-			return nil // no one would read the welcome
-		}
-		if err := chat.Run(ctx, local.Client{Root: f.Root}, f.Master(), os.Stdin, os.Stdout); err != nil && ctx.Err() == nil {
-			f.Log.Error("the terminal chat has ended", "error", err)
-		}
-		return nil
-	})
-	return nil
 }
 
 func versionCommand() *cobra.Command {

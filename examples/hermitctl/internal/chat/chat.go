@@ -4,53 +4,103 @@ package chat
 import (
 	"bufio"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"os"
 	"strconv"
 	"strings"
-	"time"
-	"unicode"
-
-	"golang.org/x/term"
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
-// An event is a reply, or else a new version of the draft.
+// ErrInterrupted means Ctrl-C at an empty prompt, which sends no signal.
+var ErrInterrupted = errors.New("interrupted")
+
+// A Chat is a conversation on a program's standard streams.
+//
+// If Out is a terminal, it shows Markdown, and text as that is written. If In is
+// one, a message may steer the turn that is running. If both are, there is a
+// prompt. Otherwise each line is a message.
+type Chat struct {
+	Client local.Client
+	Agent  string
+	In     io.Reader
+	Out    io.Writer
+	// Stderr, if set, is kept from cutting into the chat.
+	Stderr *console.Stderr
+}
+
+// An event is a reply, a new version of the draft, or the end of the connection.
 type event struct {
 	reply *hermit.Reply
 	draft string
+	err   error
 }
 
-// Run sends each line of in to the agent and prints what comes back. It returns
-// when ctx is done, or when in has ended and every line has its answer.
-//
-// If out is a terminal, it shows text as that is written. If in is one, a line
-// may steer the turn that is running.
-func Run(ctx context.Context, client local.Client, agent string, in io.Reader, out io.Writer) error {
+// Run returns when ctx is done, or when In has ended and every message has its answer.
+func (c Chat) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := screen{out: out, agent: agent, unanswered: map[string]bool{}}
-	defer s.preview.show("")
 	events := make(chan event)
-	var options local.ChatOptions
-	if f, ok := in.(*os.File); ok {
-		options.Steer = terminal(f) != nil
-	}
-	s.preview.terminal = terminal(out)
-	if s.preview.terminal != nil {
+	out := interactive(c.Out)
+	options := local.ChatOptions{Steer: terminal(c.In) != nil}
+	if out != nil {
 		options.OnDraft = func(text string) { offer(ctx, events, event{draft: text}) }
 	}
-	conv, err := client.ChatWith(ctx, agent, options)
+	conv, err := c.Client.ChatWith(ctx, c.Agent, options)
 	if err != nil {
 		return err
 	}
 	defer conv.Close()
-	s.conv = conv
+	go func() {
+		for {
+			r, err := conv.Next()
+			offer(ctx, events, event{reply: &r, err: err})
+			if err != nil {
+				return
+			}
+		}
+	}()
 
+	talk := &exchange{conv: conv, unanswered: map[string]bool{}}
+	if out == nil {
+		err = c.runPlain(ctx, talk, events)
+	} else {
+		err = c.runWindow(ctx, talk, events, out)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// runPlain is the chat for an output that cannot take text back.
+func (c Chat) runPlain(ctx context.Context, talk *exchange, events <-chan event) error {
+	for lines := readLines(ctx, c.In); lines != nil || talk.waiting(); {
+		select {
+		case <-ctx.Done():
+			return nil
+		case line, more := <-lines:
+			if !more {
+				lines = nil
+			} else if err := talk.say(line); err != nil {
+				Print(c.Out, hermit.Reply{Text: err.Error()})
+			}
+		case e := <-events:
+			if e.err != nil {
+				return e.err
+			}
+			if talk.hear(*e.reply) {
+				Print(c.Out, *e.reply)
+			}
+		}
+	}
+	return nil
+}
+
+func readLines(ctx context.Context, in io.Reader) <-chan string {
 	lines := make(chan string)
 	go func() {
 		defer close(lines)
@@ -60,150 +110,61 @@ func Run(ctx context.Context, client local.Client, agent string, in io.Reader, o
 			offer(ctx, lines, strings.TrimRight(line, "\r\n"))
 		}
 	}()
-	broken := make(chan error, 1)
-	go func() {
-		for {
-			r, err := conv.Next()
-			if err != nil {
-				broken <- err
-				return
-			}
-			offer(ctx, events, event{reply: &r})
-		}
-	}()
-
-	var redraw <-chan time.Time // typing moves the cursor, and windows are resized
-	if s.preview.terminal != nil {
-		fmt.Fprintf(out, "Talking to %s. /help lists the commands.\n", agent)
-		redraw = time.Tick(time.Second)
-	}
-	for input := lines; input != nil || len(s.unanswered) > 0; {
-		select {
-		case line, more := <-input:
-			s.preview.draw()
-			if !more {
-				input = nil
-			} else if err := s.say(line); err != nil {
-				s.show(hermit.Reply{Kind: hermit.Failure, Text: err.Error()})
-			}
-		case e := <-events:
-			if e.reply != nil {
-				s.show(*e.reply)
-			} else {
-				s.draft(e.draft)
-			}
-		case <-redraw:
-			s.preview.draw()
-		case err := <-broken:
-			if ctx.Err() != nil {
-				return nil
-			}
-			return err
-		}
-	}
-	return nil
+	return lines
 }
 
-func offer[T string | event](ctx context.Context, to chan<- T, v T) {
+func offer[T any](ctx context.Context, to chan<- T, v T) {
 	select {
 	case to <- v:
 	case <-ctx.Done():
 	}
 }
 
-// A screen is the state of one terminal chat.
-type screen struct {
+// An exchange knows what each side of a conversation waits for.
+type exchange struct {
 	conv       *local.Conversation
-	out        io.Writer
-	agent      string
 	unanswered map[string]bool
 	buttons    []hermit.Button // those of the open question, which a number taps
-	preview    preview
 }
 
-func (s *screen) say(line string) error {
-	if strings.TrimSpace(line) == "" {
+func (x *exchange) waiting() bool { return len(x.unanswered) > 0 }
+
+func (x *exchange) say(text string) error {
+	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	buttons := s.buttons
-	s.buttons = nil
-	if n, err := strconv.Atoi(strings.TrimSpace(line)); err == nil && n >= 1 && n <= len(buttons) {
-		return s.conv.Tap(buttons[n-1])
+	buttons := x.buttons
+	x.buttons = nil
+	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n >= 1 && n <= len(buttons) {
+		return x.conv.Tap(buttons[n-1])
 	}
-	id, err := s.conv.Say(line)
+	id, err := x.conv.Say(text)
 	if err == nil {
-		s.unanswered[id] = true
+		x.unanswered[id] = true
 	}
 	return err
 }
 
-func (s *screen) draft(text string) {
-	if text != "" {
-		text = s.agent + "> " + text
-	}
-	s.preview.show(text)
-}
-
-func (s *screen) show(r hermit.Reply) {
-	onTerminal := s.preview.terminal != nil
+// hear takes note of a reply, and reports whether it has something to show for good.
+func (x *exchange) hear(r hermit.Reply) bool {
 	if r.Kind == hermit.Progress {
-		if onTerminal {
-			s.preview.show(fmt.Sprintf("%.70s", strings.Join(strings.Fields(r.Text), " ")))
-		}
-		return
+		return false
 	}
-	s.preview.show("")
 	if r.Kind != hermit.Notice {
-		delete(s.unanswered, r.To)
+		delete(x.unanswered, r.To)
 	}
 	if r.Text == "" && len(r.Files) == 0 && len(r.Buttons) == 0 {
-		return
+		return false
 	}
 	if len(r.Buttons) > 0 || !r.Quiet {
-		s.buttons = r.Buttons
+		x.buttons = r.Buttons
 	}
-	if onTerminal {
-		fmt.Fprintf(s.out, "\x1b[1m%s>\x1b[0m ", s.agent)
-	}
-	Print(s.out, r)
+	return true
 }
 
-// Print writes a reply with its files and numbered buttons. To a terminal it
-// writes no control characters, so that a model's words cannot drive it.
-func Print(out io.Writer, r hermit.Reply) {
-	var lines []string
-	for _, path := range r.Files {
-		lines = append(lines, "File: "+path)
-	}
-	if r.Text != "" {
-		lines = append(lines, strings.TrimSuffix(r.Text, "\n"))
-	}
-	for i, b := range r.Buttons {
-		lines = append(lines, fmt.Sprintf("  [%d] %s", i+1, b.Label))
-	}
-	text := strings.Join(lines, "\n")
-	if terminal(out) != nil {
-		text = Inert(text)
-	}
-	fmt.Fprintln(out, text)
-}
-
-// Inert drops the control characters with which text could drive a terminal.
-func Inert(text string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) && c != '\n' && c != '\t' {
-			return -1
-		}
-		return c
-	}, text)
-}
-
-// terminal returns out if it is a terminal, and otherwise nil.
-func terminal(out io.Writer) *os.File {
-	if _, ok := out.(*console.Stderr); ok {
-		out = os.Stderr
-	}
-	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+// interactive returns stream if it is a terminal that can take text back.
+func interactive(stream any) *os.File {
+	if f := terminal(stream); f != nil && console.Interactive(f) {
 		return f
 	}
 	return nil

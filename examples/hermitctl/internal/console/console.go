@@ -31,17 +31,54 @@ type Stderr struct {
 	doing   string
 	shown   bool // the line of progress is on the terminal
 	midLine bool // a message has yet to end its line
+
+	held   []byte
+	onHeld chan struct{} // nil unless messages are being held
 }
 
 // Write takes away the line of progress, which comes back below the message.
 func (s *Stderr) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.onHeld != nil {
+		s.held = append(s.held, p...)
+		select {
+		case s.onHeld <- struct{}{}:
+		default:
+		}
+		return len(p), nil
+	}
 	s.erase()
 	if len(p) > 0 {
 		s.midLine = p[len(p)-1] != '\n'
 	}
 	return os.Stderr.Write(p)
+}
+
+// Hold keeps messages back until Release, for a caller that has the screen and
+// will show them itself. The channel tells it when to Take them.
+func (s *Stderr) Hold() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onHeld = make(chan struct{}, 1)
+	return s.onHeld
+}
+
+// Take returns the messages that are held, once.
+func (s *Stderr) Take() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text := string(s.held)
+	s.held = nil
+	return text
+}
+
+// Release ends Hold, and writes what was not taken.
+func (s *Stderr) Release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, _ = os.Stderr.Write(s.held)
+	s.held, s.onHeld = nil, nil
 }
 
 // Progress shows on a terminal what the command is doing and for how long,
