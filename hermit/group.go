@@ -37,9 +37,9 @@ type Owner struct {
 }
 
 // A Group is a set of commands, with all that they start, that can be ended
-// whole. It follows a process that ignores signals, calls setsid or forks
-// twice; docs/processes.md says what can escape. The zero value is ready, and
-// the methods may be called concurrently.
+// whole. It follows a process that ignores signals, calls setsid, forks twice
+// or clears its environment; docs/processes.md says what can escape. The zero
+// value is ready, and the methods may be called concurrently.
 type Group struct {
 	// Records is a folder in which to keep a record, so that [Sweep] can end
 	// the group if this process dies, and [Trace] can name it. The default is
@@ -57,6 +57,10 @@ type Group struct {
 	// process is in, and Sweep. A later process can end it with the Kill of a
 	// Detached group that has the same Records and Owner.
 	Detached bool
+	// Tethered has the system send Signal to each command if this process dies,
+	// so that it does no more work before a Sweep. Only Linux can; on Windows
+	// every group ends with this process. A Detached group is never tethered.
+	Tethered bool
 
 	mu     sync.Mutex
 	record *record // nil until the first Start, and after Kill
@@ -64,10 +68,10 @@ type Group struct {
 	job    job
 }
 
-// Group returns a group for the processes of the session, on record if the
-// session has an Agent.
+// Group returns a group for the processes of the session, which is Tethered,
+// and on record if the session has an Agent.
 func (s Spec) Group() *Group {
-	g := &Group{Owner: Owner{Role: s.Role, Aside: s.Aside}}
+	g := &Group{Owner: Owner{Role: s.Role, Aside: s.Aside}, Tethered: true}
 	if s.Agent != nil {
 		g.Records, g.Owner.Agent = s.Agent.Root.Groups(), s.Agent.Name
 	}
@@ -98,21 +102,64 @@ func (g *Group) Start(cmd *exec.Cmd) error {
 	// The record comes first, so that no crash can leave a process without one.
 	err := g.record.save(g.Records)
 	if err == nil {
-		err = g.job.start(cmd, g.Detached)
+		err = g.launch(cmd)
 	}
-	if err != nil {
-		if first {
-			_, _ = g.job.end()
-			_ = g.close()
+	if err != nil && first {
+		_, _ = g.job.end()
+		_ = g.close()
+	}
+	return err
+}
+
+// launch starts cmd, and leaves a goroutine to watch it.
+func (g *Group) launch(cmd *exec.Cmd) error {
+	r := g.record
+	if !g.Tethered || g.Detached {
+		p, err := g.spawn(cmd)
+		if err == nil {
+			go g.watch(r, p)
 		}
 		return err
 	}
-	if p, ok := readProc(cmd.Process.Pid); ok {
-		g.record.add(leader{PID: p.pid, Start: p.start})
-		_ = g.record.save(g.Records) // without it, a sweep still has the marker
-		go g.watch(g.record, p)
+	tether(cmd, g.Signal)
+	started := make(chan error)
+	go func() {
+		// The signal comes when the starting thread ends, so that has to outlast cmd.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		p, err := g.spawn(cmd)
+		started <- err
+		if err == nil {
+			g.watch(r, p)
+		}
+	}()
+	return <-started
+}
+
+// spawn starts cmd, stamps it and records it as a leader.
+func (g *Group) spawn(cmd *exec.Cmd) (proc, error) {
+	ours := readStamps(os.Getpid())
+	its := ours.inside(g.record)
+	if err := g.job.start(cmd, g.Detached); err != nil {
+		return proc{}, err
 	}
-	return nil
+	// Go cannot set a limit between fork and exec, so cmd is stamped as it
+	// starts to run, and then whatever it was quick enough to fork.
+	pid := cmd.Process.Pid
+	writeStamps(pid, ours, its)
+	p, ok := readProc(pid)
+	if !ok {
+		return proc{pid: pid}, nil
+	}
+	g.record.add(leader{PID: p.pid, Start: p.start})
+	if its != ours {
+		r := g.record.clone()
+		catchUp := func() { r.restamp(ours, its, func() (map[int]proc, error) { return listProcsFrom(pid) }) }
+		catchUp()
+		time.AfterFunc(lookEvery, catchUp) // a fork that is under way shows in no listing
+	}
+	_ = g.record.save(g.Records) // without it, a sweep still has the marker
+	return p, nil
 }
 
 // Run starts cmd and waits for it. If ctx ends first, Run kills the whole group
@@ -152,8 +199,8 @@ func (g *Group) Kill() error {
 	if g.record != nil {
 		ended, err := g.job.end()
 		if !ended {
-			g.record.vouch()
-			err = newHunt(*g.record).end(g.Signal, g.Grace)
+			g.record.markLeadersAlive()
+			err = newTarget(*g.record).end(g.Signal, g.Grace)
 		}
 		if err != nil {
 			return err
@@ -165,12 +212,7 @@ func (g *Group) Kill() error {
 	if !g.Detached || g.Records == "" {
 		return nil
 	}
-	return eachRecord(g.Records, func(r record) error {
-		if !r.Detached || r.Owner != g.Owner {
-			return nil
-		}
-		return r.end(g.Records, g.Signal, g.Grace)
-	})
+	return endRecords(g.Records, g.Signal, g.Grace, func(r record) bool { return r.Detached && r.Owner == g.Owner })
 }
 
 func (g *Group) open() (err error) {

@@ -27,7 +27,24 @@ func (g *Group) Adopt(p Process) error {
 		Leaders: []leader{{PID: p.PID, Start: p.Start}},
 	}
 	r.note(env)
+	inherited := readStamps(p.PID)
+	r.restamp(inherited, inherited.inside(&r), listProcs)
+	unstampServer(p.PID)
 	return r.save(g.Records)
+}
+
+// unstampServer takes the stamps off the multiplexer above pid, if we started
+// it. While it has one, that group cannot tell its own daemons from the panes'.
+func unstampServer(pid int) {
+	line := lineage(pid)
+	i := slices.IndexFunc(line, multiplexes)
+	if i < 1 || detachment(environ(line[i])) == "" {
+		return
+	}
+	for _, p := range line[1 : i+1] { // zellij has a process of ours in between
+		inherited := readStamps(p.pid)
+		writeStamps(p.pid, inherited, inherited.cleared())
+	}
 }
 
 // Under reports whether p is the process with that pid, or descends from it.

@@ -133,12 +133,16 @@ func TestGroupOwnerProcess(t *testing.T) {
 		is.NoErr(hermit.Sweep("groups"))
 	}
 	g := hermit.Group{Records: "groups", Owner: hermit.Owner{Agent: kind}, Detached: kind == "detached"}
+	g.Tethered = kind == "tethered" || kind == "detached"
 	cmd := exec.Command("bash", "-c", os.Getenv("GROUP_TEST_SCRIPT"), os.Args[0])
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	is.NoErr(g.Start(cmd))
 	is.NoErr(os.WriteFile(kind+".pid", []byte(strconv.Itoa(os.Getpid())), 0o600))
 	time.Sleep(time.Hour)
 }
+
+// stamped is shell that waits until its group's Start has stamped it.
+const stamped = `until [ "$(grep -cE ' [0-9]{19} ' /proc/$$/limits)" -gt "$(grep -cE ' [0-9]{19} ' /proc/$PPID/limits)" ]; do sleep 0.01; done; `
 
 const stay = `touch ready; exec sleep 600`
 
@@ -154,6 +158,8 @@ var escapeAttempts = map[string]string{
 	"starts a child as it dies":   `trap 'setsid sleep 600 & exit' TERM; touch ready; sleep 600 & wait`,
 	"stopped":                     `sleep 600 & kill -STOP $!; ` + stay,
 	"odd name":                    `cp "$(command -v sleep)" ') Z 1 (x'; setsid './) Z 1 (x' 600 & ` + stay,
+	"daemon with no environment":  stamped + `setsid -f env -i bash -c '` + stay + `'`,
+	"daemon of a group inside":    asOwner("inner", stamped+`setsid -f env -i bash -c '`+stay+`'`),
 	"a group inside":              asOwner("inner", `(setsid sleep 600 &); `+stay),
 }
 
@@ -227,23 +233,20 @@ func TestKillRandomTrees(t *testing.T) {
 	for seed := range uint64(6) {
 		is, y, r := is.New(t), newYard(t), rand.New(rand.NewPCG(seed, 1))
 		nodes := 0
-		var grow func(depth int, bare bool) string
-		grow = func(depth int, bare bool) string {
+		var grow func(depth int) string
+		grow = func(depth int) string {
 			nodes++
 			name, script := "n"+strconv.Itoa(nodes), []string{"", "trap '' TERM\n"}[r.IntN(2)]
 			for range min(depth, 1+r.IntN(3)) {
-				ways := []string{"%s &", "setsid %s &", "(%s &)", "env -i %s &", "env -i setsid %s &", "(setsid %s &)"}
-				if bare {
-					ways = ways[:5] // with no marker, session or parent, it is an escape
-				}
+				ways := []string{"%s &", "setsid %s &", "(%s &)", "env -i %s &", "env -i setsid %s &", "(setsid %s &)", "(env -i setsid %s &)"}
 				way := ways[r.IntN(len(ways))]
-				script += fmt.Sprintf(way+"\n", "bash "+grow(depth-1, bare || strings.Contains(way, "env")))
+				script += fmt.Sprintf(way+"\n", "bash "+grow(depth-1))
 			}
 			is.NoErr(os.WriteFile(filepath.Join(y.dir, name), []byte(script+": >"+name+".up; exec sleep 600\n"), 0o600))
 			return name
 		}
 		g := &hermit.Group{Grace: shortGrace}
-		y.start(g, "touch ready; exec bash "+grow(3, false))
+		y.start(g, stamped+"touch ready; exec bash "+grow(3))
 		for i := range nodes {
 			y.await(fmt.Sprintf("n%d.up", i+1))
 		}

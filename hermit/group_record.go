@@ -71,6 +71,13 @@ func (r *record) note(env []string) {
 	}
 }
 
+func (r *record) clone() *record {
+	c := *r
+	c.Leaders = slices.Clone(r.Leaders)
+	c.Places = slices.Clone(r.Places)
+	return &c
+}
+
 func (r *record) foreign(place string) bool { return place != "" && !slices.Contains(r.Places, place) }
 
 func (r *record) add(l leader) {
@@ -80,8 +87,9 @@ func (r *record) add(l leader) {
 	r.Leaders = append(r.Leaders, l)
 }
 
-// vouch is for the owner, which would have heard of any but a very recent end.
-func (r *record) vouch() {
+// markLeadersAlive dates each leader not yet seen to exit. Only the process that
+// started them may call it, since no other would have heard of an exit.
+func (r *record) markLeadersAlive() {
 	for i, l := range r.Leaders {
 		if l.Until == 0 {
 			r.Leaders[i].Until = clock()
@@ -112,24 +120,6 @@ func (r *record) remove(records string, unlock func()) error {
 	return err
 }
 
-// end kills a group that another process started, unless that still owns it.
-func (r *record) end(records string, signal os.Signal, grace time.Duration) error {
-	unlock, err := tryLock(r.path(records, lockExt))
-	if errors.Is(err, ErrLocked) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if r.Boot == bootID() {
-		if err := newHunt(*r).end(signal, grace); err != nil {
-			unlock()
-			return err
-		}
-	}
-	return r.remove(records, unlock)
-}
-
 func readRecords(records string) ([]record, error) {
 	entries, err := os.ReadDir(records)
 	var all []record
@@ -146,17 +136,42 @@ func readRecords(records string) ([]record, error) {
 	return all, internal.IgnoreMissing(err)
 }
 
-// eachRecord works on all records at once, so that their grace periods overlap.
-func eachRecord(records string, do func(record) error) error {
+// endRecords kills the chosen groups that other processes started, less those
+// that their owners still hold, and deletes the records of those that end.
+func endRecords(records string, signal os.Signal, grace time.Duration, chosen func(record) bool) error {
 	all, err := readRecords(records)
 	if err != nil {
 		return err
 	}
-	var work multierror.Group
+	var failed *multierror.Error
+	var targets []*target
+	var unlocks []func()
 	for _, r := range all {
-		work.Go(func() error { return do(r) })
+		if !chosen(r) {
+			continue
+		}
+		unlock, err := tryLock(r.path(records, lockExt))
+		switch {
+		case errors.Is(err, ErrLocked):
+		case err != nil:
+			failed = multierror.Append(failed, err)
+		case r.Boot != bootID():
+			failed = multierror.Append(failed, r.remove(records, unlock))
+		default:
+			targets = append(targets, newTarget(r))
+			unlocks = append(unlocks, unlock)
+		}
 	}
-	return work.Wait().ErrorOrNil()
+	endAll(targets, signal, grace)
+	for i, t := range targets {
+		if t.err == nil {
+			t.err = t.remove(records, unlocks[i])
+		} else {
+			unlocks[i]()
+		}
+		failed = multierror.Append(failed, t.err)
+	}
+	return failed.ErrorOrNil()
 }
 
 // Groups returns the folder for the records of the fleet's process groups.
@@ -174,12 +189,7 @@ func Sweep(records string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), killLimit)
 	defer cancel()
 	_, _ = turn.TryLockContext(ctx, 10*time.Millisecond)
-	return eachRecord(records, func(r record) error {
-		if r.Detached && r.Boot == bootID() {
-			return nil
-		}
-		return r.end(records, nil, 0)
-	})
+	return endRecords(records, nil, 0, func(r record) bool { return !r.Detached || r.Boot != bootID() })
 }
 
 // Trace returns the Owner of the innermost group in the folder records that

@@ -50,11 +50,11 @@ func (p Process) Kill(signal os.Signal, grace time.Duration) error {
 	}
 	r := record{Since: p.Start, Leaders: []leader{{PID: p.PID, Start: p.Start}}}
 	r.note(environ(root))
-	h := newHunt(r)
+	t := newTarget(r)
 	if root.session != root.pid {
-		h.shared = root.session
+		t.shared = root.session
 	}
-	return h.end(signal, grace)
+	return t.end(signal, grace)
 }
 
 // started returns p's start by the wall clock.

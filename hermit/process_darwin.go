@@ -2,6 +2,8 @@ package hermit
 
 import (
 	"encoding/binary"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -85,6 +87,9 @@ func multiplexes(p proc) bool {
 	}
 	return p.name == "tmux" && p.parent == 1 && p.session == p.pid // it keeps its client's name here
 }
+
+// tether does nothing: macOS tells no process of its parent's death unasked.
+func tether(*exec.Cmd, os.Signal) {}
 
 // awaitExit returns when our child has ended, and leaves it for its Wait.
 func awaitExit(pid int) {

@@ -3,10 +3,12 @@ package hermit
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -128,6 +130,19 @@ func multiplexes(p proc) bool {
 		return slices.Contains(strings.Split(string(args), "\x00"), "--server")
 	}
 	return p.name == "tmux: server"
+}
+
+// tether has signal, by default SIGTERM, sent to cmd when the thread that starts it ends.
+func tether(cmd *exec.Cmd, signal os.Signal) {
+	var attr syscall.SysProcAttr
+	if cmd.SysProcAttr != nil {
+		attr = *cmd.SysProcAttr
+	}
+	attr.Pdeathsig = syscall.SIGTERM
+	if s, ok := signal.(syscall.Signal); ok && s != 0 {
+		attr.Pdeathsig = s
+	}
+	cmd.SysProcAttr = &attr
 }
 
 // awaitExit returns when our child has ended, and leaves it for its Wait.

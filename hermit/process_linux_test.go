@@ -24,6 +24,24 @@ func FuzzParseStat(f *testing.F) {
 	})
 }
 
+func TestListProcsFromHasEveryLaterProcess(t *testing.T) {
+	is := is.New(t)
+	var pids []int
+	for range 3 {
+		cmd := exec.Command("sleep", "600")
+		is.NoErr(cmd.Start())
+		defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+		pids = append(pids, cmd.Process.Pid)
+	}
+	for _, from := range []int{pids[0], 1 << 22} { // the second is from before the pids wrapped around
+		table, err := listProcsFrom(from)
+		is.NoErr(err)
+		for _, pid := range pids {
+			is.Equal(table[pid].pid, pid)
+		}
+	}
+}
+
 func TestEnvironOfAnySize(t *testing.T) {
 	is := is.New(t)
 	cmd := exec.Command("sleep", "600")

@@ -74,6 +74,9 @@ func environ(proc) []string { return nil }
 func multiplexes(proc) bool { return false }
 func awaitExit(int)         {} // only sessions need the time of a leader's end
 
+// tether does nothing, since a job object ends with its owner anyway.
+func tether(*exec.Cmd, os.Signal) {}
+
 // send ends p on any signal that asks for its end: Windows has no polite one.
 func send(p proc, signals ...os.Signal) error {
 	if s, ok := signals[0].(syscall.Signal); ok && s <= 0 {
