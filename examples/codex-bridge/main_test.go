@@ -46,7 +46,7 @@ func TestKilledMidTurn(t *testing.T) {
 		return cmd
 	}
 
-	model.Script(hermittest.Step{Text: "noted"}, hermittest.Step{Shell: "sleep 600 & echo $! >job; wait"}, hermittest.Step{Hang: true})
+	model.Script(hermittest.Step{Text: "noted"}, hermittest.Step{Shell: "(setsid sleep 600 & echo $! >job); sleep 600"}, hermittest.Step{Hang: true})
 	chat.Say("the word is heron") // while it is down
 	chat.Say("work for long")
 	first := start()

@@ -20,7 +20,7 @@ var script = hermittest.Script
 // stubborn is a tool call that never ends, and leaves a job that ignores
 // SIGTERM in a session of its own. Each writes its pid.
 func stubborn(name string) step {
-	return step{Shell: `setsid sh -c 'trap "" TERM; echo $$ >` + name + `-job.pid; exec sleep 600' >/dev/null 2>&1 </dev/null &
+	return step{Shell: `(setsid sh -c 'trap "" TERM; echo $$ >` + name + `-job.pid; exec sleep 600' >/dev/null 2>&1 </dev/null &)
 echo $$ >` + name + `.pid; sleep 600`}
 }
 
