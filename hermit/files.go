@@ -17,6 +17,12 @@ func WriteFile(path string, data []byte) error {
 	return internal.WriteFile(path, data, internal.Flushed)
 }
 
+// WriteFileMode is [WriteFile] for a file that is never seen without that mode,
+// whatever the umask.
+func WriteFileMode(path string, data []byte, mode os.FileMode) error {
+	return internal.WriteFileMode(path, data, internal.Flushed, mode)
+}
+
 // RewriteFile is [WriteFile] for a file that belongs to the user. It keeps the
 // file's mode, even if the program is killed, and a link to the file stays a link.
 func RewriteFile(path string, data []byte) error {

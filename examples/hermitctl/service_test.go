@@ -73,6 +73,49 @@ func TestServiceIsInstalledAndRemovedIdempotently(t *testing.T) {
 	}
 }
 
+func TestServicePassesOnOrNamesWhatTheShellHas(t *testing.T) {
+	t.Parallel()
+	for manager, mend := range map[string]string{
+		"systemd": "import-environment SSH_AUTH_SOCK DISPLAY &&",
+		"launchd": `  launchctl setenv DISPLAY "$DISPLAY" && launchctl kickstart`,
+	} {
+		is, w := is.New(t), newWorld(t)
+		w.useManagers()
+		w.env = append(w.env, "CLAUDE_CONFIG_DIR=/my//claude/", "NODE_EXTRA_CA_CERTS=ca.pem", "CLAUDE_CODE_USE_BEDROCK=1", "AWS_REGION=eu-west-1",
+			"AWS_SECRET_ACCESS_KEY=madeup", "SSH_AUTH_SOCK=/made/up/com.apple.launchd.x/Listeners", "DISPLAY=:77")
+		out, unit := w.ok("service", "install", "--manager", manager), w.ok("service", "print", "--manager", manager)
+		w.hasText(unit, "/my//claude/", filepath.Join(w.home, "ca.pem"), "CLAUDE_CODE_USE_BEDROCK", "eu-west-1")
+		w.hasText(out, "does not get AWS_SECRET_ACCESS_KEY", mend)
+		is.True(!strings.Contains(unit+out, "madeup") && !strings.Contains(unit, "SSH_AUTH_SOCK") && !strings.Contains(unit, "DISPLAY"))
+	}
+}
+
+func TestAnInstallThatWasKilledIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useManagers()
+	install := []string{"service", "install", "--manager", "systemd"}
+	unit := filepath.Join(w.home, ".config/systemd/user/hermitkit.service")
+	mode := func() os.FileMode {
+		info, err := os.Stat(unit)
+		is.NoErr(err)
+		return info.Mode()
+	}
+	w.ok(install...)
+	w.env = append(w.env, "CODEX_HOME=/changed")
+	w.atHome("managers/bin/systemctl", "#!/bin/sh\nkill -KILL $PPID\n")
+	is.True(w.run(install...).code != 0)
+	is.Equal(mode(), os.FileMode(0o644))
+
+	w.useManagers()
+	w.hasText(w.ok(install...), "Installed and started")
+	w.hasText(w.fromHome("managers/hermitkit.service.loaded"), "/changed")
+
+	is.NoErr(os.Chmod(unit, 0o600))
+	w.hasText(w.ok(install...), "installed already")
+	is.Equal(mode(), os.FileMode(0o644))
+}
+
 func TestServiceRefusesARootThatIsNotAdopted(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -116,10 +159,12 @@ func TestServiceFilesKeepAwkwardPaths(t *testing.T) {
 			ProgramArguments     []string
 			EnvironmentVariables map[string]string
 			AbandonProcessGroup  bool
+			ProcessType          string
 		}
 		is.NoErr(json.Unmarshal(out, &plist))
 		is.Equal(plist.ProgramArguments, []string{program, "up", "--root", w.root})
 		is.True(plist.EnvironmentVariables["CODEX_HOME"] == w.root && plist.AbandonProcessGroup)
+		is.Equal(plist.ProcessType, "Interactive")
 		_, err = os.Stat(program)
 		is.NoErr(err)
 	}

@@ -17,6 +17,9 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
+// unitMode lets others read a unit, or systemd warns of it.
+const unitMode = 0o644
+
 // A Service is `hermitctl up` for one root.
 type Service struct {
 	Root hermit.Root
@@ -26,30 +29,6 @@ type Service struct {
 	Env map[string]string
 	// Launchd makes it a LaunchAgent. The default is systemd.
 	Launchd bool
-}
-
-// Environment returns what a service needs of this process's environment. It is
-// a list of names, so that no token or key can get into a unit.
-func Environment() (map[string]string, error) {
-	env := map[string]string{}
-	for _, name := range []string{
-		"PATH", "LANG", "TZ", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "TMUX_TMPDIR",
-		"CLAUDE_BIN", "CODEX_BIN", "CHROME_BIN", "TELEGRAM_API_URL", "REAP_AGE_DAYS", "IDLE_THRESHOLD_SEC", "HIBERNATOR_SELF", "KEEP_GOING_MAX",
-	} {
-		value, err := os.Getenv(name), error(nil)
-		switch {
-		case value == "":
-			continue
-		case name == "TELEGRAM_API_URL" && strings.Contains(value, "@"):
-			err = errors.New("it holds a password, which does not belong in a unit: unset it, and give it to the service yourself")
-		case strings.HasSuffix(name, "DIR"), strings.HasSuffix(name, "_HOME"), strings.HasSuffix(name, "_BIN") && strings.Contains(value, "/"):
-			value, err = filepath.Abs(value) // the service starts in another folder
-		}
-		if env[name] = value; err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return env, nil
 }
 
 // Name is the unit's name or the label. Each root has its own.
@@ -93,18 +72,25 @@ func (s Service) Install(ctx context.Context, restart bool) (changed bool, err e
 		return false, err
 	}
 	old, errOld := os.ReadFile(path)
-	if changed = restart || !bytes.Equal(old, text); changed {
-		if err := hermit.WriteFile(path, text); err != nil {
+	// This file says that the unit was written, and the service not yet restarted.
+	pending := s.Root.Private("service.pending")
+	_, errPending := os.Stat(pending)
+	changed = restart || errPending == nil || !bytes.Equal(old, text)
+	if changed {
+		if err := hermit.WriteFile(pending, nil); err != nil {
 			return false, err
 		}
-		if err := os.Chmod(path, 0o644); err != nil { // systemd warns of a unit that others cannot read
-			return false, err
-		}
+		err = hermit.WriteFileMode(path, text, unitMode)
+	} else {
+		err = os.Chmod(path, unitMode)
+	}
+	if err != nil {
+		return false, err
 	}
 	if err = s.start(ctx, path, changed); err == nil {
-		return changed, nil
+		return changed, os.RemoveAll(pending)
 	}
-	// The file is put back, so that the next try sees the change again.
+	// The file is put back, so that the next login starts what worked before.
 	if errOld == nil {
 		err = errors.Join(err, hermit.RewriteFile(path, old))
 	} else {
@@ -178,16 +164,5 @@ func (s Service) Advice(ctx context.Context) (lines []string) {
 	} else if out, _ := run(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger"); strings.TrimSpace(out) != "Linger=yes" {
 		lines = append(lines, "It stops when you log out, and does not start at boot, until you turn on lingering: loginctl enable-linger")
 	}
-	var left []string
-	for _, name := range []string{
-		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "OPENAI_API_KEY", "HTTPS_PROXY", "https_proxy",
-	} {
-		if os.Getenv(name) != "" {
-			left = append(left, name)
-		}
-	}
-	if left != nil {
-		lines = append(lines, "The service does not get "+strings.Join(left, ", ")+", since a unit is no place for secrets. Sign in with the CLI, or put them in its own settings.")
-	}
-	return lines
+	return append(lines, s.leftOut()...)
 }

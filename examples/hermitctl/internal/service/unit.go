@@ -75,9 +75,11 @@ func (s Service) plist() ([]byte, error) {
 		RunAtLoad, AbandonProcessGroup     bool
 		KeepAlive                          keepAlive
 		ExitTimeOut                        int
+		ProcessType                        string
 	}{
 		Label: s.Name(), ProgramArguments: []string{s.Program, "up", "--root", string(s.Root)}, EnvironmentVariables: s.Env,
 		StandardOutPath: s.log(), StandardErrorPath: s.log(), RunAtLoad: true, AbandonProcessGroup: true, ExitTimeOut: stopSeconds,
+		ProcessType: "Interactive", // or launchd throttles the CPU and disk of every agent
 	}, plist.XMLFormat, "  ")
 	return append(data, '\n'), err
 }
