@@ -104,5 +104,5 @@ func (a Agent) remove(name string) error {
 		return internal.IgnoreMissing(err)
 	}
 	defer dir.Close()
-	return internal.IgnoreMissing(dir.Remove(name))
+	return internal.IgnoreMissing(internal.WhenFree(func() error { return dir.Remove(name) }))
 }

@@ -112,7 +112,7 @@ func (r *record) remove(records string, unlock func()) error {
 	if records == "" {
 		return nil
 	}
-	err := internal.IgnoreMissing(os.Remove(r.path(records, recordExt)))
+	err := internal.IgnoreMissing(internal.WhenFree(func() error { return os.Remove(r.path(records, recordExt)) }))
 	if unlock != nil {
 		unlock()
 		_ = os.Remove(r.path(records, lockExt))

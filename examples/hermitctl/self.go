@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -60,7 +61,28 @@ func copyProgram(to, from string) error {
 	if err := errors.Join(err, out.Sync(), out.Close(), os.Chtimes(temp, info.ModTime(), info.ModTime())); err != nil {
 		return err
 	}
+	if runtime.GOOS == "windows" {
+		return replaceRunning(temp, to)
+	}
 	return os.Rename(temp, to)
+}
+
+// replaceRunning is os.Rename for Windows, where a program that runs can be
+// moved but not replaced or removed.
+func replaceRunning(from, to string) error {
+	aside := to + ".old-" + rand.Text()
+	_ = os.Rename(to, aside) // there may be none yet
+	if err := os.Rename(from, to); err != nil {
+		_ = os.Rename(aside, to)
+		return err
+	}
+	entries, _ := os.ReadDir(filepath.Dir(to))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), filepath.Base(to)+".old-") {
+			_ = os.Remove(filepath.Join(filepath.Dir(to), e.Name())) // one that runs goes next time
+		}
+	}
+	return nil
 }
 
 // agentEnv puts the copy of this program on the PATH of agents.

@@ -60,7 +60,7 @@ func Replace(dir *os.Root, name string, data []byte, d Durability, mode os.FileM
 			err = f.Sync()
 		}
 		if err = errors.Join(err, f.Close()); err == nil {
-			err = dir.Rename(temp, name)
+			err = WhenFree(func() error { return dir.Rename(temp, name) })
 		}
 	}
 	if err != nil {
