@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit/internal"
@@ -33,10 +34,14 @@ func (r Root) Init() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return WriteFile(path, []byte(format+"\n"))
 	}
-	if found := strings.TrimSpace(string(data)); err == nil && found != format {
-		return fmt.Errorf("%s has format %q and this program reads format %s: upgrade it", r, found, format)
+	found := strings.TrimSpace(string(data))
+	if err != nil || found == format {
+		return err
 	}
-	return err
+	if _, err := strconv.Atoi(found); err != nil {
+		return fmt.Errorf("%s is damaged, and holds no number: remove it, and the next start writes it again", path)
+	}
+	return fmt.Errorf("%s has format %q and this program reads format %s: upgrade it", r, found, format)
 }
 
 // Lock claims the root for one fleet, or fails with ErrLocked.

@@ -40,6 +40,8 @@ func TestInitMakesAPrivateFolderAndRefusesALaterFormat(t *testing.T) {
 	is.Equal(info.Mode().Perm(), os.FileMode(0o700))
 	is.NoErr(hermit.WriteFile(root.Private("format"), []byte("2\n")))
 	is.True(strings.Contains(root.Init().Error(), "upgrade"))
+	is.NoErr(hermit.WriteFile(root.Private("format"), []byte("\x00\x00")))
+	is.True(strings.Contains(root.Init().Error(), "format is damaged"))
 }
 
 func TestTokensAreKeptApartAndPrivate(t *testing.T) {

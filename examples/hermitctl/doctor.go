@@ -14,7 +14,7 @@ func (a *app) doctorCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check what the fleet depends on, and say how to mend it",
-		Long:  "Check the settings, the CLIs and their logins, tokens, webhooks, hooks, permissions on secrets, Chrome,\nthe recycle bin and create-hermit-agent's timers. It spends no model turn. Exit 1 if a check fails.",
+		Long:  "Check the settings, the CLIs and their logins, the fleet's records, transcripts, that agents can run\nhermitctl, tokens, webhooks, hooks, permissions on secrets, Chrome, the recycle bin and\ncreate-hermit-agent's timers. It spends no model turn. Exit 1 if a check fails.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := a.config()

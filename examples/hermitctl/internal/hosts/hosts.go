@@ -27,6 +27,9 @@ type Entry struct {
 
 	// Login checks whether it is signed in, given a way to run it.
 	Login func(run func(args ...string) (string, error)) Login
+	// Override finds the setting, if any, that changes a variable for the
+	// commands that it runs in a workspace.
+	Override func(workspace, variable string) (Override, bool)
 	// Skills returns its folder of skills in a project, or with "" the user's.
 	Skills func(project string) (string, error)
 	// Probe describes it to `role probe`. self is this program.

@@ -42,7 +42,8 @@ func claudeEntry(self string) Entry {
 			hooked.Hooks = []string{"keep-going"}
 			return worker.Host{CLI: &plain, Hooked: &hooked}
 		},
-		Hooks: true,
+		Override: claudeOverride,
+		Hooks:    true,
 	}
 }
 
@@ -74,6 +75,7 @@ func codexEntry() Entry {
 		Worker: func(w WorkerSetup) worker.Host {
 			return worker.Host{CLI: &codex.Host{Bin: bin, Timeout: w.TurnTimeout}, Pursuer: w.Pursuer}
 		},
+		Override:  codexOverride,
 		OldBridge: true,
 	}
 }
