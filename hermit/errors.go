@@ -3,6 +3,8 @@ package hermit
 import (
 	"errors"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // Failures of a turn that a caller acts on. Hosts wrap them with the cause.
@@ -67,7 +69,7 @@ var (
 	// ErrBadToken means that the service does not accept the channel's token.
 	ErrBadToken = errors.New("the bot token was refused")
 	// ErrTooLarge means that a file or message is over a limit.
-	ErrTooLarge = errors.New("too large")
+	ErrTooLarge = internal.ErrTooLarge
 )
 
 // A MovedError reports that a chat now has another id.

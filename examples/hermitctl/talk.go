@@ -96,9 +96,11 @@ func (a *app) chatCommand() *cobra.Command {
 
 func (a *app) notifyCommand() *cobra.Command {
 	var files []string
+	var home bool
 	cmd := &cobra.Command{
-		Use:   "notify NAME [--file F]... [TEXT]",
-		Short: "Send text and files to an agent's home chat",
+		Use:   "notify NAME [--home] [--file F]... [TEXT]",
+		Short: "Send text and files to an agent's chat",
+		Long:  "Send text and files to an agent's home chat. When the agent itself calls this, in a turn that a person began\nin a chat, they go to that chat.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
 			text, err := textArg(args[1:])
@@ -116,7 +118,11 @@ func (a *app) notifyCommand() *cobra.Command {
 				}
 				call = append(call, path)
 			}
-			remark, err := client.Call(cmd.Context(), "notify", args[0], call...)
+			op := "notify"
+			if home {
+				op = "notify-home"
+			}
+			remark, err := client.Call(cmd.Context(), op, args[0], call...)
 			if remark != "" {
 				fmt.Fprintln(os.Stderr, remark)
 			}
@@ -124,6 +130,7 @@ func (a *app) notifyCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringArrayVar(&files, "file", nil, "a file to send; may be repeated")
+	cmd.Flags().BoolVar(&home, "home", false, "send to the home chat, even during a turn")
 	cmd.SetFlagErrorFunc(dashAdvice)
 	return cmd
 }

@@ -94,8 +94,9 @@ type Bridge struct {
 	// followed, and a deleted topic's replies go to its group.
 	Relocate func(context.Context, hermit.Chat, error) (hermit.Chat, error)
 	// Outage says how long to keep a message whose turn failed with a
-	// *hermit.LimitError or hermit.ErrSignedOut. An empty Reason tells no one,
-	// and nil fails the message. The default is [Gate.Outage].
+	// *hermit.LimitError, hermit.ErrSignedOut or hermit.ErrAccountRefused. An
+	// empty Reason tells no one, and nil fails the message. The default is
+	// [Gate.Outage].
 	Outage func(hermit.Message, error) *hermit.HoldError
 	// Gate is shared by bridges that pause and resume together. By default the
 	// bridge has its own. Account names the login that the agent uses, so that
@@ -164,7 +165,7 @@ func (b *Bridge) wire() {
 // means that the message must not be acknowledged.
 //
 // A group's message that is not addressed to the agent is ignored, unless it
-// continues one that is. Store works before Run too.
+// continues or edits one that is. Store works before Run too.
 func (b *Bridge) Store(m hermit.Message) error {
 	if m.MovedTo != "" {
 		return nil

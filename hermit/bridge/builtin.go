@@ -1,11 +1,13 @@
 package bridge
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 func cmdHelp(o *order) (string, error) {
@@ -52,7 +54,7 @@ func cmdStatus(o *order) (string, error) {
 	add(state.Session == "", "Session: none yet")
 	add(state.Session != "", "Session: "+code(state.Session))
 	add(model != "", "Model: "+code(model))
-	add(spent.Session == state.Session && spent.Context > 0, fmt.Sprintf("Context: %d tokens", spent.Context))
+	add(spent.Session == state.Session && spent.Context > 0, "Context: "+internal.Tokens(spent.Context)+" tokens")
 	add(state.Status.Tasks > 0, fmt.Sprintf("Background tasks: %d", state.Status.Tasks))
 	add(timers > 0, fmt.Sprintf("Timers: %d", timers))
 	add(state.Status.LastError != "", "Last error: "+state.Status.LastError)
@@ -67,7 +69,26 @@ func closeSession(o *order, text string, then func() error) (string, error) {
 	}
 	defer o.b.conversation.sit()()
 	lost := o.b.conversation.close()
-	return sentences(text, lost.ended()), then()
+	if o.turn != nil && o.turn.hushed.Load() {
+		lost = cmp.Or(lost, o.turn.call.jobsLost())
+	}
+	err := then()
+	return join(sentences(text, lost.ended()), stillHeld(o.b)), err
+}
+
+// stillHeld keeps a command's answer from promising a turn that will not come.
+func stillHeld(b *Bridge) string {
+	if !b.holds.any() {
+		return ""
+	}
+	return "Messages are still held. " + b.holds.reason()
+}
+
+// retryNow ends the wait of a message that is held. If it is held again, its
+// sender is told again.
+func retryNow(b *Bridge) bool {
+	b.queue.retell()
+	return b.holds.drop(retryHold)
 }
 
 func cmdStop(o *order) (string, error) {
@@ -75,17 +96,30 @@ func cmdStop(o *order) (string, error) {
 	if o.turn == nil && o.own == nil {
 		text = "No turn was running. Any background job of the agent has been stopped."
 	}
+	if !hermit.StopsDaemons {
+		text += " On this system, a daemon that has detached itself may live on."
+	}
 	return closeSession(o, text, func() error { return nil })
 }
 
 func cmdReset(o *order) (string, error) {
-	return closeSession(o, "The next message starts a new conversation. The agent's files and memory are kept.",
-		func() error { return o.b.agent().SetSession("") })
+	text := "The next message starts a new conversation. The agent's files and memory are kept."
+	if o.turn != nil || o.own != nil {
+		text = "Stopped. " + text
+	}
+	return closeSession(o, text, func() error {
+		retryNow(o.b)
+		return o.b.agent().SetSession("")
+	})
 }
 
 func cmdRestart(o *order) (string, error) {
-	return closeSession(o, "Restarted. The next message continues the same conversation.", func() error {
-		o.b.Release(retryHold)
+	text := "Restarted. The next message continues the same conversation."
+	if o.turn != nil || o.own != nil {
+		text = "Stopped and restarted. The next message continues the same conversation."
+	}
+	return closeSession(o, text, func() error {
+		retryNow(o.b)
 		return nil
 	})
 }
@@ -116,13 +150,13 @@ func cmdUsage(o *order) (string, error) {
 		spent.Conversation, spent.Context = hermit.Usage{}, 0
 	}
 	line := func(u hermit.Usage) string {
-		text := fmt.Sprintf("%d tokens in (%d cached), %d out", u.Input, u.Cached, u.Output)
+		text := fmt.Sprintf("%s tokens in (%s cached), %s out", internal.Tokens(u.Input), internal.Tokens(u.Cached), internal.Tokens(u.Output))
 		if u.Cost > 0 {
-			text += fmt.Sprintf(", $%.4f", u.Cost)
+			text += ", " + internal.Dollars(u.Cost)
 		}
 		return text
 	}
-	return fmt.Sprintf("- Today: %s\n- This conversation: %s\n- Context: %d tokens", line(spent.Today), line(spent.Conversation), spent.Context), err
+	return fmt.Sprintf("- Today: %s\n- This conversation: %s\n- Context: %s tokens", line(spent.Today), line(spent.Conversation), internal.Tokens(spent.Context)), err
 }
 
 func cmdPause(o *order) (string, error) {
@@ -138,11 +172,13 @@ func cmdResume(o *order) (string, error) {
 		return "", err
 	}
 	retried := gate.retryAll()
-	retried = b.holds.drop(retryHold) || retried // this chat's agent goes first
+	retried = retryNow(b) || retried // this chat's agent goes first
 	switch {
 	case b.holds.any():
 		return "Still held. " + b.holds.reason(), nil
-	case unpaused || retried:
+	case retried:
+		return "Trying again. You are told if it is held once more.", nil
+	case unpaused:
 		return "Work goes on.", nil
 	}
 	return "Nothing was paused.", nil

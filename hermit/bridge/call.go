@@ -39,6 +39,8 @@ type hostCall struct {
 	session hermit.Session // nil until the host is given the prompt
 	limit   *internal.Limit
 	tool    string
+	// stirred says that the model has written something or used a tool.
+	stirred bool
 	// jobs are the agent's, as they were before the turn was cut short.
 	jobs jobs
 }
@@ -70,7 +72,10 @@ func (c *hostCall) follow(e hermit.Event) {
 	switch e.Kind {
 	case hermit.EventTurnStart:
 		c.markBegun()
+	case hermit.EventDelta, hermit.EventText, hermit.EventMessage:
+		c.stirred = true
 	case hermit.EventTool:
+		c.stirred = true
 		c.tool = code(clip(internal.OneLine(e.Tool+" "+e.Text), 120))
 	case hermit.EventTasks:
 		if c.limit != nil && c.limit.Err() == nil {
@@ -92,6 +97,12 @@ func (c *hostCall) lastTool() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.tool
+}
+
+func (c *hostCall) hasStirred() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stirred
 }
 
 // jobsLost returns the jobs that cancelling the call, or closing its session, ended.

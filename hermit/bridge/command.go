@@ -19,10 +19,11 @@ import (
 const commandPatience = time.Second
 
 // The buttons that stand for a command start with its name. The rest is the key
-// of a record.
+// of a record, or the name of a model.
 const (
 	stopButton     = "interrupt:"
 	withdrawButton = "withdraw:"
+	modelButton    = "model:"
 )
 
 // A Command is something that a chat can ask of the program, not of the agent.
@@ -58,7 +59,7 @@ type order struct {
 func builtins(b *Bridge) []entry {
 	pause := "Keep messages without running them"
 	if b.Gate != nil {
-		pause = "Hold every agent's messages"
+		pause = "Pause the whole fleet: every agent keeps its messages without running them"
 	}
 	return []entry{
 		{"help", "List the commands", cmdHelp},
@@ -70,7 +71,7 @@ func builtins(b *Bridge) []entry {
 		{"reset", "Start a new conversation", cmdReset},
 		{"restart", "Reopen the agent on the same conversation", cmdRestart},
 		{"compact", "Summarise the conversation to free context; add words to say what to keep", nil}, // a turn
-		{"model", "Show the model, or set it: /model NAME or /model default", cmdModel},
+		{"model", "Choose the model, or set it with /model NAME or /model default", cmdModel},
 		{"usage", "Show tokens and cost", cmdUsage},
 		{"pause", pause, cmdPause},
 		{"resume", "Go on after a pause, a usage limit, a lost login or a failed wake", cmdResume},
@@ -116,11 +117,18 @@ func parseCommand(text string) (name, args string) {
 
 // commandOf is parseCommand for a message, which may be the tap of a button.
 func commandOf(m hermit.Message) (name, args string) {
-	if strings.HasPrefix(m.Button, stopButton) || strings.HasPrefix(m.Button, withdrawButton) {
-		name, args, _ = strings.Cut(m.Button, ":")
+	switch name, args, _ = strings.Cut(m.Button, ":"); name + ":" {
+	case stopButton, withdrawButton, modelButton:
 		return name, args
 	}
 	return parseCommand(m.Text)
+}
+
+// isBrake reports whether text is /stop or /interrupt alone, which are obeyed
+// even right behind a paste.
+func isBrake(text string) bool {
+	name, args := parseCommand(text)
+	return (name == "stop" || name == "interrupt") && args == ""
 }
 
 // commands runs them in the order that they came, and beside the running turn.
@@ -138,11 +146,23 @@ func (c *commands) nameIn(m hermit.Message) string {
 	if name == "" || m.Task != nil || m.ForwardedFrom != "" || len(m.Files) > 0 || m.Button != "" && m.From.Agent != "" {
 		return ""
 	}
-	if name == "start" || slices.ContainsFunc(commandTable(c.b), named(name)) {
+	firstLine, _, several := strings.Cut(strings.TrimSpace(m.Text), "\n")
+	_, firstArgs := parseCommand(firstLine)
+	switch {
+	case m.Button != "" || replaced(c.b, name) || name == "queue" || name == "compact": // these take any text
+		return name
+	case m.Partial:
+		return ""
+	case name == "stop" || name == "interrupt":
+		return name
+	case name == "start" || slices.ContainsFunc(builtins(c.b), named(name)):
+		if several && firstArgs != "" { // a paste that happens to begin so
+			return ""
+		}
 		return name
 	}
-	// "/tmp is full" starts with a path, and a paste can be cut anywhere.
-	if _, err := os.Lstat(m.Text[:1+len(name)]); err == nil && args != "" || c.b.queue.isPart(m) {
+	// "/tmp is full" starts with a path.
+	if _, err := os.Lstat(m.Text[:1+len(name)]); err == nil && args != "" || several {
 		return ""
 	}
 	return name
@@ -157,11 +177,14 @@ func (c *commands) defers(m hermit.Message) bool {
 // obey runs a command that is stored as started. No turn begins until it ends.
 func (c *commands) obey(r run, rec *record) {
 	b := c.b
-	name, args := commandOf(rec.Message)
+	m := rec.Message
+	m.Text = rec.ownText()
+	name, args := commandOf(m)
 	reopen := b.queue.shut()
-	o := &order{b: b, ctx: r.work.ctx, m: rec.Message, args: args, turn: b.queue.current()}
+	o := &order{b: b, ctx: r.work.ctx, m: m, args: args, turn: b.queue.current()}
 	_, o.own = b.conversation.listeners()
 	if (name == "stop" || name == "reset" || name == "restart") && !replaced(b, name) && o.turn != nil {
+		o.turn.hushed.Store(o.turn.m.Chat == m.Chat)
 		o.turn.cancel(stopped(name)) // not left to the command, which may have to wait for another
 	}
 	done := make(chan struct{})
@@ -177,12 +200,12 @@ func (c *commands) obey(r run, rec *record) {
 		}
 		text, err := o.execute(name)
 		reply := rec.reply(hermit.Answer, cmp.Or(text, "Done."))
-		reply.Buttons = o.buttons
 		if err != nil {
 			reply = rec.reply(hermit.Failure, fmt.Sprintf("/%s failed: %v", name, err))
 		} else if o.wordless {
 			reply.Text = ""
 		}
+		reply.Buttons = o.buttons
 		b.outbox.answer(rec, reply)
 		reopen()
 		b.advance()

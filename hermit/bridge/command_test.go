@@ -23,14 +23,20 @@ func TestCommandsActWhileATurnHangs(t *testing.T) {
 			r.has(r.talk("/help").Text, "/stop", "/usage")
 			r.has(r.talk("/start").Text, "This is asst", "/stop")
 			r.has(r.talk("/nonsense now").Text, "no command /nonsense", "/stop")
-			r.send(strings.ToUpper(name))
+			stop := r.send(strings.ToUpper(name))
 			r.talk("right behind it")
 			r.is.Equal(time.Since(began), time.Duration(0))
-			r.has(r.answer(cut).Text, "Stopped by "+name)
+			r.has(r.answer(stop).Text, "Stopped")
+			r.is.Equal(r.answer(cut).Text, "") // the chat is told once
 			r.is.Equal(r.state().Session == session, name != "/reset")
 			r.is.Equal(r.host.Opened(), 1)
 		}
 		r.is.Equal(r.ch.Commands(), r.Menu())
+
+		theirs := r.ch.Say("8", hang)
+		pass(time.Second)
+		r.talk("/stop")
+		r.is.Equal(r.answer(theirs).Text, "Stopped by /stop.")
 	})
 }
 
@@ -196,5 +202,24 @@ func FuzzParseCommand(f *testing.F) {
 		if name != "" && (!strings.EqualFold(text[:1+len(name)], "/"+name) || !strings.Contains(text, args) || strings.Contains(name, "/")) {
 			t.Fatalf("%q gave %q and %q", text, name, args)
 		}
+	})
+}
+
+func TestAModelIsCheckedAndOffered(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.host.Models = []string{"small", "large"}
+		r.start()
+		for _, before := range []func(){func() {}, func() { r.talk("open") }, func() { r.begin(hang) }} {
+			before()
+			open := r.host.Opened()
+			typo := r.talk("/model lrage")
+			r.is.Equal(typo.Kind, hermit.Failure)
+			r.has(typo.Text, "no model `lrage`", "the CLI's default")
+			r.has(r.tap(typo, 1).Text, "the model is `large`")
+			r.has(r.tap(r.talk("/model"), 2).Text, "the CLI's default")
+			r.is.Equal(r.host.Opened(), open)
+		}
+		r.host.OnOpen = func(hermit.Spec) error { return errors.New("no CLI") }
+		r.has(r.talk("/model other").Text, "`other`", "could not be checked")
 	})
 }

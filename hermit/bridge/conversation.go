@@ -15,7 +15,7 @@ import (
 const (
 	defaultTimeout = 30 * time.Minute
 
-	lostNotice = "The earlier conversation no longer exists, so this is a new one. The agent's files and memory are unchanged."
+	lostNotice = "The earlier conversation no longer exists or cannot be read, so this is a new one. The agent's files and memory are unchanged."
 )
 
 // A conversation is the agent's session with its host, which it opens when a
@@ -42,6 +42,19 @@ type conversation struct {
 func (c *conversation) sit() (leave func()) {
 	c.seat <- struct{}{}
 	return func() { <-c.seat }
+}
+
+// borrowIdle returns the session, with the seat, if it is open and has no turn.
+func (c *conversation) borrowIdle() (s hermit.Session, leave func()) {
+	select {
+	case c.seat <- struct{}{}:
+	default:
+		return nil, func() {}
+	}
+	if _, own := c.listeners(); own == nil {
+		s = c.current()
+	}
+	return s, func() { <-c.seat }
 }
 
 func timeLimit(b *Bridge, m hermit.Message) time.Duration {
@@ -76,6 +89,7 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 	notices = append(notices, res.Warnings...)
 	if !aside {
 		notices = append(notices, status.contextNotice(res))
+		t.failsAgain = err != nil && status.lastFailed()
 	}
 	t.paperwork.Go(func() {
 		status.count(res, aside)
@@ -251,7 +265,7 @@ func (c *conversation) shutDown() {
 
 func (c *conversation) tellHome(text string) {
 	if text != "" {
-		c.b.outbox.tell(hermit.Reply{Text: text}, fold{})
+		c.b.outbox.tell(hermit.Reply{Text: text, Quiet: true}, fold{})
 	}
 }
 

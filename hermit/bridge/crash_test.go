@@ -246,3 +246,37 @@ func TestCleanShutdownIsReportedNotReplayed(t *testing.T) {
 		r.is.Equal(r.prompts(), []string{hang, "next"})
 	})
 }
+
+func TestAReplyWhoseSendingCrashesTwiceIsSetAside(t *testing.T) {
+	bubble(t, func(r *rig) {
+		var deadly atomic.Int32
+		hangs := func(ctx context.Context, reply hermit.Reply) error {
+			if reply.Text != "echo: deadly" {
+				return nil
+			}
+			deadly.Add(1)
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		r.ch.OnSend = hangs
+		r.start()
+		id, next := r.send("deadly"), r.send("next")
+		for range 3 { // a clean stop is no crash
+			pass(time.Second)
+			r.restart()
+		}
+		root := string(r.Agent.Root)
+		for range 2 {
+			pass(time.Second)
+			files := readTree(root)
+			r.stop()
+			writeTree(t, root, files)
+			r.restart()
+		}
+		d := r.answer(id)
+		r.has(d.Text, "set aside", "stopped twice")
+		r.is.Equal(string(d.Contents[0]), "echo: deadly")
+		r.is.Equal(r.answer(next).Text, "echo: next")
+		r.is.Equal(deadly.Load(), int32(5))
+	})
+}

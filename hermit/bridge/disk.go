@@ -79,7 +79,7 @@ func (d *diskWatch) announceCalm() {
 	case wait > 0:
 		d.b.running().work.later("calm", wait, d.announceCalm)
 	default:
-		d.b.outbox.remark(hermit.Reply{Text: "The disk can be written again, and work goes on."})
+		d.b.outbox.remark(hermit.Reply{Text: "The disk can be written again, and work goes on.", Quiet: true})
 	}
 }
 

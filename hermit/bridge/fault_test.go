@@ -57,7 +57,7 @@ func TestBadDisk(t *testing.T) {
 					r.is.True(r.Store(message("stop", "/stop")) != nil) // obeyed, and not acknowledged
 					pass(time.Minute)
 				}
-				r.has(r.answer(running).Text, "Stopped by /stop")
+				r.is.Equal(r.answer(running).Kind, hermit.Failure)
 				r.is.Equal(len(r.saying("cannot write to its disk")), 1)
 				unacknowledged, _ := r.ch.Pending(context.Background())
 				r.is.True(unacknowledged)

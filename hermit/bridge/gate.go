@@ -21,7 +21,7 @@ const (
 )
 
 // A Gate pauses and resumes the bridges that share it, and lets them go on one by
-// one after an outage: a usage limit or a lost login. /resume in any of their
+// one after an outage: a usage limit, a lost login or a refused account. /resume in any of their
 // chats also has every message that waits for a retry tried again. The zero value
 // is ready.
 type Gate struct {
@@ -60,7 +60,7 @@ func (g *Gate) Outage(_ hermit.Message, cause error) *hermit.HoldError {
 	now := time.Now()
 	reason := sentence(cause)
 	limit, limited := errors.AsType[*hermit.LimitError](cause)
-	if !limited {
+	if errors.Is(cause, hermit.ErrSignedOut) {
 		reason += " Sign in on the machine."
 	}
 	switch {

@@ -36,7 +36,7 @@ func TestResumeRetriesEveryAgentsFailedWake(t *testing.T) {
 		id := rigs[0].begin("hello")
 		mended.Store(true)
 		began := time.Now()
-		r.is.Equal(rigs[1].talk("/resume").Text, "Work goes on.")
+		r.has(rigs[1].talk("/resume").Text, "Trying again")
 		rigs[0].answer(id)
 		r.is.Equal(time.Since(began), time.Duration(0))
 		r.is.Equal(rigs[1].talk("/resume").Text, "Nothing was paused.")

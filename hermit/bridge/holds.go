@@ -163,7 +163,7 @@ func (h *holds) wording() string {
 
 func pauseReason(b *Bridge) string {
 	if b.Gate != nil {
-		return "The fleet is paused. Running turns finish, and messages are kept until /resume."
+		return "The fleet is paused, so every agent waits. Running turns finish, and messages are kept until /resume."
 	}
 	return "Paused: messages are kept until /resume."
 }

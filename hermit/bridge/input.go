@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
@@ -23,18 +22,18 @@ import (
 
 const (
 	inboxDir        = "inbox"
+	hintedDir       = "hinted" // under Agent.Private, a file for each sender who has had the hint
 	fetchTries      = 5
 	fetchLimit      = 5 * time.Minute
 	transcribeLimit = 5 * time.Minute
-	// fullPart is the length of a part that a client cut wherever the limit
-	// fell. A shorter one was cut at white space, which the service drops.
-	fullPart = 4096
 )
 
 // An input is a record as the host gets it.
 type input struct {
 	text   string
 	images []string
+	// gist is its first words, written or spoken.
+	gist string
 	// notices are for the sender, about the files.
 	notices []string
 }
@@ -44,6 +43,9 @@ type assembly struct {
 	b   *Bridge
 	rec *record
 	input
+	// files counts those taken, and readable says that the agent will get something.
+	files    int
+	readable bool
 }
 
 // inputOf words the prompt of rec and fetches its files, the first time only.
@@ -66,75 +68,71 @@ func (in *input) takeNotices() []string {
 }
 
 func (in *assembly) assemble(ctx context.Context) error {
-	var files, problems []string
-	for _, m := range in.rec.messages() {
-		for _, a := range m.Files {
-			n := len(files) + 1
-			note, err := in.takeFile(ctx, a, n)
-			switch {
-			case ctx.Err() != nil:
-				return context.Cause(ctx)
-			case isDiskFault(err):
-				return &hermit.HoldError{
-					Reason: "There is no room on the disk for your file. It is fetched again once there is.",
-					Until:  time.Now().Add(diskHold),
-				}
-			case err != nil:
-				problem := fmt.Sprintf("The %s %s could not be fetched: %v.", a.Kind, code(safeName(a)), err)
-				if errors.Is(err, hermit.ErrTooLarge) {
-					problem += " Put it where the agent can download it, and send the address."
-				}
-				note = "[" + problem + "]"
-				problems = append(problems, problem)
-			}
-			files = append(files, note)
+	var marked []string
+	for i, p := range passages(in.rec.messages()) {
+		text := p.text()
+		if i == 0 && in.rec.Deferred {
+			_, text = parseCommand(text)
 		}
+		in.readable = in.readable || text != "" || p[0].Quote != ""
+		in.gist = cmp.Or(in.gist, text)
+		files, err := in.takeFiles(ctx, p.files())
+		if err != nil {
+			return err
+		}
+		quoted, err := in.takeFiles(ctx, p[0].QuotedFiles)
+		if err != nil {
+			return err
+		}
+		marked = append(marked, p.mark(join(text, files), join(p[0].Quote, quoted)))
 	}
-	text := words(in.rec.messages(), in.rec.Deferred)
-	if text == "" && len(files) == len(problems) {
-		return errors.New(cmp.Or(join(problems...), "This message has nothing that the agent can read: send text or a file."))
+	if !in.readable {
+		return errors.New(cmp.Or(join(in.notices...), "This message has nothing that the agent can read: send text or a file."))
 	}
-	in.notices = append(in.notices, problems...)
-	in.text = join(text, strings.Join(files, "\n"))
+	in.text = heading(in.rec.Message) + join(marked...)
 	return nil
 }
 
-// words joins the texts of one turn's messages, and marks what is not the
-// sender's own.
-func words(parts []hermit.Message, deferred bool) string {
-	var all strings.Builder
-	for i, m := range parts {
-		if i > 0 && m.Text != "" && all.Len() > 0 {
-			if last := parts[i-1]; !last.Partial || len(utf16.Encode([]rune(last.Text))) < fullPart {
-				all.WriteByte('\n')
+// takeFiles fetches files, and returns the lines that tell the agent of them.
+func (in *assembly) takeFiles(ctx context.Context, files []hermit.Attachment) (string, error) {
+	var notes []string
+	for _, a := range files {
+		in.files++
+		note, err := in.takeFile(ctx, a, in.files)
+		switch {
+		case ctx.Err() != nil:
+			return "", context.Cause(ctx)
+		case isDiskFault(err):
+			return "", &hermit.HoldError{
+				Reason: "There is no room on the disk for your file. It is fetched again once there is.",
+				Until:  time.Now().Add(diskHold),
 			}
+		case isExhaustion(err):
+			return "", exhaustionHold(err)
+		case err != nil:
+			problem := fmt.Sprintf("The %s %s could not be fetched: %v.", a.Kind, code(safeName(a)), err)
+			if errors.Is(err, hermit.ErrTooLarge) {
+				problem += " Put it where the agent can download it, and send the address."
+			}
+			note = "[" + problem + "]"
+			in.notices = append(in.notices, problem)
+		default:
+			in.readable = true
 		}
-		all.WriteString(m.Text)
+		notes = append(notes, note)
 	}
-	m, text := parts[0], all.String()
-	if deferred {
-		_, text = parseCommand(text)
-	}
-	if m.ForwardedFrom != "" {
-		text = "[Forwarded from " + internal.OneLine(m.ForwardedFrom) + "]\n" + quote(text)
-	}
-	if m.Quote != "" {
-		text = join("[In reply to]\n"+quote(m.Quote), text)
-	}
-	if m.Edited && text != "" {
-		text = "[An earlier message was edited, and now reads]\n" + text
-	}
-	if m.From.Agent != "" && text != "" {
-		text = "[From the agent " + internal.OneLine(m.From.Agent) + "]\n" + text
-	}
-	return text
+	return strings.Join(notes, "\n"), nil
 }
 
-func quote(text string) string {
-	if text == "" {
-		return ""
+// hintAtTranscriber tells each sender, once, why a voice message has no words.
+func (in *assembly) hintAtTranscriber() {
+	m := in.rec.Message
+	told := in.b.Agent.Private(hintedDir, keyOf(hermit.Message{Chat: hermit.Chat{Channel: m.Chat.Channel}, ID: m.From.ID}))
+	if _, err := os.Lstat(told); err == nil || !byPerson(m) {
+		return
 	}
-	return "> " + strings.ReplaceAll(text, "\n", "\n> ")
+	in.b.warn("note a hint", internal.WriteFile(told, nil, internal.Cached))
+	in.notices = append(in.notices, "The agent got your voice message as a file, without its words. To have it transcribed, set `transcriber` in `hermit.toml` to a command that prints the words of an audio file.")
 }
 
 // safeName returns a name that means nothing to a shell or a file system.
@@ -197,9 +195,12 @@ func (in *assembly) takeFile(ctx context.Context, a hermit.Attachment, n int) (s
 	path := filepath.Join(b.agent().Dir(), name)
 	note := fmt.Sprintf("[Attached %s: %s]", a.Kind, path)
 	switch {
-	case a.Kind == hermit.Voice && len(b.Transcriber) > 0:
+	case a.Kind == hermit.Voice && len(b.Transcriber) == 0:
+		in.hintAtTranscriber()
+	case a.Kind == hermit.Voice:
 		said, err := b.hooks.transcribe(ctx, path)
 		if err == nil {
+			in.gist = cmp.Or(in.gist, said)
 			return note + "\n[Transcript]\n" + said, nil
 		}
 		in.notices = append(in.notices, fmt.Sprintf("The transcriber failed (%v), so the agent got only the file.", err))

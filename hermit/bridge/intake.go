@@ -26,6 +26,8 @@ type intake struct {
 	loaded bool
 	// unsettled are the records for which the next Run must do something first.
 	unsettled []*record
+	// last is the latest message that may have a further part, less its text.
+	last hermit.Message
 }
 
 // open reads the queue on first use.
@@ -155,13 +157,31 @@ func (in *intake) accept(m hermit.Message) error {
 	if err := in.loadOnce(); err != nil {
 		return err
 	}
-	if m.Group && !m.Addressed && m.Button == "" && !b.queue.isPart(m) {
+	// In a group only the first part is addressed to us.
+	part := b.queue.isPart(m) || isLatePart(in.last, m)
+	if m.Group && !m.Addressed && m.Button == "" && !part && b.store.version(originalKey(m)) == "" {
 		return nil
 	}
 	rec := b.store.newRecord(prompt, m)
-	if known, err := b.store.has(rec.key); known {
+	known, err := b.store.has(rec.key)
+	if !known {
+		err = in.sort(rec, part)
+	}
+	if err != nil {
 		return err
 	}
+	if !known && !m.Edited && (mayContinue(m) || sameSender(in.last, m)) {
+		in.last = m
+		in.last.Text, in.last.Quote = "", ""
+	}
+	b.warn("note an edit", b.store.noteEdit(m))
+	return nil
+}
+
+// sort decides what a new message is, and stores it as that. part says that it
+// continues an earlier one.
+func (in *intake) sort(rec *record, part bool) error {
+	b, m := in.b, rec.Message
 	r := b.running()
 	if r.work.enter() {
 		defer r.work.leave()
@@ -171,30 +191,48 @@ func (in *intake) accept(m hermit.Message) error {
 	if m.Button == "" {
 		b.outbox.unfold(m.Chat)
 	}
-
-	name := b.commands.nameIn(m)
-	rec.Deferred = b.commands.defers(m)
-	switch {
-	case size(m) > maxMessageBytes:
+	if size(m) > maxMessageBytes {
 		return in.refuse(rec, fmt.Sprintf("This message is over the limit of %d MiB. Put the text in a file, and send the file or its path.", maxMessageBytes>>20))
-	case rec.Deferred:
-	case name == "compact" && !replaced(b, name):
-		rec.Kind = compact
-	case name != "":
-		return in.acceptCommand(r, rec, name)
-	default:
-		if text, effect := b.questions.read(m); effect != nil {
-			err := in.answerAtOnce(rec, rec.reply(hermit.Answer, text))
-			if err == nil {
-				effect()
-			}
+	}
+	name := b.commands.nameIn(m)
+	rec.Deferred = !part && b.commands.defers(m)
+	if m.Edited {
+		if done, err := in.acceptEdit(rec); done {
 			return err
 		}
+	}
+
+	switch q := b.questions.openTo(m); {
+	case m.Edited || rec.Deferred:
+	case part && !isBrake(m.Text):
+		if b.queue.isPart(m) {
+			rec.told = toldToWait // the first part stands for all
+		}
+	case name == "compact" && !replaced(b, name):
+		rec.Kind = compact
+	case name != "" && m.Partial && r.work != nil:
+		return in.acceptLongCommand(r, rec)
+	case name != "":
+		return in.acceptCommand(r, rec, name)
+	case m.Button != "" || q != nil && q.isPlainAnswer(m):
+		return in.acceptAnswer(rec, q)
+	case q != nil && r.work != nil:
+		return in.acceptLongAnswer(r, rec, q)
 	}
 	if why := b.queue.refusal(m); why != "" {
 		return in.refuse(rec, why)
 	}
 	return in.acceptTurn(r, rec)
+}
+
+// acceptAnswer takes a tap, or plain words for q.
+func (in *intake) acceptAnswer(rec *record, q *question) error {
+	text, effect := in.b.questions.read(q, rec.Message)
+	err := in.answerAtOnce(rec, rec.quietAnswer(text))
+	if err == nil {
+		effect()
+	}
+	return err
 }
 
 func (in *intake) refuse(rec *record, why string) error {
@@ -261,15 +299,13 @@ func (in *intake) acceptTurn(r run, rec *record) error {
 func (in *intake) planQueuedNotice() {
 	b := in.b
 	b.running().work.later("queued", queuedAfter, func() {
-		held := b.holds.any()
 		text := "Queued behind the turn that is running. /interrupt ends that, and /queue shows what waits."
-		if held {
+		if b.holds.any() {
 			text = "Queued. " + b.holds.reason()
 		} else if b.queue.current() == nil {
 			return
 		}
 		for _, notice := range b.queue.untold(text) {
-			notice.Quiet = !held
 			b.outbox.remark(notice)
 		}
 	})

@@ -120,7 +120,7 @@ func TestStopEndsAHangingScript(t *testing.T) {
 		}
 	}
 	r.talk("/stop")
-	r.has(r.answer(id).Text, "Stopped by /stop")
+	r.is.Equal(r.answer(id).Kind, hermit.Failure)
 }
 
 func TestLifecycleFuncsHaveThirtySeconds(t *testing.T) {

@@ -81,7 +81,8 @@ func reportOwnTurn(b *Bridge, v *voice, res hermit.Result, err error) {
 		last.Text = "A turn that the agent began by itself failed: " + err.Error()
 	case visible(res.Text) || len(res.Images) > 0:
 		last.Text = res.Text
-		last.Files = res.Images
+		last.Files = picturesOf(b, v.key, last.Chat, res)
+		defer b.store.dropFiles(v.key)
 		b.warn("write the daily log", logTurn(b, nil, "", res.Text, nil))
 	}
 	for _, reply := range v.conclude(last, notices) {

@@ -23,10 +23,14 @@ const (
 type question struct {
 	hermit.Question
 	// nonce ties the buttons to this question alone.
-	nonce   string
-	chat    hermit.Chat
+	nonce string
+	chat  hermit.Chat
+	// asker is the person whose turn asks, if any.
+	asker   string
 	buttons bool
-	picked  []int
+	// reserved says that an answer is being assembled.
+	reserved bool
+	picked   []int
 	// letter is the question in the outbox.
 	letter *letter
 	// editor and piece are set once it is shown, on a channel that can edit.
@@ -41,7 +45,9 @@ type question struct {
 
 type outcome struct {
 	choice hermit.Choice
-	err    error
+	// gist, if set, is shown in place of the choice's text.
+	gist string
+	err  error
 }
 
 func (q *question) settle(o outcome) {
@@ -134,7 +140,7 @@ func (q *question) verdict() string {
 	for _, i := range o.choice.Options {
 		labels = append(labels, q.Options[i].Label)
 	}
-	return "Answered: " + cmp.Or(strings.Join(labels, ", "), clip(internal.OneLine(o.choice.Text), 200))
+	return "Answered: " + cmp.Or(strings.Join(labels, ", "), clip(internal.OneLine(prefix(cmp.Or(o.gist, o.choice.Text), 1000)), 200))
 }
 
 func (q *question) hint() string {
@@ -153,6 +159,13 @@ func (q *question) hint() string {
 		return "Tap all that apply and then Done, or type an answer."
 	}
 	return "Tap one, or type an answer."
+}
+
+// isPlainAnswer reports whether m's text is all that the agent needs of it.
+func (q *question) isPlainAnswer(m hermit.Message) bool {
+	quotesOther := m.Quote != "" && !strings.Contains(m.Quote, q.hint()) && !strings.Contains(q.Text, m.Quote)
+	marked := quotesOther || m.ForwardedFrom != "" || isNamed(m) && m.From.ID != q.asker
+	return strings.TrimSpace(m.Text) != "" && !marked && !mayContinue(m) && len(m.Files)+len(m.QuotedFiles) == 0
 }
 
 // typed reads an answer in words. Numbers name options only where there are no

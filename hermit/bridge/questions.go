@@ -16,7 +16,10 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-const defaultAskTimeout = 10 * time.Minute
+const (
+	defaultAskTimeout = 10 * time.Minute
+	passedOn          = "Passed on."
+)
 
 var errAskerGone = errors.New("there is no chat in which to ask a person")
 
@@ -71,7 +74,7 @@ func (qs *questions) askIn(ctx context.Context, to hermit.Message, asked hermit.
 	if ch == nil {
 		return hermit.Choice{}, errAskerGone
 	}
-	q := &question{Question: asked, nonce: rand.Text(), chat: to.Chat, settled: make(chan struct{})}
+	q := &question{Question: asked, nonce: rand.Text(), chat: to.Chat, asker: to.From.ID, settled: make(chan struct{})}
 	_, q.buttons = ch.(hermit.Editor)
 
 	status := statusOf(b)
@@ -94,7 +97,7 @@ func (qs *questions) askIn(ctx context.Context, to hermit.Message, asked hermit.
 	q.settle(outcome{err: context.Cause(ctx)})
 	qs.open = nil
 	if !b.outbox.withdraw(q.letter) && !q.buttons && errors.Is(ctx.Err(), context.DeadlineExceeded) && q.outcome.err != nil {
-		b.outbox.remark(hermit.Reply{Chat: q.chat, To: to.ID, Text: "The question is closed: " + q.outcome.err.Error() + "."})
+		b.outbox.remark(hermit.Reply{Chat: q.chat, To: to.ID, Quiet: true, Text: "The question is closed: " + q.outcome.err.Error() + "."})
 	}
 	qs.refresh(q)
 	return q.outcome.choice, q.outcome.err
@@ -183,17 +186,36 @@ func (qs *questions) openTo(m hermit.Message) *question {
 	if m.Chat.Channel == localChannel && q.chat.Topic == "" {
 		m.Chat.Topic = "" // it went to every terminal that listens
 	}
-	if q.outcome != nil || q.chat != m.Chat || !qs.b.outbox.mayShow(q.letter) {
+	if q.outcome != nil || q.reserved && m.Button == "" || q.chat != m.Chat || !qs.b.outbox.mayShow(q.letter) {
 		return nil
 	}
 	return q
 }
 
-// read takes m for an answer if it is a tap, or plain words while a question is
-// open. It returns what to tell the sender, and what to do once m is stored; that
-// is nil if m is no answer.
-func (qs *questions) read(m hermit.Message) (text string, effect func()) {
-	q := qs.openTo(m)
+// reserve keeps q for an answer that is being assembled. A tap can still close it.
+func (qs *questions) reserve(q *question) (release func()) {
+	set := func(reserved bool) {
+		qs.mu.Lock()
+		defer qs.mu.Unlock()
+		q.reserved = reserved
+	}
+	set(true)
+	return func() { set(false) }
+}
+
+// answer closes q with an assembled message, and reports whether it was open.
+func (qs *questions) answer(q *question, in *input) bool {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	open := q.outcome == nil
+	q.settle(outcome{choice: hermit.Choice{Text: in.text}, gist: cmp.Or(in.gist, "a file")})
+	return open
+}
+
+// read takes m, a tap or plain words, for an answer to q. That is nil if no
+// question is open. It returns what to tell the sender, and what to do once m is
+// stored.
+func (qs *questions) read(q *question, m hermit.Message) (text string, effect func()) {
 	change := func(f func()) func() {
 		return func() {
 			qs.mu.Lock()
@@ -203,10 +225,7 @@ func (qs *questions) read(m hermit.Message) (text string, effect func()) {
 	}
 	settle := func(c hermit.Choice) func() { return change(func() { q.settle(outcome{choice: c}) }) }
 	if m.Button == "" {
-		if q == nil || strings.TrimSpace(m.Text) == "" || len(m.Files) > 0 || m.Edited || m.ForwardedFrom != "" {
-			return "", nil
-		}
-		return "Passed on.", settle(q.typed(m.Text))
+		return passedOn, settle(q.typed(m.Text))
 	}
 
 	qs.mu.Lock()

@@ -13,12 +13,6 @@ import (
 const (
 	maxQueued      = 1000
 	maxQueuedBytes = 64 << 20
-
-	// partGap is how long an album or a split paste waits for its next part.
-	partGap = 1500 * time.Millisecond
-	// pasteSpan is the most time between two parts of a paste, by the sender's
-	// clock. It tells them from messages that only arrived together.
-	pasteSpan = 5 * time.Second
 )
 
 // A queue holds the messages that wait for a turn, and decides which runs next.
@@ -37,7 +31,7 @@ type queue struct {
 // A batch is the records that make one prompt.
 type batch struct {
 	head *record
-	// parts are the rest of head's album or paste.
+	// parts are the rest of head's album, paste or forward.
 	parts []*record
 	// corrections were meant to steer an earlier turn, which head either was or
 	// missed as they did.
@@ -62,6 +56,19 @@ func (q *queue) take(match func(*record) bool) []*record {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.extract(match)
+}
+
+// takeLast is take for the newest that matches, or nil.
+func (q *queue) takeLast(match func(*record) bool) *record {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for i, rec := range slices.Backward(q.waiting) {
+		if match(rec) {
+			q.waiting = slices.Delete(q.waiting, i, i+1)
+			return rec
+		}
+	}
+	return nil
 }
 
 func (q *queue) extract(match func(*record) bool) (taken []*record) {
@@ -187,67 +194,6 @@ func (q *queue) finish() {
 	q.turn = nil
 }
 
-// assemble takes head and its parts out of the queue, unless more may yet come.
-func (q *queue) assemble(head *record) (in batch, wait time.Duration) {
-	in.head = head
-	if head.Kind == prompt && head.Starts == 0 && len(head.Parts) == 0 && mayContinue(head.Message) {
-		in.parts, wait = q.parts(head)
-	}
-	if wait <= 0 {
-		q.extract(func(rec *record) bool { return rec == head || slices.Contains(in.parts, rec) })
-	}
-	return in, wait
-}
-
-// parts returns the later records that make one message with head, and how long
-// to wait for more.
-func (q *queue) parts(head *record) (parts []*record, wait time.Duration) {
-	last := head
-	for _, rec := range q.waiting {
-		if rec.seq <= head.seq || !sameSender(rec.Message, head.Message) {
-			continue
-		}
-		if rec.Kind != prompt || rec.Deferred || !follows(last.Message, rec.Message) {
-			return parts, 0
-		}
-		parts = append(parts, rec)
-		last = rec
-	}
-	// An age below zero means that the clock was set back.
-	if age := time.Since(time.Unix(0, last.seq)); age > -partGap && mayContinue(last.Message) {
-		wait = partGap - age
-	}
-	return parts, wait
-}
-
-func mayContinue(m hermit.Message) bool { return m.Album != "" || m.Partial }
-
-func sameSender(a, b hermit.Message) bool { return a.Chat == b.Chat && a.From == b.From }
-
-// follows reports whether next is a further part of what last is part of.
-func follows(last, next hermit.Message) bool {
-	switch {
-	case !sameSender(last, next) || last.Task != nil || next.Task != nil || next.Edited:
-		return false
-	case last.Album != "":
-		return last.Album == next.Album
-	}
-	return last.Partial && len(next.Files) == 0 && next.Time.Sub(last.Time).Abs() <= pasteSpan
-}
-
-// isPart reports whether m is a further part of a message that waits. In a group
-// only the first part is addressed to us.
-func (q *queue) isPart(m hermit.Message) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, rec := range slices.Backward(q.waiting) {
-		if sameSender(rec.Message, m) {
-			return follows(rec.Message, m)
-		}
-	}
-	return false
-}
-
 // refusal says why there is no room for m, if there is none.
 func (q *queue) refusal(m hermit.Message) string {
 	q.mu.Lock()
@@ -327,7 +273,7 @@ func (q *queue) untold(text string) (notices []hermit.Reply) {
 		}
 		rec.told = text
 		if !told[rec.Message.Chat] {
-			notices = append(notices, rec.reply(hermit.Notice, text))
+			notices = append(notices, rec.notice(text))
 		}
 		told[rec.Message.Chat] = true
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -54,6 +55,8 @@ type record struct {
 	told string
 	// input is kept from a turn that was held, so files are fetched once.
 	input *input
+	// overloaded is when the provider first turned its turn away as too busy.
+	overloaded time.Time
 	// said is what the turns that were held have sent, so that it shows once.
 	said []string
 }
@@ -69,6 +72,8 @@ type content struct {
 	// Parts are the later messages of an album or a split paste, and once it is
 	// answered those that steered its turn.
 	Parts []hermit.Message `json:"parts,omitempty"`
+	// Version is versionOf the message as it came, to know a later edit by.
+	Version string `json:"version,omitempty"`
 	// Deferred says that the text starts with /queue, which is not for the agent.
 	Deferred bool `json:"deferred,omitempty"`
 	// Steers is the key of the record whose turn this one was meant for.
@@ -108,6 +113,23 @@ func (rec *record) reply(kind hermit.ReplyKind, text string) hermit.Reply {
 	return hermit.Reply{Chat: rec.Message.Chat, Kind: kind, To: rec.Message.ID, Text: text}
 }
 
+// notice is a word of the bridge's about rec, which makes no sound.
+func (rec *record) notice(text string) hermit.Reply {
+	reply := rec.reply(hermit.Notice, text)
+	reply.Quiet = true
+	return reply
+}
+
+// quietAnswer is a last word that only acknowledges rec.
+func (rec *record) quietAnswer(text string) hermit.Reply {
+	reply := rec.notice(text)
+	reply.Kind = hermit.Answer
+	return reply
+}
+
+// ownText is the text of a command, with that of its parts.
+func (rec *record) ownText() string { return passages(rec.messages())[0].text() }
+
 // copy returns what is to be stored of rec, sharing nothing that will change.
 func (rec *record) copy() *record {
 	c := &record{content: rec.content, seq: rec.seq, key: rec.key}
@@ -132,6 +154,9 @@ func readRecord(path string) (*record, error) {
 	}
 	if rec.State != queued && rec.State != started && rec.State != answered {
 		return nil, fmt.Errorf("unknown state %q", rec.State)
+	}
+	if rec.Version == "" { // the first release wrote none
+		rec.Version = versionOf(rec.Message)
 	}
 	if rec.State != answered && len(rec.Replies) > 0 {
 		return nil, errors.New("it has replies and is not answered")

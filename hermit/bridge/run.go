@@ -137,6 +137,7 @@ func (b *Bridge) receive(ctx context.Context) error {
 		if m.From.ID == "" || !slices.Contains(b.Allow, m.From.ID) {
 			return nil
 		}
+		m.Shared = len(b.Allow) > 1
 		return b.Store(m)
 	})
 	if ctx.Err() != nil {

@@ -14,6 +14,8 @@ const (
 	maxFolded = 3000
 )
 
+var errSendCrashes = errors.New("the program stopped twice while sending it")
+
 // A fold lets a reply go into the message before it, if that has the same key
 // and nothing has been said in the chat since.
 type fold struct {
@@ -78,7 +80,12 @@ func (s *send) try() (failures int) {
 		s.goHome()
 		return 0
 	}
+	if !s.letter.fleeting && !isEmpty(s.reply) && !o.store.beginSend(s.letter.key) {
+		s.setAside(errSendCrashes)
+		return 0
+	}
 	sent, err := s.transmit(ch)
+	o.store.endSend(s.letter.key)
 	s.change(false, func(l *letter) { l.Replies[0].Skip += len(sent.Pieces) })
 	var moved hermit.Chat
 	if errors.Is(err, hermit.ErrTopicGone) || errors.As(err, new(*hermit.MovedError)) {
@@ -206,7 +213,14 @@ func (s *send) setAside(cause error) {
 	}
 	where := o.store.setAside(rec, cause.Error(), reply.Files)
 	rest := hermit.Reply{Chat: reply.Chat, Kind: reply.Kind, To: reply.To}
-	if reply.Skip < len(reply.Files) {
+	if errors.Is(cause, errSendCrashes) {
+		rest.Text = fmt.Sprintf("A reply is set aside%s, because %v.", where, cause)
+		path := o.store.agent.Private(filesDir, rec.key, "reply.txt")
+		if reply.Text != "" && hermit.WriteFile(path, []byte(reply.Text)) == nil {
+			rest.Text += " This file has its text."
+			rest.Files = []string{path}
+		}
+	} else if reply.Skip < len(reply.Files) {
 		rest.Text = join(reply.Text, fmt.Sprintf("A file could not be sent (%v). It is set aside%s.", cause, where))
 	} else {
 		rest.Text = fmt.Sprintf("A reply could not be sent (%v). It is set aside%s.", cause, where)

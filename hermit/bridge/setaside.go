@@ -13,7 +13,29 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-const keepAside = 100
+const (
+	keepAside = 100
+	// sendingExt marks, in filesDir, a record whose reply is being sent. The file
+	// has a byte for each send that began and never returned.
+	sendingExt = ".sending"
+)
+
+// beginSend notes that a reply of a record is being sent. It reports false, and
+// starts the count again, if the program has stopped in two such sends.
+func (s *store) beginSend(key string) bool {
+	path := s.agent.Private(filesDir, key+sendingExt)
+	tries, _ := os.ReadFile(path)
+	if len(tries) >= 2 {
+		s.endSend(key)
+		return false
+	}
+	if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		_ = os.WriteFile(path, append(tries, '.'), 0o600) // a full disk must not stop a send
+	}
+	return true
+}
+
+func (s *store) endSend(key string) { _ = os.Remove(s.agent.Private(filesDir, key+sendingExt)) }
 
 // discard moves a file that is no record out of the queue. It returns where to,
 // or "" if that failed.

@@ -44,6 +44,12 @@ func (s status) noteEnd(err error) {
 	})
 }
 
+// lastFailed reports whether the last turn that was noted failed.
+func (s status) lastFailed() bool {
+	state, _ := s.agent.State()
+	return state.Status.LastError != ""
+}
+
 func endedByUs(err error) bool {
 	return errors.As(err, new(stopped)) || errors.Is(err, context.Canceled) || errors.Is(err, hermit.ErrInterrupted)
 }

@@ -106,15 +106,9 @@ func (s *steering) serve(ctx context.Context, work *sync.WaitGroup) {
 // that fails, the message is answered or back in the queue.
 func (s *steering) prepare(ctx context.Context, in batch) (ok bool) {
 	b, rec := s.t.b, in.head
-	if len(in.parts) > 0 {
-		before := rec.content
-		absorb(rec, in.parts)
-		if err := b.store.try(rec); err != nil {
-			rec.content = before
-			s.giveUp(err, append(in.parts, rec)...)
-			return false
-		}
-		b.store.retire(in.parts...)
+	if err := b.store.merge(rec, in.parts); err != nil {
+		s.giveUp(err, append(in.parts, rec)...)
+		return false
 	}
 	input, err := inputOf(ctx, b, rec)
 	if err == nil {
@@ -132,7 +126,7 @@ func (s *steering) prepare(ctx context.Context, in batch) (ok bool) {
 		return false
 	}
 	if notices := join(input.takeNotices()...); notices != "" {
-		b.outbox.remark(rec.reply(hermit.Notice, notices))
+		b.outbox.remark(rec.notice(notices))
 	}
 	return true
 }
@@ -160,9 +154,7 @@ func (s *steering) offer(host hermit.Steerer, rec *record) {
 }
 
 func (s *steering) sign(rec *record, text string) {
-	reply := rec.reply(hermit.Notice, text)
-	reply.Quiet = true
-	l := s.t.b.outbox.newRemark(reply)
+	l := s.t.b.outbox.newRemark(rec.notice(text))
 	l.fold = fold{key: "sign " + s.t.key, replaces: true}
 	s.t.b.outbox.add(l)
 }

@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -23,7 +22,7 @@ import (
 const (
 	queueDir = "queue"     // <seq>-<key>.json, a record
 	filesDir = "files"     // <key>/, what a record's prompt and replies need
-	seenDir  = "seen"      // <key>, empty, for each message that was dealt with
+	seenDir  = "seen"      // <key>, with its version, for each message that was dealt with
 	asideDir = "set-aside" // <seq>-<key>/, a record that was given up, and its files
 )
 
@@ -55,7 +54,7 @@ type store struct {
 
 // A file is where one record is kept.
 type file struct {
-	name string
+	name, version string
 	// ext is empty if nothing has been written yet.
 	ext string
 	// behind is what the disk refused, if anything.
@@ -77,7 +76,7 @@ func (s *store) passSeq(least int64) int64 {
 }
 
 func (s *store) newRecord(k kind, m hermit.Message) *record {
-	return &record{content: content{State: queued, Kind: k, Message: m}, seq: s.nextSeq(), key: keyOf(m)}
+	return &record{content: content{State: queued, Kind: k, Message: m, Version: versionOf(m)}, seq: s.nextSeq(), key: keyOf(m)}
 }
 
 // A brokenFile is one in the queue that was no record, and is now in dir.
@@ -126,7 +125,7 @@ func (s *store) track(rec *record) *file {
 		s.files = map[string]*file{}
 	}
 	if s.files[rec.key] == nil {
-		s.files[rec.key] = &file{name: rec.name()}
+		s.files[rec.key] = &file{name: rec.name(), version: rec.Version}
 	}
 	return s.files[rec.key]
 }
@@ -190,6 +189,22 @@ func (s *store) retire(records ...*record) {
 		rec.Replies = nil
 		_ = s.save(rec) // retried
 	}
+}
+
+// merge makes the messages of other records parts of rec. If that cannot be
+// written, all is as it was.
+func (s *store) merge(rec *record, parts []*record) error {
+	if len(parts) == 0 {
+		return nil
+	}
+	before := rec.content
+	absorb(rec, parts)
+	if err := s.try(rec); err != nil {
+		rec.content = before
+		return err
+	}
+	s.retire(parts...)
+	return nil
 }
 
 // flush writes what the disk refused.
@@ -282,7 +297,7 @@ func (s *store) remember(f *file, key string) error {
 	if err := os.Rename(s.path(f), seen); internal.IgnoreMissing(err) != nil {
 		return err
 	}
-	if err := os.WriteFile(seen, nil, 0o600); err != nil {
+	if err := os.WriteFile(seen, []byte(f.version), 0o600); err != nil {
 		return err
 	}
 	if s.retired%pruneEvery == 0 {
@@ -314,7 +329,7 @@ func (s *store) keepFiles(key string, files []string) ([]string, error) {
 	var kept []string
 	for i, from := range files {
 		to := s.agent.Private(filesDir, key, strconv.Itoa(i), filepath.Base(from))
-		if err := keepFile(to, from); err != nil {
+		if err := internal.CopyRegular(to, os.OpenFile, from, hermit.MaxFile); err != nil {
 			return nil, err
 		}
 		kept = append(kept, to)
@@ -323,15 +338,3 @@ func (s *store) keepFiles(key string, files []string) ([]string, error) {
 }
 
 func (s *store) dropFiles(key string) { _ = os.RemoveAll(s.agent.Private(filesDir, key)) }
-
-func keepFile(to, from string) error {
-	src, info, err := internal.OpenRegular(os.OpenFile, from, os.O_RDONLY)
-	if err != nil {
-		return err
-	}
-	if info.Size() > hermit.MaxFile {
-		src.Close()
-		return fmt.Errorf("%s is %w to send: the limit is %d MiB", filepath.Base(from), hermit.ErrTooLarge, hermit.MaxFile>>20)
-	}
-	return internal.Save(to, 0o600, src)
-}

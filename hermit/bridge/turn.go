@@ -5,17 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
 const (
-	// holdFloor keeps a hold that is over at once from becoming a busy loop.
-	holdFloor = 100 * time.Millisecond
-
 	interruptedNote = "[Your last attempt at this message was interrupted. Part of the work may be done: check before you repeat it.]"
 	addedNote       = "[The sender then added]"
 )
@@ -29,6 +26,10 @@ type turn struct {
 	batch
 	// notices go out before the answer.
 	notices []string
+	// failsAgain says that the conversation's last turn failed, and now this one.
+	failsAgain bool
+	// hushed says that the command which ends the turn answers in its chat.
+	hushed atomic.Bool
 	// paperwork writes the agent's other files while the answer is being flushed.
 	paperwork sync.WaitGroup
 
@@ -137,7 +138,7 @@ func (t *turn) perform() (hermit.Result, error) {
 		return hermit.Result{}, errors.New("this was not run, because another program has the agent's conversation")
 	}
 	if t.kind == compact {
-		_, focus := parseCommand(t.m.Text)
+		_, focus := parseCommand(t.head.ownText())
 		res, err := t.converse(hermit.Prompt{Compact: true, Focus: focus})
 		res.Text = cmp.Or(res.Text, "The conversation is compacted.")
 		return res, err
@@ -233,73 +234,6 @@ func (t *turn) follow(e hermit.Event) {
 	t.preview.follow(e)
 }
 
-// holdFor decides whether the error of a turn keeps its message, and how long.
-// outage is that error if the whole account is affected.
-func (t *turn) holdFor(res hermit.Result, err error) (held *hermit.HoldError, outage error) {
-	if err == nil || t.ctx.Err() != nil {
-		return nil, nil
-	}
-	if held, ok := errors.AsType[*hermit.HoldError](err); ok {
-		return held, nil
-	}
-	switch {
-	case errors.As(err, new(*hermit.LimitError)) || errors.Is(err, hermit.ErrSignedOut):
-		if t.b.Outage != nil {
-			return t.b.Outage(t.m, err), err
-		}
-		return t.b.holds.currentGate().Outage(t.m, err), err
-	case isDiskFault(err) && res.Usage == hermit.Usage{}:
-		// There was room for the record and not for what the host must note.
-		return &hermit.HoldError{Reason: "The disk cannot be written, so this message waits until it can.", Until: time.Now().Add(diskHold)}, nil
-	}
-	return nil, nil
-}
-
-// requeue takes back a turn at no cost to its message.
-func (t *turn) requeue(held *hermit.HoldError, outage error) {
-	b, rec := t.b, t.head
-	rec.State = queued
-	rec.Retried = rec.Retried || t.call.lastTool() != ""
-	rec.Starts--
-	_ = b.store.save(rec) // retried
-	if t.m.Task == nil {
-		t.voice.release()
-	}
-	rec.said = t.voice.sent()
-	if notices := join(t.notices...); notices != "" {
-		b.outbox.remark(rec.reply(hermit.Notice, notices))
-	}
-	if held != nil {
-		b.holds.waitToRetry(t.run, t.m, held, outage)
-		b.delayTurns(t.run, holdFloor)
-		t.explainHold(held, outage)
-	}
-	for _, correction := range t.corrections {
-		correction.told = rec.told
-	}
-	b.queue.add(append(t.corrections, rec)...)
-	t.paperwork.Wait()
-	b.queue.finish()
-}
-
-// explainHold tells the sender, once for each reason. If that is no person in a
-// chat, the home chat is told too, but of an outage only once for all agents.
-func (t *turn) explainHold(held *hermit.HoldError, outage error) {
-	b, rec := t.b, t.head
-	repeated := held.Reason == "" || held.Reason == rec.told
-	rec.told = cmp.Or(held.Reason, toldToWait)
-	if repeated {
-		return
-	}
-	news := outage == nil || b.holds.currentGate().isNews(b.Account, held)
-	if t.m.Task == nil {
-		b.outbox.remark(rec.reply(hermit.Notice, held.Reason))
-	}
-	if news && (t.m.Task != nil || outage != nil && t.m.Unattended) {
-		b.outbox.tell(hermit.Reply{Text: held.Reason}, fold{})
-	}
-}
-
 // answer ends the turn for good.
 func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
 	b, rec := t.b, t.head
@@ -308,12 +242,7 @@ func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
 	if err != nil {
 		last = rec.reply(hermit.Failure, t.explain(res, err, shutdown))
 	}
-	files, errKeep := b.store.keepFiles(t.key, res.Images)
-	if errKeep != nil {
-		b.warn("copy a picture", errKeep)
-		files = res.Images
-	}
-	last.Files = files
+	last.Files = picturesOf(b, t.key, t.m.Chat, res)
 	replies := t.voice.conclude(last, join(t.notices...))
 
 	b.outbox.prepare(rec, replies...)
@@ -322,45 +251,4 @@ func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
 	t.paperwork.Wait()
 	b.queue.finish()
 	b.outbox.add(&letter{record: rec})
-}
-
-// explain words the failure of a turn, and sets aside one whose CLI was killed.
-func (t *turn) explain(res hermit.Result, err error, shutdown bool) string {
-	ended := t.call.jobsLost().ended()
-	switch by, stop := errors.AsType[stopped](err); {
-	case shutdown:
-		return sentences("The program was shut down during this turn. The conversation is kept: send a message to go on.", ended)
-	case errors.Is(err, hermit.ErrInterrupted):
-		return sentences("Interrupted.", t.b.conversation.pending().goOn())
-	case by == stopped("interrupt") && t.call.launched():
-		return "Interrupted. That also ended whatever the agent had running in the background."
-	case by == stopped("interrupt"):
-		return "Interrupted before it began."
-	case stop:
-		return sentences(sentence(by), ended)
-	case errors.Is(err, hermit.ErrTimeout):
-		return sentences(timedOut(timeLimit(t.b, t.m), isAside(t.m)), ended)
-	case errors.Is(err, hermit.ErrContextFull):
-		return sentences(sentence(err), contextAdvice(res))
-	case t.kind == compact && errors.Is(err, errors.ErrUnsupported):
-		return "This agent's CLI cannot compact on request. Send /reset to start a new conversation."
-	case !t.call.launched():
-		return sentence(err)
-	}
-	text := "The turn failed: " + strings.TrimSpace(err.Error())
-	if !wasKilled(err) {
-		return text
-	}
-	// Not run again: whoever killed the CLI may have meant to stop this very work.
-	if where := t.b.store.setAside(t.head, text, nil); where != "" {
-		return join(text, sentences("The message is set aside"+where+".", correctionsNote(t.corrections), "The conversation is kept: send it again to retry."))
-	}
-	return text
-}
-
-func timedOut(limit time.Duration, aside bool) string {
-	if aside {
-		return fmt.Sprintf("The run timed out after %s and was stopped.", span(limit))
-	}
-	return fmt.Sprintf("The turn timed out after %s and was stopped. The conversation is kept: send another message to continue it.", span(limit))
 }

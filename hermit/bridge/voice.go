@@ -142,13 +142,15 @@ func (v *voice) conclude(last hermit.Reply, notices string) (replies []hermit.Re
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.task != nil {
-		last.Text = v.report(last)
+		report := v.report(last)
+		last.Text = withoutSilence(report, v.task.Silence)
+		last.Quiet = last.Kind == hermit.Answer && last.Text != report
 	} else {
 		for _, s := range v.held {
 			replies = append(replies, v.reply(s))
 			v.note(s)
 		}
-		if !visible(last.Text) {
+		if !visible(last.Text) && last.Kind != hermit.Failure {
 			last.Text = v.inPlaceOfAnswer(last)
 		}
 	}

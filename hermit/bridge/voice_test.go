@@ -24,7 +24,7 @@ func TestTextBeforeAToolStaysInOrder(t *testing.T) {
 		for _, d := range r.ch.Deliveries() {
 			quiet = append(quiet, d.Quiet)
 		}
-		r.is.Equal(quiet, []bool{true, false, true, false})
+		r.is.Equal(quiet, []bool{true, true, true, false})
 	})
 }
 
@@ -60,7 +60,7 @@ func TestEveryMessageGetsAVisibleReply(t *testing.T) {
 			r.has(r.talk(script(step{Text: blank})).Text, "without an answer")
 		}
 		r.is.Equal(r.talk(script(step{Text: "Brief.", Tool: "Read"}, step{Silent: true})).Text, "The agent has finished.")
-		r.is.Equal(r.talk(script(step{Text: advice, Tool: "Read"}, step{Silent: true})).Text, "") // that text has rung
+		r.is.Equal(r.talk(script(step{Text: advice, Tool: "Read"}, step{Silent: true})).Text, "The agent has finished.")
 	})
 }
 
@@ -91,7 +91,7 @@ func TestATaskSaysAllAtItsEnd(t *testing.T) {
 			return d.Text
 		}
 		r.is.Equal(run(step{Text: "Saved."}), join("Checking.", advice, "Saved."))
-		r.is.Equal(run(step{Text: "**QUIET.**"}), "**QUIET.**")
+		r.is.Equal(run(step{Text: "**QUIET.**"}), "")
 		r.is.Equal(run(step{Silent: true}), advice)
 		failed := run(step{Status: 500})
 		r.is.True(strings.HasPrefix(failed, "The turn failed") && strings.HasSuffix(failed, advice))
@@ -123,12 +123,12 @@ func TestEarlyTextGoesThroughThePostRunHook(t *testing.T) {
 		r.send(script(secret, step{Hang: true}))
 		pass(2 * time.Second)
 		r.talk("/stop")
-		r.is.Equal(r.kept()[:5], []string{"It is ….\n\nNoted.", "Harmless.", "Fine.", "It is ….", "Stopped by /stop."})
+		r.is.Equal(r.kept()[:5], []string{"It is ….\n\nNoted.", "Harmless.", "Fine.", "It is ….", "Stopped. The conversation is kept."})
 		r.is.Equal(len(r.ch.Drafts()), 0)
 	})
 }
 
-func TestAnUnpromptedTurnsEarlyTextGoesHome(t *testing.T) {
+func TestALateResultGoesToWhoAsked(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.start()
 		r.answer(r.ch.Say("8", "build"))
@@ -138,6 +138,37 @@ func TestAnUnpromptedTurnsEarlyTextGoesHome(t *testing.T) {
 		c.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Unprompted: true, Result: hermit.Result{Text: "Built."}})
 		pass(0)
 		r.is.Equal(r.kept(), []string{"echo: build", advice, "Built."})
-		r.is.Equal(r.saying(advice)[0].Chat.ID, owner)
+		r.is.Equal(r.saying(advice)[0].Chat.ID, "8")
+		r.is.Equal(r.saying("Built.")[0].Chat.ID, "8")
+
+		// Once two chats have used the session, only the host can tell whose job it was.
+		group := hermit.Chat{ID: "-1"}
+		c.Emit(hermit.Event{Kind: hermit.EventTurnStart, Turn: "build", Unprompted: true})
+		c.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Unprompted: true})
+		r.answer(r.deliver(hermit.Message{Chat: group, Group: true, Addressed: true, Text: "hello"}))
+		for origin, chat := range map[string]string{"build": "8", "": owner} {
+			c.Emit(hermit.Event{Kind: hermit.EventTurnStart, Unprompted: true, Origin: origin})
+			c.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Unprompted: true, Result: hermit.Result{Text: "For " + chat}})
+			pass(0)
+			r.is.Equal(r.saying("For " + chat)[0].Chat.ID, chat)
+		}
+	})
+}
+
+func TestTheWordForNothingToSayIsNeverShown(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		for said, shown := range map[string]string{
+			"It is 18 degrees.\n\nALL_OK":      "It is 18 degrees.",
+			"It is 18 degrees. **ALL_OK**":     "It is 18 degrees.",
+			"`ALL_OK` - it is 18 degrees.":     "it is 18 degrees.",
+			"I would say ALL_OK, but it rains": "I would say nothing to say, but it rains",
+			"_ALL_OK_":                         "",
+			"NOT_ALL_OKAY":                     "NOT_ALL_OKAY",
+		} {
+			d := r.answer(r.deliver(hermit.Message{Task: &hermit.Task{Name: "t", Silence: "ALL_OK"}, Text: script(step{Text: said})}))
+			r.is.Equal(d.Text, shown)
+			r.is.Equal(d.Quiet, shown != said)
+		}
 	})
 }

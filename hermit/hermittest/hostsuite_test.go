@@ -216,7 +216,7 @@ var flaws = map[string]flaw{
 	})},
 	"leaves the command at an interrupt": {"InterruptKeepsJobs", "outlived its interrupted", always(rewrites(func(p hermit.Prompt) hermit.Prompt {
 		if steps, _ := hermittest.ParseScript(p.Text); strings.Contains(p.Text, "long work") {
-			p.Text += hermittest.Script(hermittest.Step{Shell: steps[0].Shell + " &"}, hermittest.Step{Hang: true})
+			p.Text += hermittest.Script(hermittest.Step{Shell: "(while kill -0 $$; do sleep 0.1; done; sleep 1; " + steps[0].Shell + ") >/dev/null 2>&1 &"}, hermittest.Step{Hang: true})
 		}
 		return p
 	}))},

@@ -1,0 +1,105 @@
+package bridge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	// partGap is how long a message that may go on waits for its next part.
+	partGap = 1500 * time.Millisecond
+	// pasteSpan is the most time between two parts of a paste, by the sender's
+	// clock. It tells them from messages that only arrived together.
+	pasteSpan = 5 * time.Second
+	// lateSpan is pasteSpan for a part that comes after the others have left the
+	// queue, when the sender has had time to write something else.
+	lateSpan = time.Second
+)
+
+func mayContinue(m hermit.Message) bool {
+	return !m.Edited && (m.Album != "" || m.Partial || m.Continued)
+}
+
+func sameSender(a, b hermit.Message) bool { return a.Chat == b.Chat && a.From == b.From }
+
+// follows reports whether next is a further part of what last is part of.
+func follows(last, next hermit.Message) bool {
+	switch {
+	case !mayContinue(last) || !sameSender(last, next) || last.Task != nil || next.Task != nil || next.Edited || next.Button != "":
+		return false
+	case last.Continued:
+		return true
+	case last.Album != "":
+		return last.Album == next.Album
+	}
+	return len(next.Files) == 0 && next.Time.Sub(last.Time).Abs() <= pasteSpan
+}
+
+// assemble takes head and its parts out of the queue, unless more may yet come.
+// The caller has the lock.
+func (q *queue) assemble(head *record) (in batch, wait time.Duration) {
+	in.head = head
+	if head.Starts == 0 && len(head.Parts) == 0 && mayContinue(head.Message) {
+		in.parts, wait = q.parts(head)
+	}
+	if wait <= 0 {
+		q.extract(func(rec *record) bool { return rec == head || slices.Contains(in.parts, rec) })
+	}
+	return in, wait
+}
+
+// parts returns the later records that make one message with head, and how long
+// to wait for more.
+func (q *queue) parts(head *record) (parts []*record, wait time.Duration) {
+	last := head
+	for _, rec := range q.waiting {
+		if rec.seq <= head.seq || !sameSender(rec.Message, head.Message) || rec.Message.Edited {
+			continue
+		}
+		ownWords := passage{last.Message}.goesOnWith(rec.Message)
+		if rec.Kind != prompt || rec.Deferred || !follows(last.Message, rec.Message) || head.Kind != prompt && !ownWords {
+			return parts, 0
+		}
+		parts = append(parts, rec)
+		last = rec
+	}
+	// An age below zero means that the clock was set back.
+	if age := time.Since(time.Unix(0, last.seq)); age > -partGap && mayContinue(last.Message) {
+		wait = partGap - age
+	}
+	return parts, wait
+}
+
+// whole is assemble for a message that takes no turn. The batch is empty if
+// that has to wait, or is no longer in the queue.
+func (q *queue) whole(head *record) (in batch, wait time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !slices.Contains(q.waiting, head) {
+		return batch{}, 0
+	}
+	in, wait = q.assemble(head)
+	if wait > 0 {
+		return batch{}, wait
+	}
+	return in, 0
+}
+
+// isPart reports whether m is a further part of a message that waits.
+func (q *queue) isPart(m hermit.Message) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, rec := range slices.Backward(q.waiting) {
+		if sameSender(rec.Message, m) && !rec.Message.Edited {
+			return follows(rec.Message, m)
+		}
+	}
+	return false
+}
+
+// isLatePart reports whether m is a further part of last, which no longer waits.
+func isLatePart(last, m hermit.Message) bool {
+	return follows(last, m) && !m.Time.IsZero() && m.Time.Sub(last.Time).Abs() <= lateSpan
+}

@@ -1,0 +1,127 @@
+package bridge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
+
+const (
+	// holdFloor keeps a hold that is over at once from becoming a busy loop.
+	holdFloor = 100 * time.Millisecond
+	// exhaustionRetry is the wait for descriptors, processes or memory.
+	exhaustionRetry = 5 * time.Second
+	// A provider that is too busy is tried for overloadPatience, at growing pauses.
+	overloadPatience                    = 10 * time.Minute
+	overloadPause, longestOverloadPause = 15 * time.Second, 2 * time.Minute
+)
+
+// holdFor decides whether the error of a turn keeps its message, and how long.
+// outage is that error if the whole account is affected.
+func (t *turn) holdFor(res hermit.Result, err error) (held *hermit.HoldError, outage error) {
+	if err == nil || t.ctx.Err() != nil {
+		return nil, nil
+	}
+	if held, ok := errors.AsType[*hermit.HoldError](err); ok {
+		return held, nil
+	}
+	switch {
+	case errors.As(err, new(*hermit.LimitError)) || errors.Is(err, hermit.ErrSignedOut) || errors.Is(err, hermit.ErrAccountRefused):
+		if t.b.Outage != nil {
+			return t.b.Outage(t.m, err), err
+		}
+		return t.b.holds.currentGate().Outage(t.m, err), err
+	case errors.Is(err, hermit.ErrOverloaded):
+		return overloadHold(t.head, err), nil
+	case isExhaustion(err) && !t.call.hasStirred() && res.Usage == hermit.Usage{}:
+		return exhaustionHold(err), nil
+	case isDiskFault(err) && res.Usage == hermit.Usage{}:
+		// There was room for the record and not for what the host must note.
+		return &hermit.HoldError{Reason: "The disk cannot be written, so this message waits until it can.", Until: time.Now().Add(diskHold)}, nil
+	}
+	return nil, nil
+}
+
+// requeue takes back a turn at no cost to its message.
+func (t *turn) requeue(held *hermit.HoldError, outage error) {
+	b, rec := t.b, t.head
+	rec.State = queued
+	rec.Retried = rec.Retried || t.call.lastTool() != ""
+	rec.Starts--
+	if held == nil || !errors.Is(held, hermit.ErrOverloaded) {
+		rec.overloaded = time.Time{}
+	}
+	_ = b.store.save(rec) // retried
+	if t.m.Task == nil {
+		t.voice.release()
+	}
+	rec.said = t.voice.sent()
+	if notices := join(t.notices...); notices != "" {
+		b.outbox.remark(rec.notice(notices))
+	}
+	if held != nil {
+		b.holds.waitToRetry(t.run, t.m, held, outage)
+		b.delayTurns(t.run, holdFloor)
+		t.explainHold(held, outage)
+	}
+	for _, correction := range t.corrections {
+		correction.told = rec.told
+	}
+	b.queue.add(append(t.corrections, rec)...)
+	t.paperwork.Wait()
+	b.queue.finish()
+}
+
+// explainHold tells the sender, once for each reason. If that is no person in a
+// chat, the home chat is told too, but of an outage only once for all agents.
+func (t *turn) explainHold(held *hermit.HoldError, outage error) {
+	b, rec := t.b, t.head
+	repeated := held.Reason == "" || held.Reason == rec.told
+	rec.told = cmp.Or(held.Reason, toldToWait)
+	if repeated {
+		return
+	}
+	news := outage == nil || b.holds.currentGate().isNews(b.Account, held)
+	notice := rec.notice(held.Reason)
+	notice.Quiet = outage == nil // any other hold ends by itself, or was asked for
+	if t.m.Task == nil {
+		b.outbox.remark(notice)
+	}
+	if news && (t.m.Task != nil || outage != nil && t.m.Unattended) {
+		b.outbox.tell(hermit.Reply{Text: held.Reason, Quiet: notice.Quiet}, fold{})
+	}
+}
+
+// overloadHold returns nil once rec has been tried for long enough.
+func overloadHold(rec *record, cause error) *hermit.HoldError {
+	now := time.Now()
+	rec.overloaded = cmp.Or(rec.overloaded, now)
+	waited := now.Sub(rec.overloaded)
+	if waited >= overloadPatience {
+		return nil
+	}
+	return &hermit.HoldError{
+		Reason: fmt.Sprintf("The model's provider is too busy. The message is kept, and tried again for up to %s.", span(overloadPatience)),
+		Until:  now.Add(min(max(waited, overloadPause), longestOverloadPause, overloadPatience-waited)),
+		Cause:  cause,
+	}
+}
+
+// isExhaustion reports whether the machine has run out of something that comes back.
+func isExhaustion(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.EAGAIN || errno == syscall.ENOMEM
+}
+
+func exhaustionHold(cause error) *hermit.HoldError {
+	errno, _ := errors.AsType[syscall.Errno](cause)
+	return &hermit.HoldError{
+		Reason: fmt.Sprintf("The machine cannot begin a turn just now (%v). The message is kept, and tried again every %s.", errno, span(exhaustionRetry)),
+		Until:  time.Now().Add(exhaustionRetry),
+		Cause:  cause,
+	}
+}
