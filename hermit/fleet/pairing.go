@@ -65,7 +65,7 @@ func (f *Fleet) offerPairing() {
 // right code gets no reply.
 func (f *Fleet) pair(agent string, m hermit.Message) error {
 	guess, started := strings.CutPrefix(m.Text, "/start ")
-	guess = strings.ToUpper(strings.TrimSpace(guess))
+	guess = strings.ToUpper(strings.TrimSpace(strings.Trim(guess, "`* \n"))) // a pasted code may keep its formatting
 	if m.Edited || !started && (len(guess) != codeLength || strings.Contains(guess, " ")) {
 		return nil // not meant as a code, so it spends no try
 	}

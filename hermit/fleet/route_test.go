@@ -72,7 +72,8 @@ func TestPairing(t *testing.T) {
 	code := <-r.codes
 	r.server.NewGroup(bot).As(stranger).Say("/start " + code[0]) // not in private
 
-	chat.Say(" " + strings.ToLower(code[0]))
+	typed := strings.ToLower(code[0])
+	chat.Send(telegramtest.Post{Text: " " + typed, Marks: []telegramtest.Mark{{Type: "code", Text: typed}}})
 	r.True(r.expect(chat, "you are now the owner").Silent)
 	thief.Say("/start " + code[0])
 	r.start()
