@@ -75,9 +75,16 @@ func (r Reply) blocks(text string) []block {
 
 func split(lines []string) []block {
 	var blocks []block
+	inList := false // where indentation nests, and is not code
 	for i := 0; i < len(lines); i++ {
 		fence, info := fenceOf(lines[i])
+		indented := indentOf(lines[i]) >= 4
+		if margin := marginOf(lines[i]); !indented && lines[i] != "" {
+			inList = margin != ""
+		}
 		switch {
+		case indented && !inList && (len(blocks) == 0 || lines[i-1] == "" || blocks[len(blocks)-1].kind == codeBlock):
+			blocks = append(blocks, block{kind: codeBlock, lines: lines[i : i+1]})
 		case fence != "":
 			if strings.Contains(info, " ") { // more than a language
 				blocks = append(blocks, block{kind: codeBlock, lines: []string{info}})

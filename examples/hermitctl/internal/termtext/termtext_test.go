@@ -26,6 +26,8 @@ func TestMarksBecomeStyles(t *testing.T) {
 		"**/help**, **`x`**":            "<1>/help<0>, <1;36>x<0>",
 		"这是**重点：**然后":                   "这是<1>重点：<0>然后",
 		"好。**「引用」**です":                  "好。<1>「引用」<0>です",
+		"a:\n\n    `b`\n    *c*":        "a:\n\n<36>    `b`<0>\n<36>    *c*<0>",
+		"1. a\n\n    *b*":               "1. a\n\n    <3>b<0>",
 		"## Title":                      "<1>Title<0>",
 		"> said":                        "<2>│<0> said",
 		"[docs](https://x.example)":     "docs<2> (https://x.example)<0>",
