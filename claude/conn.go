@@ -31,6 +31,8 @@ type conn struct {
 	// replies holds where to put the outcome of each request of ours that is waited for.
 	replies map[string]chan<- error
 	prompts int
+	// spoke says that the process has printed an event.
+	spoke bool
 	// settingsModel is the ANTHROPIC_MODEL that the settings put in the environment.
 	settingsModel string
 	// exit is why the process ended, once its output has been read.
@@ -54,6 +56,7 @@ func startConn(p *plan, args []string, group *hermit.Group, out *session.Output,
 	cmd := exec.Command(p.bin, args...)
 	cmd.Dir = p.dir
 	cmd.Env = setenv(slices.Clone(p.env), "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1")
+	cmd.Env = setenv(cmd.Env, "CLAUDE_CODE_STARTUP_FAILURE_RESULTS", "1")
 	c.mu.Lock() // no line is handled before c.proc is set
 	defer c.mu.Unlock()
 	var err error
@@ -70,8 +73,9 @@ func startConn(p *plan, args []string, group *hermit.Group, out *session.Output,
 
 func (c *conn) beforeTurnEnd(err error) {
 	c.plan.keep(c.stream.session)
-	signedOut := errors.Is(err, hermit.ErrSignedOut) && c.stream.jobs.none() // the next process reads the login anew
-	if signedOut && c.stream.waiting == nil || errors.Is(err, hermit.ErrSessionLost) {
+	// The next process reads the login anew.
+	needsLogin := errors.Is(err, hermit.ErrSignedOut) || errors.Is(err, hermit.ErrAccountRefused)
+	if needsLogin && c.stream.jobs.none() && c.stream.waiting == nil || errors.Is(err, hermit.ErrSessionLost) {
 		c.stop(err)
 	}
 }
@@ -89,7 +93,7 @@ func (c *conn) supervise(group *hermit.Group) {
 	c.killErr = group.Kill() // also after a crash, since the CLI's shells outlive it
 	if crashed {
 		stderr, exit := c.proc.Wait()
-		cause = exitFailure(exit, stderr)
+		cause = exitFailure(exit, stderr, c.spoke) // no line is handled any more
 	} else if c.killErr == nil {
 		<-c.proc.Done()
 	}
@@ -110,6 +114,7 @@ func (c *conn) line(data []byte, err error) {
 	case errors.Is(err, hermit.ErrTooLarge):
 		c.stream.skip(err)
 	case ok:
+		c.spoke = true
 		if reply, awaited := c.replies[e.Reply.ID]; awaited {
 			delete(c.replies, e.Reply.ID)
 			reply <- e.Reply.err()

@@ -24,8 +24,7 @@ type event struct {
 	// assistant and user, which have a Parent if they are a sub-agent's
 	Message message `json:"message"`
 	Parent  string  `json:"parent_tool_use_id"`
-	// Error is the class of a failure, here and in api_retry.
-	Error string `json:"error"`
+	apiFailure
 	// Supersedes names the rows that this one takes the place of.
 	Supersedes []string `json:"supersedes"`
 	// Synthetic marks what the CLI says in the user's name.
@@ -58,6 +57,8 @@ type event struct {
 	Errors  []string `json:"errors"`
 	Reason  string   `json:"terminal_reason"`
 	Prompts []string `json:"user_message_uuids"`
+	// StartFailure is the reason for which the CLI is about to exit.
+	StartFailure string `json:"startup_failure_reason"`
 	// Origin is set if the end of a task began the run.
 	Origin *struct {
 		Run string `json:"runId"`

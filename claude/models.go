@@ -70,7 +70,7 @@ func (p plan) query(ctx context.Context, c control) (reply, error) {
 		err = got.err()
 	case <-proc.Done():
 		stderr, exit := proc.Wait()
-		err = exitFailure(exit, stderr)
+		err = exitFailure(exit, stderr, false)
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}

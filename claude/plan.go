@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -31,7 +32,7 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	p := &plan{host: *h, spec: spec, dir: spec.Dir}
 	bin, err := exec.LookPath(cmp.Or(h.Bin, "claude"))
 	if err != nil {
-		return nil, fmt.Errorf("cannot find Claude Code (install it with `npm install -g @anthropic-ai/claude-code`): %w", err)
+		return nil, cliAt("").HoldFor(err, "")
 	}
 	if p.bin, err = filepath.Abs(bin); err != nil {
 		return nil, err
@@ -46,8 +47,13 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	return p, nil
 }
 
-func (p *plan) cli() session.CLI {
-	return session.CLI{Name: hostName, Home: p.store.dir, Instructions: "CLAUDE.md"}
+func (p *plan) cli() session.CLI { return cliAt(p.store.dir) }
+
+func cliAt(home string) session.CLI {
+	return session.CLI{
+		Name: hostName, Title: "Claude Code", Install: "npm install -g @anthropic-ai/claude-code",
+		Home: home, Instructions: "CLAUDE.md",
+	}
 }
 
 // resume makes sure that the CLI will find the session.
@@ -68,6 +74,12 @@ func (p *plan) resume(id string) error {
 	if path == "" {
 		return lost(id)
 	}
+	// The CLI would call it lost, and the agent would start afresh for nothing.
+	f, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("the conversation cannot be read: %w", err)
+	}
+	f.Close()
 	if a := p.spec.Agent; a != nil { // a process that was killed may have left only its last rows
 		if err := rejoin(keptPath(*a, id), realPath(path)); err != nil {
 			return fmt.Errorf("put back the conversation that Claude Code cleaned up: %w", err)

@@ -12,6 +12,7 @@ import (
 
 // Open prepares a headless conversation. Its process starts with the first
 // turn and serves the later ones; if it dies between two, the next resumes.
+// While Claude Code is not installed, the error is a [hermit.HoldError].
 //
 // The session is a [hermit.Steerer], a [hermit.Interrupter], a [hermit.ModelSetter]
 // and a [hermit.ModelLister].
@@ -20,19 +21,24 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.flags(internal.Document{}, nil, true); err != nil {
-		return nil, err
-	}
-	if spec.Resume != "" {
-		if err := p.resume(spec.Resume); err != nil {
-			return nil, err
-		}
-	}
-	if err := p.allowLinks(ctx); err != nil {
-		return nil, err
+	if err := p.prepare(ctx); err != nil {
+		return nil, cmp.Or(p.cli().HoldFor(err, ""), err)
 	}
 	host := session.Host{CLI: p.cli(), Driver: &driver{plan: *p, fresh: newID(), stored: spec.Resume}, Log: h.Log}
 	return host.Open(ctx, p.spec)
+}
+
+// prepare finds what would keep any process of the session from starting.
+func (p *plan) prepare(ctx context.Context) error {
+	if _, err := p.flags(internal.Document{}, nil, true); err != nil {
+		return err
+	}
+	if p.spec.Resume != "" {
+		if err := p.resume(p.spec.Resume); err != nil {
+			return err
+		}
+	}
+	return p.allowLinks(ctx)
 }
 
 // A driver starts the processes of one session, one after another.

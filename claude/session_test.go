@@ -97,7 +97,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		return err
 	}
 	r.is.True(errors.Is(fail(step{Status: 401}), hermit.ErrSignedOut))
-	r.is.True(strings.Contains(fail(step{Status: 529}).Error(), "529"))
+	r.is.True(errors.Is(fail(step{Status: 529}), hermit.ErrOverloaded))
 	r.is.True(strings.Contains(fail(step{Status: 400, Text: "odd request"}).Error(), "odd request"))
 	var limit *hermit.LimitError
 	r.is.True(errors.As(fail(step{Status: 429}), &limit))

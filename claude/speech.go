@@ -103,7 +103,7 @@ func (s *speech) assistant(e *event) {
 			s.retract(old.id)
 		}
 	}
-	if e.Error != "" || e.Message.Model == "<synthetic>" { // the CLI's words
+	if e.Class != "" || e.Message.Model == "<synthetic>" { // the CLI's words
 		return
 	}
 	for _, b := range e.Message.Content {

@@ -39,7 +39,7 @@ type turn struct {
 	// err is the outcome of the last run.
 	err error
 
-	class       string // of the API's last failure
+	failed      apiFailure // the last request, if it did
 	reset       time.Time
 	compacted   bool
 	interrupted bool
@@ -65,6 +65,8 @@ type stream struct {
 	turn     *turn
 	tracked  bool // the CLI reports what becomes of each prompt
 	warnings []string
+	// refusal is why the CLI would not start. It takes the place of its exit.
+	refusal error
 }
 
 func newStream(out *session.Output, send func([]byte), ending func(error)) stream {
@@ -306,14 +308,14 @@ func (s *stream) system(e *event) {
 // retry keeps the CLI's retries, which go on for minutes, from being silent.
 func (s *stream) retry(e *event) {
 	switch {
-	case e.Error == "authentication_failed" && e.Attempt >= 2:
+	case e.Class == "authentication_failed" && e.Attempt >= 2:
 		// The first retry is the CLI's chance to renew its token.
 		s.turn.abort = signedOut(fmt.Sprintf("the API refused the credentials (HTTP %d)", e.Status))
 		s.request(control{Subtype: "interrupt"})
 	case e.Attempt == 4:
 		cause := "it cannot be reached"
 		if e.Status != 0 {
-			cause = fmt.Sprintf("HTTP %d, %s", e.Status, strings.ReplaceAll(e.Error, "_", " "))
+			cause = fmt.Sprintf("HTTP %d, %s", e.Status, strings.ReplaceAll(e.Class, "_", " "))
 		}
 		text := fmt.Sprintf("The model is not answering (%s). Claude Code will try up to %d times.", cause, e.MaxRetries)
 		s.out.Emit(hermit.Event{Kind: hermit.EventMessage, Text: text})
@@ -328,7 +330,7 @@ func (s *stream) message(e *event) {
 		s.speech.handle(e)
 	}
 	if e.Type == "assistant" && !subagent {
-		t.class = e.Error
+		t.failed = e.apiFailure
 		t.result.Context = cmp.Or(e.Message.Usage.total(), t.result.Context)
 	}
 	for _, b := range e.Message.Content {
@@ -346,6 +348,10 @@ func (s *stream) message(e *event) {
 }
 
 func (s *stream) result(e *event) {
+	if e.StartFailure != "" {
+		s.refusal = startFailure(e)
+		return
+	}
 	// A CLI that tracks no prompts, or failed before it read ours, names none.
 	if c := s.waiting; c != nil && (slices.Contains(e.Prompts, c.id) || !s.tracked && e.Origin == nil) {
 		s.claim()
@@ -381,6 +387,7 @@ func (s *stream) result(e *event) {
 // close ends whatever the process left open. With retry, a prompt that it never
 // read may go to another process.
 func (s *stream) close(cause error, retry bool) {
+	cause = cmp.Or(s.refusal, cause)
 	if t := s.turn; t != nil && t.resting && !s.awaits() {
 		s.end(t.err) // only a steer was to come
 	} else if t != nil {

@@ -85,11 +85,6 @@ func TestCapturedFailures(t *testing.T) {
 	notices := slices.DeleteFunc(events, func(e hermit.Event) bool { return e.Kind != hermit.EventMessage })
 	is.Equal(len(notices), 1)
 	is.True(strings.Contains(notices[0].Text, "429"))
-
-	var limit *hermit.LimitError
-	c, _ = replay([]byte(startedLine + `{"type":"assistant","error":"rate_limit"}
-{"type":"result","is_error":true,"result":"API Error: Request rejected (429)"}`))
-	is.True(!errors.As(c.err, &limit) && strings.Contains(c.err.Error(), "try again shortly"))
 }
 
 const (

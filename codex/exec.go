@@ -207,8 +207,12 @@ func (r *execRun) outcome() error {
 	}
 	if cause := context.Cause(r.cancelled); cause != nil {
 		r.stream.fail(withTrouble(cause, r.stream.trouble))
+		return r.stream.failure
+	}
+	stderr, exit := r.process.Wait()
+	if hold := r.cli().HoldFor(exit, stderr); hold != nil && !r.stream.spoke {
+		r.stream.fail(hold)
 	} else {
-		stderr, exit := r.process.Wait()
 		r.stream.fail(exitFailure(exit, stderr, r.stream.trouble))
 	}
 	return r.stream.failure
@@ -230,6 +234,10 @@ func (r *execRun) awaitExit(patience time.Duration) (exited bool) {
 }
 
 func (r *execRun) end(err error) {
+	if said := r.stream.refused; said != "" { // the stream leaves out the failure's code
+		stored := turnError{Message: said, CodexErrorInfo: storedErrorInfo(r.thread.rollout(), r.stream.offset)}
+		err = stored.failure(time.Now().In(zone(r.env)), nil)
+	}
 	if err != nil && r.isNew {
 		r.thread.forgetIfUnsaved()
 	}

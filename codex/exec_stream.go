@@ -43,6 +43,8 @@ type execStream struct {
 	held *item
 	// trouble is the failure that Codex is retrying.
 	trouble string
+	// spoke says that Codex has printed an event.
+	spoke bool
 	// underway says that the model has replied.
 	underway bool
 	// stray says that Codex is at work on another thread than ours.
@@ -51,6 +53,8 @@ type execStream struct {
 	// over is closed when the turn's outcome is known.
 	over    chan struct{}
 	failure error
+	// refused is the message of a turn.failed.
+	refused string
 	// total is what the whole thread has used.
 	total hermit.Usage
 }
@@ -68,6 +72,7 @@ func (s *execStream) handle(e execEvent) {
 	if e.lost != nil {
 		s.thread.warnLost(e.lost)
 	}
+	s.spoke = s.spoke || e.Type != ""
 	switch e.Type {
 	case "thread.started":
 		s.started(e.Thread)
@@ -79,7 +84,8 @@ func (s *execStream) handle(e execEvent) {
 		s.settle()
 		s.voice.retry()
 	case "turn.failed":
-		s.fail(turnFailure(cmp.Or(e.Error.Message, s.trouble), time.Now().In(zone(s.env))))
+		s.refused = cmp.Or(e.Error.Message, s.trouble)
+		s.fail(turnError{Message: s.refused}.failure(time.Now().In(zone(s.env)), nil))
 	case "turn.completed":
 		if s.held != nil {
 			s.voice.say(*s.held)

@@ -105,8 +105,8 @@ func TestCapturedFailures(t *testing.T) {
 		"missing-key":     {cause: "MOCK_API_KEY", is: hermit.ErrSignedOut},
 		"429-usage-limit": {cause: "6:03 PM", limit: true},
 		"429-quota":       {cause: "billing", limit: true},
-		"429-plain":       {cause: "limiting the rate"},
-		"429-retry-after": {cause: "Too Many Requests"},
+		"429-plain":       {cause: "too busy: 429", is: hermit.ErrOverloaded},
+		"429-retry-after": {cause: "Too Many Requests", is: hermit.ErrOverloaded},
 		"500":             {cause: "high demand"},
 		"cut":             {cause: "Transport error"},
 		"eof":             {cause: "stream closed"},
@@ -118,7 +118,7 @@ func TestCapturedFailures(t *testing.T) {
 			got := replay(t, capture(t, "error-"+name), "")
 			is.True(got.failure != nil)
 			is.True(strings.Contains(got.failure.Error(), want.cause))
-			for _, typed := range []error{hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrSessionLost} {
+			for _, typed := range []error{hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrSessionLost, hermit.ErrOverloaded} {
 				is.Equal(errors.Is(got.failure, typed), errors.Is(want.is, typed))
 			}
 			var limit *hermit.LimitError

@@ -11,36 +11,121 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
-// turnFailure types the message of a turn.failed event, which has no code.
-func turnFailure(message string, now time.Time) error {
-	var body struct {
-		Error  struct{ Message, Code string }
-		Detail string
+// A turnError is Codex's account of a failure. Exec prints only the Message.
+type turnError struct {
+	Message, AdditionalDetails string
+	// CodexErrorInfo is a word, or an object with an HTTP status under one word.
+	// The app server writes it in camel case, and a rollout in snake case.
+	CodexErrorInfo json.RawMessage
+}
+
+// code returns the word in lower case with no underscores, and the status.
+// Where the fields do not tell, it reads them from the message.
+func (e turnError) code() (code string, status int) {
+	info := []byte(strings.ToLower(strings.ReplaceAll(string(e.CodexErrorInfo), "_", "")))
+	var detailed map[string]struct{ HTTPStatusCode int }
+	_ = json.Unmarshal(info, &code)
+	_ = json.Unmarshal(info, &detailed)
+	for _, detail := range detailed {
+		status = detail.HTTPStatusCode
 	}
-	refused := json.Unmarshal([]byte(message), &body) == nil // a 400 comes as the raw body
-	said := oneLine(cmp.Or(body.Error.Message, body.Detail, message, "it gave no reason"), 600)
+	for _, format := range []string{"unexpected status %d", "exceeded retry limit, last status: %d"} {
+		if status == 0 {
+			_, _ = fmt.Sscanf(e.Message, format, &status)
+		}
+	}
+	if code == "" || code == "other" {
+		code = codeByWording(e.Message)
+	}
+	return code, status
+}
+
+func codeByWording(message string) string {
+	message = strings.ReplaceAll(message, "’", "'")
 	starts := func(prefixes ...string) bool {
-		return !refused && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(strings.ReplaceAll(said, "’", "'"), p) })
+		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(message, p) })
+	}
+	var body struct{ Error struct{ Code string } }
+	refused := json.Unmarshal([]byte(message), &body) == nil // a 400 comes as the raw body
+	switch {
+	case starts("Your access token could not be refreshed"):
+		return "unauthorized"
+	case starts("Missing environment variable"):
+		return "nokey"
+	case starts("You've hit your usage limit", "Quota exceeded", "Your workspace is out of credits", "You hit your spend cap", notInPlan),
+		starts("Your API ") && strings.Contains(message, "spend limit"):
+		return "usagelimitexceeded"
+	case starts("Codex ran out of room"), body.Error.Code == "context_length_exceeded":
+		return "contextwindowexceeded"
+	case starts("Selected model is at capacity", "rate limit exceeded", "Flex capacity", "Policy-restricted capacity"):
+		return "serveroverloaded"
+	case refused && strings.Contains(message, "model is not supported"):
+		return "modelnotfound"
+	case starts("stream disconnected", "Connection failed"):
+		return "disconnected"
+	case refused:
+		return "refused"
+	}
+	return ""
+}
+
+// notInPlan starts the one refusal that has a limit's code and no end.
+const notInPlan = "To use Codex with your ChatGPT plan"
+
+// failure types e. limits are the last that the app server reported.
+func (e turnError) failure(now time.Time, limits []hermit.Limit) error {
+	code, status := e.code()
+	said, _, _ := strings.Cut(e.Message, ", url: ")
+	said = strings.TrimPrefix(strings.TrimPrefix(said, "unexpected status "), "exceeded retry limit, last status: ")
+	said = cmp.Or(session.Readable(said), "Codex gave no reason")
+	typed := func(kind error) error { return fmt.Errorf("%w: %s", kind, said) }
+	switch code {
+	case "unauthorized":
+		return signedOut(said)
+	case "nokey":
+		return typed(hermit.ErrSignedOut)
+	case "usagelimitexceeded", "apikeyspendlimitexceeded", "projectspendlimitexceeded", "organizationspendlimitexceeded":
+		if strings.HasPrefix(said, notInPlan) {
+			return typed(hermit.ErrAccountRefused)
+		}
+		return limitError(said, now, limits)
+	case "contextwindowexceeded":
+		return typed(hermit.ErrContextFull)
+	case "modelnotfound":
+		return typed(hermit.ErrUnknownModel)
+	case "serveroverloaded", "ratelimitexceeded", "flexunavailable", "policycapacityunavailable":
+		return typed(hermit.ErrOverloaded)
+	case "disconnected":
+		return fmt.Errorf("the connection to the model's service failed: %s", said)
 	}
 	switch {
-	case starts("unexpected status 401", "Your access token could not be refreshed"):
+	case status == http.StatusUnauthorized:
 		return signedOut(said)
-	case starts("Missing environment variable"):
-		return fmt.Errorf("%w: %s", hermit.ErrSignedOut, said)
-	case starts("You've hit your usage limit", "Quota exceeded"):
-		return &hermit.LimitError{Cause: said, Reset: resetTime(said, now)}
-	case starts("Codex ran out of room"), body.Error.Code == "context_length_exceeded":
-		return fmt.Errorf("%w: %s", hermit.ErrContextFull, said)
-	case starts("exceeded retry limit, last status: 429"):
-		return fmt.Errorf("the model's service is limiting the rate of requests, so try again shortly: %s", said)
-	case starts("stream disconnected", "Connection failed"):
-		return fmt.Errorf("the connection to the model's service failed: %s", said)
-	case refused:
+	case status == http.StatusPaymentRequired, status == http.StatusForbidden:
+		return typed(hermit.ErrAccountRefused)
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == statusOverloaded:
+		return typed(hermit.ErrOverloaded)
+	case status >= http.StatusInternalServerError, code == "internalservererror":
+		return fmt.Errorf("the model's service has a fault: %s", said)
+	case status != 0, code == "refused":
 		return fmt.Errorf("the model's service refused the request: %s", said)
 	}
-	return fmt.Errorf("the turn failed, and Codex says: %s", said)
+	return errors.New(said)
+}
+
+const statusOverloaded = 529
+
+func limitError(said string, now time.Time, limits []hermit.Limit) error {
+	limit := &hermit.LimitError{Cause: said, Reset: resetTime(said, now)}
+	for _, l := range limits {
+		if l.Used >= 1 && l.Reset.After(now) && l.Reset.After(limit.Reset) {
+			limit.Reset = l.Reset
+		}
+	}
+	return limit
 }
 
 // resetTime reads "try again at 6:03 PM." or "at Jan 3rd, 2027 6:13 PM.", which
@@ -75,60 +160,9 @@ func zone(env []string) *time.Location {
 	return time.Local
 }
 
-// A turnError is the app server's account of a failure.
-type turnError struct {
-	Message, AdditionalDetails string
-	// CodexErrorInfo is a word, or an object whose one key is a word.
-	CodexErrorInfo json.RawMessage
-}
-
-// failure types e by its code, and if that is not enough by its wording.
-func (e turnError) failure(now time.Time, limits []hermit.Limit) error {
-	var code string
-	var detailed map[string]struct{ HTTPStatusCode int }
-	_ = json.Unmarshal(e.CodexErrorInfo, &code)
-	_ = json.Unmarshal(e.CodexErrorInfo, &detailed)
-	for _, detail := range detailed {
-		if detail.HTTPStatusCode == http.StatusUnauthorized {
-			code = "unauthorized"
-		}
-	}
-	said := oneLine(e.Message, 600)
-	switch code {
-	case "unauthorized":
-		return signedOut(said)
-	case "modelNotFound":
-		return fmt.Errorf("%w: %s", hermit.ErrUnknownModel, said)
-	case "contextWindowExceeded":
-		return fmt.Errorf("%w: %s", hermit.ErrContextFull, said)
-	case "usageLimitExceeded", "apiKeySpendLimitExceeded", "projectSpendLimitExceeded", "organizationSpendLimitExceeded":
-		limit := &hermit.LimitError{Cause: said, Reset: resetTime(said, now)}
-		for _, l := range limits {
-			if l.Used >= 1 && l.Reset.After(now) && l.Reset.After(limit.Reset) {
-				limit.Reset = l.Reset
-			}
-		}
-		return limit
-	}
-	return turnFailure(e.Message, now)
-}
-
 func signedOut(said string) error {
 	return fmt.Errorf("%w (run `codex login`): %s", hermit.ErrSignedOut, said)
 }
-
-// holdFor makes a turn wait for a program that is missing, as in an upgrade.
-func holdFor(missing error) error {
-	hold := &hermit.HoldError{Reason: "Codex cannot be found: " + missing.Error() + ".", Until: time.Now().Add(5 * time.Second)}
-	return missingError{hold, missing}
-}
-
-type missingError struct {
-	*hermit.HoldError
-	cause error
-}
-
-func (e missingError) Unwrap() []error { return []error{e.HoldError, e.cause} }
 
 // withTrouble adds what Codex was last retrying, if anything, to the cause of a cancel.
 func withTrouble(cause error, trouble string) error {
@@ -144,6 +178,8 @@ func startFailure(text, said string) error {
 	switch {
 	case strings.Contains(text, "no rollout found"):
 		return fmt.Errorf("%w: %s", hermit.ErrSessionLost, said)
+	case strings.Contains(text, unreadable):
+		return rolloutFailure(text)
 	case strings.Contains(text, "already has an active writer"):
 		return &hermit.HoldError{
 			Reason: "Another Codex process has this conversation open, and must end before it can go on here.",
@@ -155,10 +191,26 @@ func startFailure(text, said string) error {
 	return nil
 }
 
+// unreadable is followed by the path of a rollout, and what is wrong with it.
+const unreadable = "failed to read session metadata "
+
+// rolloutFailure tells a damaged rollout from one that the system would not let
+// Codex read, for which a fresh start is the wrong mend.
+func rolloutFailure(text string) error {
+	last := text[strings.LastIndex(text, unreadable)+len(unreadable):]
+	path, why, _ := strings.Cut(last, ".jsonl: ")
+	why, _, systemError := strings.Cut(why, " (os error ")
+	if !systemError {
+		return fmt.Errorf("%w: Codex finds its file damaged (%s.jsonl)", hermit.ErrSessionLost, path)
+	}
+	err := fmt.Errorf("the conversation cannot be read: %s.jsonl: %s", path, why)
+	return cmp.Or(cliAt("").HoldFor(err, why), err)
+}
+
 // refusalFailure explains a request that the app server refused.
 func refusalFailure(err error) error {
-	said := oneLine(err.Error(), 600)
-	return cmp.Or(startFailure(said, said), fmt.Errorf("the turn could not begin, and Codex says: %s", said))
+	said := session.Readable(err.Error())
+	return cmp.Or(startFailure(err.Error(), said), fmt.Errorf("it was refused by Codex: %s", said))
 }
 
 // exitFailure explains a run that ended without saying how its turn went.

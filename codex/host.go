@@ -3,10 +3,8 @@ package codex
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os/exec"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -83,11 +81,8 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 		return nil, err
 	}
 	p, err := h.plan(spec)
-	if errors.As(err, new(*exec.Error)) {
-		return nil, holdFor(err)
-	}
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(cliAt("").HoldFor(err, ""), err)
 	}
 	host := session.Host{
 		CLI:     p.cli(),

@@ -79,8 +79,10 @@ func (p plan) checkResume() error {
 		was, p.home, p.Resume)
 }
 
-func (p plan) cli() session.CLI {
-	return session.CLI{Name: "codex", Home: p.home, Instructions: "AGENTS.md"}
+func (p plan) cli() session.CLI { return cliAt(p.home) }
+
+func cliAt(home string) session.CLI {
+	return session.CLI{Name: "codex", Title: "Codex", Install: "npm install -g @openai/codex", Home: home, Instructions: "AGENTS.md"}
 }
 
 // flags are those that exec and the terminal share.
@@ -111,7 +113,7 @@ func noEndlessRetries() []string {
 func findProgram(name string) (string, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("%w: install Codex with `npm install -g @openai/codex`", err)
+		return "", cliAt("").HoldFor(err, "")
 	}
 	return filepath.Abs(path)
 }

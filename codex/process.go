@@ -22,9 +22,6 @@ func (p plan) startProcess(group *hermit.Group, args []string, line func([]byte,
 	cmd.Env = p.env
 	started, err := session.Start(group, cmd, line)
 	if err != nil {
-		if _, missing := findProgram(p.bin); missing != nil {
-			return nil, holdFor(missing)
-		}
 		return nil, fmt.Errorf("start Codex: %w", err)
 	}
 	kill := func() {}

@@ -79,6 +79,8 @@ type note struct {
 	// Of a tool call, and of its result.
 	Name, Arguments, Input string
 	Output                 json.RawMessage
+	// Of a turn that failed.
+	Error json.RawMessage
 }
 
 func (n note) text() (text string) {
@@ -132,6 +134,16 @@ func lastPrompt(path string, floor int64) string {
 func storedMessage(path string, floor int64, text string) (_ note, found bool) {
 	n := lastNote(path, floor, `"AgentMessage"`, func(n note) bool { return n.Item.Type == "AgentMessage" && n.text() == text })
 	return n, n.Item.Type != ""
+}
+
+// storedErrorInfo returns the code with which the last turn beyond floor failed.
+func storedErrorInfo(path string, floor int64) json.RawMessage {
+	n := lastNote(path, floor, `"task_complete"`, func(n note) bool { return n.Type == "task_complete" })
+	var stored struct {
+		Info json.RawMessage `json:"codex_error_info"`
+	}
+	_ = json.Unmarshal(n.Error, &stored) // without it, the wording decides
+	return stored.Info
 }
 
 // A storedCall is the last tool call of a turn.

@@ -25,7 +25,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	go s.watch()
 	if err = c.initialize(ctx, s.unwanted()...); err != nil {
-		err = fmt.Errorf("%w: %w", errNoServer, err)
+		err = s.helloFailure(err)
 	} else {
 		err = s.load(ctx)
 	}
@@ -37,7 +37,7 @@ func (s *server) open(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, errNoServer):
+	case errors.Is(err, errNoServer), errors.As(err, new(*hermit.HoldError)):
 		return err
 	case errors.Is(err, errServerEnded), errors.As(err, &refused) && refused.notUnderstood():
 		return fmt.Errorf("%w: %w", errNoServer, err)
@@ -45,6 +45,17 @@ func (s *server) open(ctx context.Context) error {
 		return refusalFailure(err)
 	}
 	return err
+}
+
+// helloFailure tells a Codex that cannot run just now from one with no server.
+func (s *server) helloFailure(err error) error {
+	if errors.Is(err, errServerEnded) {
+		stderr, exit := s.client.Wait()
+		if hold := s.cli().HoldFor(exit, stderr); hold != nil {
+			return hold
+		}
+	}
+	return fmt.Errorf("%w: %w", errNoServer, err)
 }
 
 // notUnderstood reports whether the server speaks another version of the protocol.

@@ -242,7 +242,7 @@ func (s *server) turnCompleted(state turnState) {
 		s.endCommands(t)
 	default:
 		err := state.Error.failure(time.Now().In(zone(s.env)), s.limits)
-		s.stale = s.stale || errors.Is(err, hermit.ErrSignedOut)
+		s.stale = s.stale || errors.Is(err, hermit.ErrSignedOut) || errors.Is(err, hermit.ErrAccountRefused)
 		s.finish(err)
 	}
 }

@@ -80,6 +80,8 @@ func writeFailure(w http.ResponseWriter, step hermittest.Step) {
 		kind = "invalid_request_error"
 	case http.StatusUnauthorized:
 		kind = "authentication_error"
+	case http.StatusForbidden:
+		kind = "permission_error"
 	case http.StatusNotFound:
 		kind = "not_found_error"
 	case http.StatusRequestEntityTooLarge:

@@ -196,6 +196,10 @@ func (s Step) failure() error {
 		return fmt.Errorf("%w: %s", hermit.ErrSignedOut, cause)
 	case http.StatusTooManyRequests:
 		return &hermit.LimitError{Cause: cause, Reset: time.Now().Add(time.Hour)}
+	case http.StatusForbidden:
+		return fmt.Errorf("%w: %s", hermit.ErrAccountRefused, cause)
+	case http.StatusServiceUnavailable:
+		return fmt.Errorf("%w: %s", hermit.ErrOverloaded, cause)
 	case http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("%w: %s", hermit.ErrContextFull, cause)
 	}

@@ -40,8 +40,9 @@ type Step struct {
 	// Hang never replies: the turn lasts until it is cancelled.
 	Hang bool `json:"hang,omitempty"`
 	// Status, if not 0, fails the request with that HTTP status and Text as the
-	// message. 401 is a lost login, 429 a usage limit that resets in an hour,
-	// and 413 stands for the service's way to say that the context is full.
+	// message. 401 is a lost login, 403 a refused account, 429 a usage limit that
+	// resets in an hour, 503 an overload, and 413 stands for the service's way to
+	// say that the context is full.
 	Status int `json:"status,omitempty"`
 
 	// Usage is what the reply costs in tokens; Cost is ignored. The default is

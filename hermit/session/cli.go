@@ -9,11 +9,15 @@ import (
 )
 
 // A CLI is what an agent's files say of the program that runs it. A [Host] keeps
-// them up to date; a [hermit.Terminal] calls the methods itself. Each takes a
-// resolved spec, and does nothing for one with no Agent.
+// them up to date; a [hermit.Terminal] calls the methods itself. A spec must be
+// resolved, and nothing is done for one with no Agent.
 type CLI struct {
 	// Name names the program in the ledger, such as "claude".
 	Name string
+	// Title names it to a person. The default is Name.
+	Title string
+	// Install is the command that installs it, if there is one.
+	Install string
 	// Home is the folder in which it stores conversations.
 	Home string
 	// Instructions is the file that it reads, for [hermit.Agent.Brief]. The

@@ -24,7 +24,8 @@ import (
 type Driver interface {
 	// Dial connects to the conversation p.Resume, or to a new one. It is called
 	// for a session's first turn, and again after a cancel or [ErrGone]. ctx
-	// bounds the call, not the connection.
+	// bounds the call, not the connection. Its error, and that of Conn.Start,
+	// becomes a hold where [CLI.HoldFor] gives one.
 	Dial(ctx context.Context, p *Plan, out *Output) (Conn, error)
 }
 

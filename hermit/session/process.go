@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -48,6 +50,10 @@ func Start(group *hermit.Group, cmd *exec.Cmd, line func([]byte, error)) (*Proce
 	}
 	if err != nil {
 		stdout.Close()
+		// The system reports a missing folder as it does a missing program.
+		if _, gone := os.Stat(cmp.Or(cmd.Dir, ".")); gone != nil {
+			err = fmt.Errorf("the working directory cannot be used: %w", gone)
+		}
 		return nil, err
 	}
 	go p.supervise(cmd, stdout, line)

@@ -153,7 +153,7 @@ func (s *session) attempt(ctx context.Context, p hermit.Prompt, gone error) (her
 	}
 	if err != nil {
 		s.out.queue.flush()
-		return s.fail(err)
+		return s.fail(s.holdIfPassing(err))
 	}
 	select {
 	case e := <-s.ended:
@@ -166,6 +166,14 @@ func (s *session) attempt(ctx context.Context, p hermit.Prompt, gone error) (her
 		return e.Result, errors.Join(e.Err, survivors)
 	}
 	return e.Result, e.Err
+}
+
+// holdIfPassing makes a turn wait that could not start for the moment.
+func (s *session) holdIfPassing(err error) error {
+	if errors.As(err, new(*hermit.HoldError)) || isAny(err, context.Canceled, hermit.ErrTimeout) {
+		return err
+	}
+	return cmp.Or(s.host.HoldFor(err, ""), err)
 }
 
 // stopCause says why ctx ended, in a way that matches its cause, and ErrTimeout
