@@ -2,8 +2,11 @@ package claude
 
 import (
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"unicode/utf16"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // ProjectKey returns the name of the folder under <config>/projects in which
@@ -34,6 +37,15 @@ func realPath(dir string) string {
 		if abs, err := filepath.Abs(dir); err == nil && abs != dir {
 			return realPath(abs)
 		}
+	}
+	return composed(runtime.GOOS, dir)
+}
+
+// composed puts a working directory in NFC where the CLI does. macOS keeps a name
+// as it was made, often decomposed, and opens it by either form.
+func composed(goos, dir string) string {
+	if goos == "darwin" {
+		return norm.NFC.String(dir)
 	}
 	return dir
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{host: *h, spec: spec, dir: spec.Dir}
+	p := &plan{host: *h, spec: spec, dir: composed(runtime.GOOS, spec.Dir)}
 	bin, err := exec.LookPath(cmp.Or(h.Bin, "claude"))
 	if err != nil {
 		return nil, cliAt("").HoldFor(err, "")
@@ -41,8 +42,8 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	if p.store, err = h.storeFor(p.env); err != nil {
 		return nil, err
 	}
-	if p.store.moved {
-		p.env = setenv(p.env, "CLAUDE_CONFIG_DIR", p.store.dir)
+	if p.store.named != "" {
+		p.env = setenv(p.env, "CLAUDE_CONFIG_DIR", p.store.named)
 	}
 	return p, nil
 }

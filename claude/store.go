@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,16 +9,18 @@ import (
 	"runtime"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // A store is the CLI's configuration folder.
 type store struct {
 	dir string
-	// config is the path of .claude.json, which is inside dir only if moved.
+	// config is the path of .claude.json, which is inside the folder only if that is named.
 	config string
-	// moved says that the CLI must be told of dir by CLAUDE_CONFIG_DIR.
-	moved bool
+	// named is the value for CLAUDE_CONFIG_DIR, or "" if the CLI needs none.
+	named string
 	// fixedKey, if set, takes the place of every project's key.
 	fixedKey string
 }
@@ -36,16 +37,29 @@ func (h *Host) storeFor(env []string) (store, error) {
 	if runtime.GOOS == "windows" {
 		home = hermit.Getenv(env, "USERPROFILE")
 	}
-	usual, named := filepath.Join(home, ".claude"), hermit.Getenv(env, "CLAUDE_CONFIG_DIR")
-	s := store{dir: usual, config: filepath.Join(home, ".claude.json"), fixedKey: hermit.Getenv(env, "CLAUDE_CODE_PROJECT_DIR_NAME")}
-	if named == "" && (h.Home == "" || h.Home == usual) {
+	usual := filepath.Join(home, ".claude")
+	s := store{
+		dir: norm.NFC.String(usual), config: filepath.Join(home, ".claude.json"),
+		named: hermit.Getenv(env, "CLAUDE_CONFIG_DIR"), fixedKey: hermit.Getenv(env, "CLAUDE_CODE_PROJECT_DIR_NAME"),
+	}
+	if s.named == "" && (h.Home == "" || filepath.Clean(h.Home) == usual) {
 		if home == "" {
 			return s, errors.New("cannot tell where Claude Code keeps its files: set HOME or CLAUDE_CONFIG_DIR")
 		}
 		return s, nil
 	}
-	dir, err := filepath.Abs(cmp.Or(h.Home, named))
-	s.dir, s.config, s.moved = dir, filepath.Join(dir, ".claude.json"), true
+	// The user's spelling stands. On macOS the login is filed under its hash, so
+	// that a trailing slash less would sign the agent out.
+	if h.Home != "" && (s.named == "" || filepath.Clean(h.Home) != filepath.Clean(s.named)) {
+		s.named = h.Home
+	}
+	dir, err := filepath.Abs(s.named)
+	if !filepath.IsAbs(s.named) { // the CLI starts in another folder
+		s.named = dir
+	}
+	// On every system the CLI composes the folder's name, except for this one file.
+	s.dir = norm.NFC.String(dir)
+	s.config = filepath.Join(dir, ".claude.json")
 	return s, err
 }
 

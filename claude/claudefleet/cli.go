@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -64,10 +66,11 @@ func (p *panes) instances(ctx context.Context, m fleet.Member) ([]fleet.PaneInst
 	if err != nil {
 		return nil, err
 	}
+	dir = norm.NFC.String(dir) // as Claude records it on macOS
 	all, err := p.host.Instances()
 	var own []fleet.PaneInstance
 	for _, in := range all {
-		if in.Dir != dir && !strings.HasPrefix(in.Dir, dir+string(os.PathSeparator)) {
+		if at := norm.NFC.String(in.Dir); at != dir && !strings.HasPrefix(at, dir+string(os.PathSeparator)) {
 			continue
 		}
 		found := fleet.PaneInstance{Process: in.Process, Session: in.Session}
