@@ -21,12 +21,17 @@ type task struct {
 
 func (t task) isAgent() bool { return t.Type == "local_agent" || t.Type == "local_workflow" }
 
+func (t task) in(list []task) bool {
+	return slices.ContainsFunc(list, func(u task) bool { return u.ID == t.ID && u.Run == t.Run })
+}
+
 // jobs follows what would end with the process: its tasks and timers.
 type jobs struct {
 	out *session.Output
 
-	tasks  []task
-	timers timers
+	tasks   []task
+	timers  timers
+	origins origins
 	// started holds the sub-agents of the running turn that are at work.
 	started []task
 	// unheard holds those that have ended, until the agent has been told.
@@ -48,23 +53,22 @@ func (j *jobs) handle(e *event) {
 	case e.Type == "user" && e.Parent == "" && e.Message.Content.hasToolResult():
 		j.unheard = nil // the CLI folds the news in with a tool's result
 	}
-	j.timers.handle(e)
+	j.timers.handle(e, j.out.Turn)
+	j.origins.handle(e)
 	j.report()
 }
 
 func (j *jobs) setTasks(now []task) {
 	now = slices.DeleteFunc(now, func(t task) bool { return t.Ambient })
-	in := func(list []task, t task) bool {
-		return slices.ContainsFunc(list, func(u task) bool { return u.ID == t.ID && u.Run == t.Run })
-	}
+	j.origins.tasksChanged(j.tasks, now, j.out.Turn())
 	for _, t := range j.started {
-		if !in(now, t) && t.Parent == "" { // any other reports to its parent
+		if !t.in(now) && t.Parent == "" { // any other reports to its parent
 			j.unheard = append(j.unheard, t)
 		}
 	}
-	j.started = slices.DeleteFunc(j.started, func(t task) bool { return !in(now, t) })
+	j.started = slices.DeleteFunc(j.started, func(t task) bool { return !t.in(now) })
 	for _, t := range now {
-		if t.isAgent() && !in(j.tasks, t) && (t.Parent == "" || slices.Contains(j.own, t.Parent)) {
+		if t.isAgent() && !t.in(j.tasks) && (t.Parent == "" || slices.Contains(j.own, t.Parent)) {
 			j.started = append(j.started, t)
 			j.own = append(j.own, t.ID)
 		}
@@ -89,7 +93,7 @@ func (j *jobs) none() bool { return len(j.tasks) == 0 && len(j.timers.set) == 0 
 
 // fire notes that the CLI has begun a command of its own, as a timer's is.
 func (j *jobs) fire(now time.Time) {
-	j.timers.fire(now)
+	j.origins.fired = j.timers.fire(now)
 	j.report()
 }
 

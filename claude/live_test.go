@@ -237,6 +237,7 @@ func TestFiredTimerIsGone(t *testing.T) {
 	r.is.Equal(r.seen(hermit.EventTasks)[0].Timers, 1)
 	r.awaitEvents(hermit.EventTurnEnd, 2)
 	r.is.Equal(r.seen(hermit.EventTurnEnd)[1].Result.Text, "rang")
+	r.is.Equal(r.seen(hermit.EventTurnStart)[1].Origin, r.seen(hermit.EventTurnStart)[0].Turn)
 	r.is.Equal(r.timers(), 0)
 }
 

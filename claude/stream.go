@@ -174,7 +174,11 @@ func (s *stream) begin(c *call) {
 		s.turn.interrupted = c.interrupted
 	}
 	s.jobs.beginTurn()
-	s.out.Emit(hermit.Event{Kind: hermit.EventTurnStart, Unprompted: c == nil})
+	start := hermit.Event{Kind: hermit.EventTurnStart, Unprompted: c == nil}
+	if c == nil {
+		start.Origin = s.jobs.origins.cause()
+	}
+	s.out.Emit(start)
 }
 
 // rest notes the end of a run.

@@ -21,8 +21,11 @@ type timerOutput struct {
 
 type timer struct {
 	// id is empty for the wake-up, unless the agent has listed it.
-	id     string
-	wakeup bool
+	id        string
+	wakeup    bool
+	recurring bool
+	// turn is the one that set it, or "" if a sub-agent did.
+	turn string
 	// last is the time from which a firing is the last, or zero if none is.
 	last time.Time
 }
@@ -35,7 +38,7 @@ type timers struct {
 	calls map[string]string
 }
 
-func (t *timers) handle(e *event) {
+func (t *timers) handle(e *event, running func() string) {
 	for _, b := range e.Message.Content {
 		switch b.Type {
 		case "tool_use":
@@ -44,23 +47,27 @@ func (t *timers) handle(e *event) {
 			}
 			t.calls[b.ID] = b.Name
 		case "tool_result":
+			var turn string
+			if e.Parent == "" {
+				turn = running()
+			}
 			if !b.IsError {
-				t.apply(t.calls[b.Call], e.Output)
+				t.apply(t.calls[b.Call], e.Output, turn)
 			}
 			delete(t.calls, b.Call)
 		}
 	}
 }
 
-func (t *timers) apply(tool string, o timerOutput) {
+func (t *timers) apply(tool string, o timerOutput, turn string) {
 	switch tool {
 	case "ScheduleWakeup": // each replaces the one before
 		t.set = slices.DeleteFunc(t.set, func(old timer) bool { return old.wakeup })
 		if o.Wakeup > 0 {
-			t.set = append(t.set, timer{wakeup: true, last: earliestFiring(time.UnixMilli(o.Wakeup))})
+			t.set = append(t.set, timer{wakeup: true, turn: turn, last: earliestFiring(time.UnixMilli(o.Wakeup))})
 		}
 	case "CronCreate":
-		created := timer{id: o.ID}
+		created := timer{id: o.ID, recurring: o.Recurring, turn: turn}
 		if !o.Recurring {
 			created.last = time.UnixMilli(int64(o.Next))
 		} else if o.MaxAge > 0 {
@@ -98,7 +105,18 @@ func (t *timers) nameWakeup(listed []timerOutput) {
 }
 
 // fire drops the timers that have now had their last firing. The CLI does not
-// say which one fired, but it runs all that are due.
-func (t *timers) fire(now time.Time) {
-	t.set = slices.DeleteFunc(t.set, func(old timer) bool { return !old.last.IsZero() && !old.last.After(now) })
+// say which one fired, but it runs all that are due. It returns the turns behind
+// those that may have, or "" for a timer that an earlier process set.
+func (t *timers) fire(now time.Time) (turns []string) {
+	due := func(old timer) bool { return !old.last.IsZero() && !old.last.After(now) }
+	for _, old := range t.set {
+		if old.recurring || due(old) {
+			turns = append(turns, old.turn)
+		}
+	}
+	t.set = slices.DeleteFunc(t.set, due)
+	if len(turns) == 0 {
+		return []string{""}
+	}
+	return turns
 }

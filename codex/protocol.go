@@ -99,6 +99,12 @@ type turnState struct {
 	Error      turnError
 }
 
+// A goal keeps a thread at work, in turns that Codex begins.
+type goal struct {
+	Objective string
+	CreatedAt int64
+}
+
 // A terminal is a command that is still running.
 type terminal struct{ ItemID, ProcessID, Command string }
 
@@ -112,6 +118,7 @@ type notification struct {
 	ItemID, Delta    string
 	TokenUsage       struct{ Total, Last serverTokens }
 	RateLimits       rateLimits
+	Goal             goal
 	Error            turnError
 	WillRetry        bool
 	Message, Summary string

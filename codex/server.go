@@ -41,6 +41,9 @@ type server struct {
 	halted    string
 	jobs      jobs
 	nextModel string
+	// goal is the thread's, and goalOrigin the turn that set it, if one of ours did.
+	goal       goal
+	goalOrigin string
 	// total is what the thread has used, and context its size.
 	total   hermit.Usage
 	context int64
@@ -150,6 +153,16 @@ func (s *server) notifyOwn(method string, n notification) {
 			t.trouble = trouble
 			t.voice.retry()
 		}
+	case "thread/goal/updated": // also after each step, with what the goal has used
+		if n.Goal != s.goal {
+			s.goal = n.Goal
+			s.goalOrigin = ""
+			if inTurn {
+				s.goalOrigin = s.out.Turn()
+			}
+		}
+	case "thread/goal/cleared":
+		s.goalOrigin = ""
 	case "thread/closed":
 		s.stale = true
 	default:

@@ -390,6 +390,10 @@ func TestATurnThatCodexBeginsIsUnprompted(t *testing.T) {
 	for range 5 { // each meets a turn of Codex's at some other point
 		r.True(strings.Contains(r.play(s, step{Text: "Mine."}).Text, "Mine."))
 	}
+	starts := r.seen(hermit.EventTurnStart)
+	for _, e := range starts {
+		r.Equal(e.Origin == starts[0].Turn, e.Unprompted)
+	}
 }
 
 func TestLitterWaitsForTheLastSandboxOfAnyHost(t *testing.T) {

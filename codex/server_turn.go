@@ -181,7 +181,11 @@ func (s *server) compact(t *turn) {
 func (s *server) begin(t *turn) {
 	if !t.begun {
 		t.begun = true
-		s.out.Emit(hermit.Event{Kind: hermit.EventTurnStart, Unprompted: t.unprompted})
+		start := hermit.Event{Kind: hermit.EventTurnStart, Unprompted: t.unprompted}
+		if t.unprompted {
+			start.Origin = s.goalOrigin
+		}
+		s.out.Emit(start)
 		s.thread.announce(s.id)
 	}
 }

@@ -113,6 +113,14 @@ func (o *Output) Forget() {
 	o.session = ""
 }
 
+// Turn returns the Event.Turn of the running turn, or "". A driver notes it when
+// a job begins, to give as the Origin of the turn that the job causes.
+func (o *Output) Turn() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.turn
+}
+
 // begin settles what came before the message id.
 func (o *Output) begin(id string) {
 	if o.writing == id && id != "" {
