@@ -20,7 +20,8 @@ type Host struct {
 	// Env is the environment to start from. The default is the process's.
 	Env []string
 	// Args are more flags for every launch, such as --channels and its value. A
-	// --settings among them is merged with ours.
+	// --settings among them is merged with ours. The Telegram plugin is switched
+	// off unless they name it, and always in a session that is Aside.
 	Args []string
 
 	// HookCommand runs a hook of package hook once its name is appended, for

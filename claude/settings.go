@@ -77,6 +77,7 @@ func (p *plan) settings(rules roleRules, base internal.Document, hooks []string)
 		return nil, err
 	}
 	settings.Merge(base)
+	p.switchPluginOff(&settings)
 	settings.Extend(rules.denied(len(p.host.HookCommand) > 0), "permissions", "deny")
 	settings.Extend(rules.allow, "permissions", "allow")
 	if err := p.addHooks(&settings, hooks, len(rules.git) > 0); err != nil {

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -56,6 +58,33 @@ func (e *exam) bots(ctx context.Context) {
 	}
 	if e.findings == nil {
 		e.add("token", Warn, "there is no bot, so agents are only local", "get a token from @BotFather, and give it to `hermitctl token`")
+	}
+	e.plugins(holders)
+}
+
+// plugins finds where Claude's Telegram plugin would take a bot from its holder.
+// The fleet's sessions have it switched off, and one that a person starts has not.
+func (e *exam) plugins(holders map[string]string) {
+	var reported []claude.TelegramPlugin
+	for _, m := range append([]fleet.Member{{}}, e.members...) { // first any other folder
+		dir, where := "", ""
+		if m.Agent.Name != "" {
+			dir = m.Agent.Dir()
+			where = " in " + dir
+		}
+		plugin, found := new(claude.Host).TelegramPlugin(dir)
+		number, _, _ := strings.Cut(plugin.Token, ":")
+		holder, ours := holders[number]
+		meant := holder == m.Agent.Name && m.Mode == fleet.Pane
+		if !found || !ours || meant || slices.Contains(reported, plugin) {
+			continue
+		}
+		reported = append(reported, plugin)
+		mend := "take TELEGRAM_BOT_TOKEN out of " + cmp.Or(plugin.TokenIn, "your environment")
+		if !slices.ContainsFunc(e.members, func(m fleet.Member) bool { return m.Mode == fleet.Pane }) { // which need it
+			mend = fmt.Sprintf("set %q to false in %s, or %s", plugin.ID, plugin.EnabledIn, mend)
+		}
+		e.add("plugin", Warn, fmt.Sprintf("Claude's Telegram plugin is enabled and has the bot of %s, so any `claude` that you run%s takes its messages", holder, where), mend)
 	}
 }
 
