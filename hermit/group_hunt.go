@@ -88,6 +88,7 @@ func (t *target) survivors() (err error) {
 type hunt struct {
 	targets  []*target // those that have members left
 	deadline time.Time
+	scanTime time.Duration // how long the last scan took
 }
 
 // endAll ends the targets, and sets the err of each that did not end.
@@ -139,7 +140,11 @@ func (h *hunt) ask(signal os.Signal, until time.Time) error {
 				}
 			}
 		}
-		next := earlier(until, time.Now().Add(lookEvery))
+		// A large scan gets as long a rest, and must not run past the grace period.
+		next := time.Now().Add(max(lookEvery, h.scanTime))
+		if next.Add(h.scanTime).After(until) {
+			next = until
+		}
 		for _, t := range h.targets {
 			t.asked = t.await(t.asked, next)
 		}
@@ -210,6 +215,7 @@ func (h *hunt) freeze() error {
 
 // find scans once for all targets, and drops those that have no member left.
 func (h *hunt) find() error {
+	began := time.Now()
 	table, err := listProcs()
 	if err != nil {
 		return err
@@ -219,6 +225,7 @@ func (h *hunt) find() error {
 		t.update(s)
 	}
 	h.targets = slices.DeleteFunc(h.targets, func(t *target) bool { return len(t.left) == 0 })
+	h.scanTime = time.Since(began)
 	return nil
 }
 
