@@ -15,6 +15,9 @@ const (
 	defaultGrace = 2 * time.Second
 	maxGrace     = 8 * time.Second
 	killLimit    = 10 * time.Second
+	// limitPerGroup is added to killLimit for each further group of a hunt, since
+	// a busy system needs seconds to tear thousands of processes down.
+	limitPerGroup = 20 * time.Millisecond
 	// lookEvery is how often the grace period looks for new processes.
 	lookEvery = 100 * time.Millisecond
 )
@@ -71,9 +74,9 @@ func (t *target) await(procs []proc, deadline time.Time) []proc {
 	return procs
 }
 
-func (t *target) survivors() (err error) {
+func (t *target) survivors(limit time.Duration) (err error) {
 	for _, p := range t.left {
-		err = errors.Join(err, fmt.Errorf("pid %d (%s) still runs after %v and SIGKILL", p.pid, p.name, killLimit))
+		err = errors.Join(err, fmt.Errorf("pid %d (%s) still runs after %v and SIGKILL", p.pid, p.name, limit))
 	}
 	for _, p := range t.refused {
 		if p.alive() {
@@ -96,10 +99,11 @@ func endAll(targets []*target, signal os.Signal, grace time.Duration) {
 	if len(targets) == 0 {
 		return
 	}
-	h := hunt{targets: slices.Clone(targets), deadline: time.Now().Add(killLimit)}
+	limit := killLimit + time.Duration(len(targets)-1)*limitPerGroup
+	h := hunt{targets: slices.Clone(targets), deadline: time.Now().Add(limit)}
 	err := h.run(signal, grace)
 	for _, t := range targets {
-		t.err = t.survivors()
+		t.err = t.survivors(limit)
 	}
 	if err != nil {
 		for _, t := range h.targets {
@@ -113,10 +117,11 @@ func (h *hunt) run(signal os.Signal, grace time.Duration) error {
 	if signal == nil {
 		signal = syscall.SIGTERM
 	}
+	latest := time.Now().Add(maxGrace)
 	err := h.find()
 	if grace >= 0 && err == nil {
 		until := time.Now().Add(cmp.Or(grace, defaultGrace))
-		err = h.ask(signal, earlier(until, h.deadline.Add(maxGrace-killLimit)))
+		err = h.ask(signal, earlier(until, latest))
 	}
 	for err == nil && len(h.targets) > 0 {
 		err = h.kill()
@@ -170,7 +175,7 @@ func (h *hunt) kill() error {
 	if err != nil {
 		return err
 	}
-	next := time.Now().Add(lookEvery)
+	next := time.Now().Add(max(lookEvery, h.scanTime))
 	for _, t := range h.targets {
 		t.await(t.left, next)
 	}
