@@ -34,6 +34,8 @@ type record struct {
 	// Places holds the detachments and the panes that the group itself is in.
 	// A process that is in another one has left the group.
 	Places []string `json:"places,omitempty"`
+	// Folder is where the record was saved, which tells it from a copy.
+	Folder string `json:"folder,omitempty"`
 }
 
 // A leader is a command that the group started. Its pid names its session.
@@ -104,7 +106,18 @@ func (r *record) save(records string) error {
 	if records == "" {
 		return nil
 	}
-	return internal.WriteJSON(r.path(records, recordExt), r, internal.Cached)
+	saved := *r
+	saved.Folder, _ = filepath.Abs(records) // without it, no copy is told apart
+	return internal.WriteJSON(r.path(records, recordExt), saved, internal.Cached)
+}
+
+// isCopy reports whether r, which was read from records, is still in the other
+// folder where it was saved. The group is then for that folder's sweep to end.
+func (r *record) isCopy(records string) bool {
+	original, errOriginal := os.Stat(r.Folder)
+	ours, errOurs := os.Stat(records)
+	_, errRecord := os.Stat(r.path(r.Folder, recordExt))
+	return errors.Join(errOriginal, errOurs, errRecord) == nil && !os.SameFile(original, ours)
 }
 
 // remove deletes the record and then gives up its lock, if there is one.
@@ -155,7 +168,7 @@ func endRecords(records string, signal os.Signal, grace time.Duration, chosen fu
 		case errors.Is(err, ErrLocked):
 		case err != nil:
 			failed = multierror.Append(failed, err)
-		case r.Boot != bootID():
+		case r.Boot != bootID() || r.isCopy(records):
 			failed = multierror.Append(failed, r.remove(records, unlock))
 		default:
 			targets = append(targets, newTarget(r))
@@ -179,8 +192,9 @@ func (r Root) Groups() string { return r.Private("groups") }
 
 // Sweep kills every group in the folder records whose owner has died, with the
 // default signal and grace. It leaves Detached groups alone, and only forgets
-// those of an earlier boot. It goes on past a failure, and reports all.
-// It waits for another process's sweep, so that those groups are gone too.
+// those of an earlier boot, or that were copied from a folder which still has
+// them. It goes on past a failure, and reports all. It waits for another
+// process's sweep, so that those groups are gone too.
 func Sweep(records string) error {
 	// A record that is being swept is locked, as one with a live owner is. Where
 	// a folder cannot be locked, or the wait is too long, sweeps overlap.

@@ -1,8 +1,10 @@
 package hermit_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -36,6 +38,20 @@ func TestSweepEndsManyGroupsAndLeavesALiveOne(t *testing.T) {
 	is.NoErr(hermit.Sweep(y.records))
 	is.Equal(y.running(), []int{live.Process.Pid})
 	is.Equal(len(y.recorded()), 2) // its record and its lock
+}
+
+func TestSweepLeavesTheGroupsOfACopiedFolder(t *testing.T) {
+	t.Parallel()
+	is, y := is.New(t), newYard(t)
+	live := y.start(&hermit.Group{Records: y.records}, `: >ready; exec sleep 600`)
+	copied, moved := filepath.Join(t.TempDir(), "copied"), filepath.Join(t.TempDir(), "moved")
+	is.NoErr(errors.Join(os.CopyFS(copied, os.DirFS(y.records)), os.CopyFS(moved, os.DirFS(y.records))))
+	is.NoErr(hermit.Sweep(copied))
+	is.Equal(y.running(), []int{live.Process.Pid})
+
+	is.NoErr(os.RemoveAll(y.records))
+	is.NoErr(hermit.Sweep(moved))
+	is.Equal(y.running(), nil)
 }
 
 // BenchmarkSweep reports how long after the grace period the groups of a fleet

@@ -49,7 +49,7 @@ func cmdStatus(o *order) (string, error) {
 		}
 	}
 	add(true, fmt.Sprintf("Queued: %d", len(b.queue.list())))
-	add(b.holds.any(), "Held: "+b.holds.reason())
+	add(b.holds.worthTelling(), "Held: "+b.holds.reason())
 	add(b.disk.failing(), "The disk cannot be written")
 	add(state.Session == "", "Session: none yet")
 	add(state.Session != "", "Session: "+code(state.Session))
@@ -78,7 +78,7 @@ func closeSession(o *order, text string, then func() error) (string, error) {
 
 // stillHeld keeps a command's answer from promising a turn that will not come.
 func stillHeld(b *Bridge) string {
-	if !b.holds.any() {
+	if !b.holds.worthTelling() {
 		return ""
 	}
 	return "Messages are still held. " + b.holds.reason()
@@ -174,7 +174,7 @@ func cmdResume(o *order) (string, error) {
 	retried := gate.retryAll()
 	retried = retryNow(b) || retried // this chat's agent goes first
 	switch {
-	case b.holds.any():
+	case b.holds.worthTelling():
 		return "Still held. " + b.holds.reason(), nil
 	case retried:
 		return "Trying again. You are told if it is held once more.", nil

@@ -142,6 +142,17 @@ func (h *holds) any() bool {
 
 func (h *holds) holding() bool { return len(h.list) > 0 || h.gate != nil && h.gate.isPaused() }
 
+// worthTelling is any, less a scheduled prompt's wait for its turn among others.
+func (h *holds) worthTelling() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.notable()
+}
+
+func (h *holds) notable() bool {
+	return slices.ContainsFunc(h.list, func(each hold) bool { return !each.yields || each.reason != "" }) || h.gate != nil && h.gate.isPaused()
+}
+
 func (h *holds) reason() string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -177,7 +188,7 @@ func (h *holds) gateMoved() {
 
 func (h *holds) publish() {
 	agent := h.b.Agent
-	if h.gate == nil || !h.holding() {
+	if h.gate == nil || !h.notable() {
 		_ = os.Remove(agent.Private(heldFile))
 	} else if os.MkdirAll(agent.Private(), 0o700) == nil {
 		h.b.warn("note the hold", os.WriteFile(agent.Private(heldFile), []byte(h.wording()), 0o600))

@@ -115,6 +115,8 @@ func TestPeopleGoBeforeScheduledPrompts(t *testing.T) {
 
 		r.deliver(hermit.Message{Text: "no slot", Task: &hermit.Task{Name: "second", Aside: true}})
 		pass(time.Minute)
+		waiting, _, held := r.backlog()
+		r.is.True(waiting == 1 && held == "")
 		r.talk("meanwhile")
 		r.is.Equal(r.prompts(), []string{hang, "person", "task", "meanwhile"})
 	})

@@ -283,8 +283,14 @@ func TestWelcome(t *testing.T) {
 		pass(time.Hour)
 		r.is.Equal(len(r.prompts()), 0) // no chat yet
 
-		r.Hold("test", "")
 		known.Store(true)
+		r.RetrySends()
+		r.is.NoErr(r.Agent.SetPaused(&hermit.Paused{}))
+		pass(time.Hour)
+		r.is.Equal(len(r.prompts()), 0) // it fell asleep just before
+		r.is.NoErr(r.Agent.SetPaused(nil))
+
+		r.Hold("test", "")
 		r.RetrySends()
 		pass(time.Minute)
 		r.send("me first")

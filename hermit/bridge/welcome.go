@@ -36,15 +36,21 @@ func (w *welcomer) plan() {
 		w.settled.Store(true)
 		return
 	}
-	if state, _ := b.agent().State(); state.Paused != nil {
-		return // not worth waking for
+	if w.asleep() {
+		return
 	}
 	b.running().work.later("welcome", welcomeAfter, func() {
-		if _, known := (routes{b}).home(); known && !w.settled.Swap(true) {
+		if _, known := (routes{b}).home(); known && !w.asleep() && !w.settled.Swap(true) {
 			b.warn("queue the welcome", w.queue())
 			b.advance()
 		}
 	})
+}
+
+// asleep reports whether the agent is hibernated. A welcome is not worth waking it.
+func (w *welcomer) asleep() bool {
+	state, _ := w.b.agent().State()
+	return state.Paused != nil
 }
 
 func (w *welcomer) queue() error {
