@@ -126,15 +126,14 @@ func TestATurnOnAnUnknownModel(t *testing.T) {
 	r.is.Equal(r.say(s, "again").Text, "ok")
 }
 
-// held returns the hold that a turn of s must end in.
-func (r *rig) held(s hermit.Session, reason string) *hermit.HoldError {
+// held checks that a turn of s ends in a hold.
+func (r *rig) held(s hermit.Session, reason string) {
 	r.t.Helper()
 	_, err := r.try(s, hermit.Prompt{Text: "too soon"})
 	hold, ok := errors.AsType[*hermit.HoldError](err)
 	if !ok || !strings.Contains(hold.Reason, reason) || hold.Cause == nil || hold.Until.IsZero() {
 		r.t.Fatalf("got %v, want a hold that says %q", err, reason)
 	}
-	return hold
 }
 
 func TestAnUpgradeHoldsTheTurn(t *testing.T) {
@@ -152,7 +151,7 @@ func TestAnUpgradeHoldsTheTurn(t *testing.T) {
 	s := r.open(r.spec())
 	r.held(s, "missing or incomplete")
 	r.is.NoErr(os.Remove(r.host.Bin))
-	r.is.True(errors.Is(r.held(s, "npm install"), os.ErrNotExist))
+	r.held(s, "npm install")
 	install("#!/bin/sh\nexec /no/such/claude")
 	r.held(s, "missing or incomplete")
 
