@@ -49,6 +49,10 @@ type soak struct {
 	fleet  *running
 	// tools are the runs of hermitctl beside the fleet.
 	tools sync.WaitGroup
+	// upgrading is held while the CLI is away, when hermitctl refuses a CODEX_BIN that names it.
+	upgrading sync.RWMutex
+	// resumed is when /resume was last sent.
+	resumed time.Time
 
 	mu     sync.Mutex
 	counts map[string]int
@@ -57,8 +61,9 @@ type soak struct {
 
 type soakAgent struct {
 	hermit.Agent
-	chat *telegramtest.Chat
-	sent []string // tags, in order
+	chat  *telegramtest.Chat
+	sent  []string // tags, in order
+	posts []telegramtest.Message
 	// heard reports whether the model had one message when it was given another.
 	heard func(earlier, later string) bool
 }
@@ -93,11 +98,18 @@ func TestSoak(t *testing.T) {
 			s.tools.Go(func() { s.tool("hibernate", a.Name) })
 		case 6:
 			if len(a.sent) > 0 && a.unsettled() == 0 { // or it would stop a turn
-				a.chat.Say("/reset") // leaves a session for the reaper
+				a.posts = append(a.posts, a.chat.Say("/reset")) // leaves a session for the reaper
 			}
+		case 4, 8:
+			s.react(a, pick)
+		case 9:
+			s.stash(a)
 		}
-		if n%40 == 20 {
+		switch n % 40 {
+		case 20:
 			s.tools.Go(s.reap)
+		case 35:
+			s.tools.Go(s.upgradeCLI)
 		}
 	}
 	s.await(0)
@@ -120,10 +132,14 @@ func TestSoak(t *testing.T) {
 			}
 		}
 	}
+	s.countRefusals()
 	s.count("wakes", strings.Count(s.fleetLogs(), "woke"))
 	report, _ := json.MarshalIndent(s.counts, "", "  ")
 	t.Logf("seed %d, %d messages in %s: %s", *soakSeed, messages, took.Round(time.Second), report)
-	for _, fault := range []string{"fleet kills", "CLI kills", "Telegram faults", "drafts", "corrections taken", "wakes", "sessions reaped", "wake targets kept"} {
+	for _, fault := range []string{
+		"fleet kills", "CLI kills", "Telegram faults", "drafts", "corrections taken", "wakes", "sessions reaped", "wake targets kept",
+		"upgrades of the CLI", "reactions", "old status files", "usage limits", "overloads",
+	} {
 		if s.counts[fault] == 0 {
 			t.Errorf("the soak had no %s", fault)
 		}
@@ -153,7 +169,8 @@ func newSoak(t *testing.T) *soak {
 	hermittest.Program(t, "setsid")
 	standIn, err := filepath.Abs("testdata/standin-codex.sh")
 	is.NoErr(err)
-	s.env = append(s.env, "CODEX_BIN="+standIn, "REAL_CODEX="+hermittest.Program(t, "codex"))
+	is.NoErr(os.Symlink(standIn, s.codexLink()))
+	s.env = append(s.env, "CODEX_BIN="+s.codexLink(), "REAL_CODEX="+hermittest.Program(t, "codex"))
 	for _, dir := range []string{"sessions/2026/01/01", "thread-writer-locks"} {
 		is.NoErr(os.MkdirAll(filepath.Join(s.home, ".codex", dir), 0o700))
 	}
@@ -218,7 +235,7 @@ func (s *soak) sayTo(a *soakAgent, n int) {
 	tag := fmt.Sprintf("msg-%05d", n)
 	a.sent = append(a.sent, tag)
 	if !a.isReal() {
-		a.chat.Say(tag + " please")
+		a.posts = append(a.posts, a.chat.Say(tag+" please"))
 		return
 	}
 	s.count("messages to real CLIs", 1)
@@ -282,6 +299,7 @@ func (a *soakAgent) unsettled() int {
 // await waits until no more than limit messages are unsettled.
 func (s *soak) await(limit int) {
 	for last, since := -1, time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		s.topUp()
 		total := 0
 		for _, a := range s.agents {
 			total += a.unsettled()
@@ -309,7 +327,9 @@ func (s *soak) killFleet() {
 	time.Sleep(time.Duration(s.rand.IntN(300)) * time.Millisecond)
 	s.fleet.kill()
 	left := s.agentProcesses()
+	s.upgrading.RLock()
 	s.fleet = s.up(soakFlags...)
+	s.upgrading.RUnlock()
 	s.count("fleet kills", 1)
 	s.count("processes left by those, and swept", len(left))
 	for _, p := range left {
@@ -337,7 +357,9 @@ func (s *soak) killCLI(pick int) {
 
 // tool runs a command that may fail, since the fleet may die under it.
 func (s *soak) tool(args ...string) outcome {
+	s.upgrading.RLock()
 	out := s.run(args...)
+	s.upgrading.RUnlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.output.WriteString(out.stdout + out.stderr)

@@ -3,6 +3,7 @@
 # too long. Like Codex it prints its events, talks before its tool, keeps a rollout
 # and the thread's usage, holds the thread's lock, and refuses a thread that is locked
 # or whose rollout is gone. It has no app-server. Agents named real* get Codex.
+# The first try at some messages meets a usage limit or a busy provider.
 case $HERMIT_AGENT in real*) exec "$REAL_CODEX" "$@" ;; esac
 case " $* " in *" app-server "*)
 	echo "error: unrecognized subcommand 'app-server'" >&2
@@ -36,10 +37,23 @@ fi
 echo '{"type":"turn_context","payload":{}}' >>"$rollout"
 
 printf '{"type":"thread.started","thread_id":"%s"}\n{"type":"turn.started"}\n' "$id"
+refuse() {
+	[ -e "$CODEX_HOME/$1-$tag" ] && return
+	: >"$CODEX_HOME/$1-$tag"
+	printf '{"type":"error","message":"%s"}\n{"type":"turn.failed","error":{"message":"%s"}}\n' "$2" "$2"
+	exit 1
+}
+case $tag in
+*11 | *51) refuse limit "You've hit your usage limit. Try again later." ;;
+*12 | *52) refuse busy "exceeded retry limit, last status: 429 Too Many Requests" ;;
+esac
 command='"id":"item_1","type":"command_execution","command":"/bin/bash -lc work","aggregated_output":""'
 echo '{"type":"item.completed","item":{"id":"item_0","type":"agent_message","text":"Looking.","phase":"commentary"}}'
 printf '{"type":"item.started","item":{%s,"exit_code":null,"status":"in_progress"}}\n' "$command"
-case $tag in *7) setsid sleep 3000 9>&- >/dev/null 2>&1 & ;; esac # a job left running
+case $tag in
+*7) setsid sleep 3000 9>&- >/dev/null 2>&1 & ;;                                           # a job left running
+*5) env -i "HERMIT_ROOT=$HERMIT_ROOT" setsid -f /bin/sleep 3000 9>&- >/dev/null 2>&1 ;; # a daemon
+esac
 sleep "0.${tag##*[0-9][0-9][0-9][0-9]}" 9>&-
 printf '{"type":"item.completed","item":{%s,"exit_code":0,"status":"completed"}}\n' "$command"
 printf '{"type":"item.completed","item":{"id":"item_2","type":"agent_message","text":"done %sin run %s","phase":"final_answer"}}\n' "$tags" $$
