@@ -122,7 +122,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 		if page != readme && !strings.Contains(pages[readme], "(docs/"+filepath.Base(page)) {
 			t.Errorf("the README does not list %s", page)
 		}
-		for _, m := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(text, -1) {
+		prose := regexp.MustCompile("`[^`\n]*`").ReplaceAllString(text, "")
+		for _, m := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(prose, -1) {
 			target := page
 			if m[1] != "" {
 				target = filepath.Join(filepath.Dir(page), m[1])

@@ -101,8 +101,13 @@ func (a *app) newFleet(config fleet.Config) *fleet.Fleet {
 	}
 	if table := hosts.Known(); table.Installed() == "" {
 		fmt.Fprintf(os.Stderr, "Neither %s is installed, so an echo host answers for now.\n%s\n", table.Titles("nor"), table.InstallAdvice())
-		// The welcome is kept for a real model.
-		f.Prepare = func(_ fleet.Member, b *bridge.Bridge) { b.Host, b.NoWelcome = echo.Host{}, true }
+		f.Prepare = func(m fleet.Member, b *bridge.Bridge) {
+			// One that has met a real model waits for its CLI, which may be in an upgrade.
+			if ledger, _ := m.Agent.Ledger(); len(ledger) == 0 {
+				b.Host = echo.Host{}
+				b.NoWelcome = true // that is kept for a real model
+			}
+		}
 	}
 	return f
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -192,6 +193,28 @@ func TestFirstRunWithNothingInstalled(t *testing.T) {
 	is.Equal(w.run("sned").code, 2)
 	is.Equal(fleet.stop(), 0)
 	is.Equal(w.read("asst/agent.pid"), "")
+}
+
+func TestAStartDuringAnUpgradeCostsNoMessage(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useCodex()
+	_, chat := w.newOnBot(w.useTelegram(), "a", "--host", "codex")
+	fleet := w.up()
+	chat.Say(script(step{Text: "before"}))
+	w.expect(chat, "before")
+	is.Equal(fleet.stop(), 0)
+
+	chat.Say(script(step{Text: "after"}))
+	installed := slices.Clone(w.env)
+	w.useEcho()
+	fleet = w.up()
+	w.expect(chat, "npm install")
+	is.Equal(fleet.stop(), 0)
+	w.env = installed
+	w.up()
+	w.expect(chat, "after")
+	is.Equal(countText(chat, "echo host"), 0)
 }
 
 func TestUpNamesWhatIsWrong(t *testing.T) {

@@ -16,7 +16,7 @@ func (t *turn) explain(res hermit.Result, err error, shutdown bool) string {
 	ended := t.call.jobsLost().ended()
 	switch by, stop := errors.AsType[stopped](err); {
 	case shutdown:
-		return sentences("The program was shut down during this turn. The conversation is kept: send a message to go on.", ended)
+		return sentences("The agent was shut down during this turn. If it is started again, a message continues the conversation.", ended)
 	case errors.Is(err, hermit.ErrInterrupted):
 		return sentences("Interrupted.", t.b.conversation.pending().goOn())
 	case by == stopped("interrupt") && t.call.launched():

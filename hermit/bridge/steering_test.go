@@ -241,11 +241,11 @@ func TestNoMessageIsLostOrHeardTwice(t *testing.T) {
 			var ids, words []string
 			for i := range 25 {
 				word := fmt.Sprintf("<%d>", i)
-				switch n := random.IntN(10); {
-				case n == 0:
+				switch random.IntN(10) {
+				case 0:
 					r.send("/interrupt")
 					continue
-				case n == 1:
+				case 1:
 					ids = append(ids, r.send("/queue "+word))
 				default:
 					ids = append(ids, r.send(word))
