@@ -26,13 +26,17 @@ const (
 	modelButton    = "model:"
 )
 
-// A Command is something that a chat can ask of the program, not of the agent.
+// A Command is something that a chat can ask of the program, not of the agent. A
+// tap on a button whose Data is "/name args" is that command too.
 type Command struct {
 	// Name is without the slash, in lower case, and Help is a line about it.
 	Name, Help string
 	// Run returns the answer, in Markdown. It is called at once, even while a
 	// turn is running, and no further turn begins until it returns.
 	Run func(ctx context.Context, b *Bridge, m hermit.Message, args string) (string, error)
+	// Reply replaces Run for an answer that has Buttons or Files, or is Quiet. The
+	// files are copied when it has returned.
+	Reply func(ctx context.Context, b *Bridge, m hermit.Message, args string) (hermit.Reply, error)
 }
 
 // An entry is a line of the table of commands.
@@ -52,8 +56,9 @@ type order struct {
 	own  *ownTurn
 
 	// The command may set these. wordless drops the text of its answer.
-	buttons  []hermit.Button
-	wordless bool
+	buttons         []hermit.Button
+	files           []string
+	quiet, wordless bool
 }
 
 func builtins(b *Bridge) []entry {
@@ -82,8 +87,8 @@ func commandTable(b *Bridge) []entry {
 	table := builtins(b)
 	for _, c := range b.Commands {
 		added := entry{name: c.Name, help: c.Help}
-		if c.Run != nil {
-			added.run = func(o *order) (string, error) { return c.Run(o.ctx, b, o.m, o.args) }
+		if c.Run != nil || c.Reply != nil {
+			added.run = c.run
 		}
 		if i := slices.IndexFunc(table, named(c.Name)); i >= 0 {
 			table[i] = added
@@ -92,6 +97,17 @@ func commandTable(b *Bridge) []entry {
 		}
 	}
 	return table
+}
+
+func (c Command) run(o *order) (string, error) {
+	if c.Reply == nil {
+		return c.Run(o.ctx, o.b, o.m, o.args)
+	}
+	reply, err := c.Reply(o.ctx, o.b, o.m, o.args)
+	o.buttons = reply.Buttons
+	o.files = reply.Files
+	o.quiet = reply.Quiet
+	return reply.Text, err
 }
 
 func named(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
@@ -121,7 +137,7 @@ func commandOf(m hermit.Message) (name, args string) {
 	case stopButton, withdrawButton, modelButton:
 		return name, args
 	}
-	return parseCommand(m.Text)
+	return parseCommand(cmp.Or(m.Button, m.Text))
 }
 
 // isBrake reports whether text is /stop or /interrupt alone, which are obeyed
@@ -200,6 +216,10 @@ func (c *commands) obey(r run, rec *record) {
 		}
 		text, err := o.execute(name)
 		reply := rec.reply(hermit.Answer, cmp.Or(text, "Done."))
+		reply.Quiet = o.quiet
+		if err == nil {
+			reply.Files, err = b.store.keepFiles(rec.key, o.files)
+		}
 		if err != nil {
 			reply = rec.reply(hermit.Failure, fmt.Sprintf("/%s failed: %v", name, err))
 		} else if o.wordless {
@@ -214,7 +234,7 @@ func (c *commands) obey(r run, rec *record) {
 
 func (o *order) execute(name string) (string, error) {
 	table := commandTable(o.b)
-	if o.m.Button != "" {
+	if o.m.Button != "" && o.m.Button[0] != '/' {
 		table = builtins(o.b)
 	}
 	if i := slices.IndexFunc(table, named(name)); i >= 0 && table[i].run != nil {

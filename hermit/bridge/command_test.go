@@ -43,10 +43,10 @@ func TestCommandsActWhileATurnHangs(t *testing.T) {
 func TestAddedCommands(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.Commands = []Command{
-			{"sleep", "Go to sleep", func(ctx context.Context, b *Bridge, _ hermit.Message, args string) (string, error) {
+			{Name: "sleep", Help: "Go to sleep", Run: func(ctx context.Context, b *Bridge, _ hermit.Message, args string) (string, error) {
 				return "asleep " + args, b.Suspend(ctx, "sleep", "Asleep.")
 			}},
-			{"usage", "Replaced", func(context.Context, *Bridge, hermit.Message, string) (string, error) {
+			{Name: "usage", Help: "Replaced", Run: func(context.Context, *Bridge, hermit.Message, string) (string, error) {
 				return "", errors.New("no meter")
 			}},
 		}
@@ -58,6 +58,19 @@ func TestAddedCommands(t *testing.T) {
 		r.has(r.talk("/status").Text, "running") // not stuck behind /sleep
 		r.talk("/stop")
 		r.is.Equal(r.answer(asleep).Text, "asleep well")
+	})
+}
+
+func TestAButtonCanBeACommand(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.Commands = []Command{{Name: "pick", Reply: func(_ context.Context, _ *Bridge, _ hermit.Message, args string) (hermit.Reply, error) {
+			return hermit.Reply{Text: "picked " + args, Buttons: []hermit.Button{{Label: "More", Data: "/pick more"}}}, nil
+		}}}
+		r.start()
+		first := r.talk("/pick one")
+		r.is.Equal(r.tap(first, 0).Text, "picked more")
+		r.has(r.answer(r.deliver(hermit.Message{Button: "/gone now"})).Text, "no command /gone")
+		r.has(r.answer(r.ch.Deliver(hermit.Message{From: hermit.Sender{ID: owner, Agent: "other"}, Button: "/pick more"})).Text, "did nothing")
 	})
 }
 
@@ -221,5 +234,8 @@ func TestAModelIsCheckedAndOffered(t *testing.T) {
 		}
 		r.host.OnOpen = func(hermit.Spec) error { return errors.New("no CLI") }
 		r.has(r.talk("/model other").Text, "`other`", "could not be checked")
+		r.talk("/interrupt")
+		r.is.Equal(r.talk("next").Text, "echo: next")
+		r.is.Equal(len(r.saying("the earlier one answers")), 1)
 	})
 }

@@ -199,8 +199,8 @@ func (c *conversation) open(ctx context.Context) (hermit.Session, error) {
 	return s, nil
 }
 
-// followModel gives an open session the model that /model has chosen. If it has
-// to be closed for that, the sentence says what that cost.
+// followModel gives an open session the model that /model has chosen. It returns
+// what the sender should know of that.
 func (c *conversation) followModel(ctx context.Context) string {
 	s := c.current()
 	if s == nil {
@@ -210,9 +210,16 @@ func (c *conversation) followModel(ctx context.Context) string {
 	if model == c.model {
 		return ""
 	}
-	if setter, ok := session.As[hermit.ModelSetter](s); ok && setter.SetModel(ctx, model) == nil {
+	err := errors.ErrUnsupported
+	if setter, ok := session.As[hermit.ModelSetter](s); ok {
+		err = setter.SetModel(ctx, model)
+	}
+	switch {
+	case err == nil:
 		c.model = model
 		return ""
+	case errors.Is(err, hermit.ErrUnknownModel): // a restart would only cost the jobs
+		return "There is no model " + code(model) + ", so the earlier one answers. Send /model to choose another."
 	}
 	return c.close().endedBy("Changing the model needed a restart, which")
 }

@@ -45,7 +45,7 @@ func cmdModel(o *order) (string, error) {
 	var doubt string
 	switch {
 	case name == "":
-		return offerModels(o), nil
+		return sentences("The model is "+describeModel(b)+".", offerModels(o)), nil
 	case name == "default":
 		name = ""
 	case name[0] == '-' || len(name) > 200 || strings.ContainsFunc(name, func(c rune) bool { return unicode.IsSpace(c) || !unicode.IsPrint(c) }):
@@ -53,7 +53,7 @@ func cmdModel(o *order) (string, error) {
 	default:
 		err := withModels(o, func(ctx context.Context, host hermit.ModelLister) error { return host.CheckModel(ctx, name) })
 		if errors.Is(err, hermit.ErrUnknownModel) {
-			return "", fmt.Errorf("there is no model %s. %s", code(name), offerModels(o))
+			return "", fmt.Errorf("there is no model %s, so it stays %s. %s", code(name), describeModel(b), offerModels(o))
 		}
 		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			b.warn("check a model", err)
@@ -74,9 +74,8 @@ func describeModel(b *Bridge) string {
 	return "the CLI's default"
 }
 
-// offerModels names the model, and gives the order a button for each other.
+// offerModels says how to choose a model, and gives the order a button for each.
 func offerModels(o *order) string {
-	text := "The model is " + describeModel(o.b) + "."
 	var names []string
 	err := withModels(o, func(ctx context.Context, host hermit.ModelLister) (err error) {
 		names, err = host.Models(ctx)
@@ -87,16 +86,16 @@ func offerModels(o *order) string {
 	}
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "default" || len(modelButton+name) > maxButtonData })
 	if len(names) == 0 {
-		return text + " Change it with /model NAME."
+		return "Change it with /model NAME."
 	}
 	names = append(names[:min(len(names), maxModels)], "default")
 	if o.m.Chat.Channel == localChannel { // where a typed number would tap a button
-		return text + " Change it with /model NAME. The CLI offers " + plain(strings.Join(names, ", ")) + "."
+		return "Change it with /model NAME. The CLI offers " + plain(strings.Join(names, ", ")) + "."
 	}
 	for _, name := range names {
 		o.buttons = append(o.buttons, hermit.Button{Label: name, Data: modelButton + name})
 	}
-	return text + " Tap another, or send /model NAME."
+	return "Tap another, or send /model NAME."
 }
 
 // withModels asks the open session if that is idle, and otherwise one beside it.

@@ -138,7 +138,7 @@ func (t *turn) perform() (hermit.Result, error) {
 		return hermit.Result{}, errors.New("this was not run, because another program has the agent's conversation")
 	}
 	if t.kind == compact {
-		_, focus := parseCommand(t.head.ownText())
+		_, focus := parseCommand(cmp.Or(t.m.Button, t.head.ownText()))
 		res, err := t.converse(hermit.Prompt{Compact: true, Focus: focus})
 		res.Text = cmp.Or(res.Text, "The conversation is compacted.")
 		return res, err
