@@ -128,6 +128,7 @@ type Bridge struct {
 	previews     previews
 	conversation conversation
 	askers       askers
+	recap        recap
 	commands     commands
 	hooks        hooks
 	welcome      welcomer
@@ -154,6 +155,7 @@ func (b *Bridge) wire() {
 		b.conversation.seat = make(chan struct{}, 1)
 		b.commands.b = b
 		b.hooks.b = b
+		b.recap.b = b
 		b.welcome.b = b
 	})
 }

@@ -134,7 +134,7 @@ func (s *steering) prepare(ctx context.Context, in batch) (ok bool) {
 // offer gives the host a correction, and tells the sender how that goes.
 func (s *steering) offer(host hermit.Steerer, rec *record) {
 	outcome := make(chan error, 1)
-	go func() { outcome <- host.Steer(s.t.ctx, hermit.Prompt{Text: rec.input.text, Images: rec.input.images}) }()
+	go func() { outcome <- s.t.steerWithRecap(host, rec.input) }()
 	var err error
 	select {
 	case err = <-outcome:

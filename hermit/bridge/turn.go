@@ -156,7 +156,7 @@ func (t *turn) perform() (hermit.Result, error) {
 	}
 
 	finish := t.steering.start()
-	res, err := t.converse(p)
+	res, err := t.converseWithRecap(p)
 	for _, rec := range finish() {
 		t.corrections = append(t.corrections, rec)
 		hook.Prompt = join(hook.Prompt, rec.input.text)

@@ -279,6 +279,12 @@ func (f *Fleet) Notify(agent string, r hermit.Reply) error {
 	return f.withBridge(agent, func(m *member) error { return m.bridge.Post(r) })
 }
 
+// Announce stores a reply for r.Chat, or if that is zero the agent's home chat.
+// The agent's conversation learns of it, as with [bridge.Bridge.Announce].
+func (f *Fleet) Announce(agent string, r hermit.Reply) error {
+	return f.withBridge(agent, func(m *member) error { return m.bridge.Announce(r) })
+}
+
 // tell is Notify for what the owner must hear even if the disk refuses it.
 func (f *Fleet) tell(agent string, r hermit.Reply) error {
 	return f.withBridge(agent, func(m *member) error {
