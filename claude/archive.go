@@ -142,3 +142,16 @@ func (s store) find(dir, id string) string {
 	}
 	return ""
 }
+
+// Relocate implements [hermit.Relocator].
+func (h *Host) Relocate(env []string) hermit.Archive { return h.WithEnv(env) }
+
+// WithEnv returns a copy of h with these KEY=value pairs added to its
+// environment, to look at the sessions that had them as Spec.Env.
+func (h *Host) WithEnv(env []string) *Host {
+	other := *h
+	if len(env) > 0 {
+		other.Env = hermit.ChildEnv(h.Env, env...)
+	}
+	return &other
+}

@@ -120,6 +120,7 @@ func (c *conn) line(data []byte, err error) {
 			reply <- e.Reply.err()
 		}
 		c.settingsModel = cmp.Or(e.Reply.Response.Effective.Env.Model, c.settingsModel)
+		c.plan.noteServers(e)
 		c.stream.handle(e)
 		c.asker.handle(e)
 	}

@@ -48,6 +48,9 @@ type event struct {
 		Tokens int64 `json:"post_tokens"`
 	} `json:"compact_metadata"`
 
+	// system, as a run opens
+	Servers []struct{ Name, Status string } `json:"mcp_servers"`
+
 	// rate_limit_event
 	Limit rateLimit `json:"rate_limit_info"`
 

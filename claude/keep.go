@@ -28,6 +28,10 @@ func (h *Host) Keep(a hermit.Agent, session string) error {
 	if err != nil {
 		return err
 	}
+	// The agent may have a login of its own. Without a ledger, ours is the best guess.
+	if entry, _, _ := cliAt("").Recorded(hermit.Spec{Agent: &a}, session); entry.Home != "" && s.find(a.Dir(), session) == "" {
+		s.dir = entry.Home
+	}
 	return s.keep(a, a.Dir(), session)
 }
 

@@ -23,6 +23,8 @@ type plan struct {
 	dir   string
 	env   []string
 	store store
+	// servers are shared by the copies of a plan.
+	servers *session.Servers
 }
 
 func (h *Host) plan(spec hermit.Spec) (*plan, error) {
@@ -45,6 +47,7 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	if p.store.named != "" {
 		p.env = setenv(p.env, "CLAUDE_CONFIG_DIR", p.store.named)
 	}
+	p.servers = session.NewServers(spec, p.env)
 	return p, nil
 }
 

@@ -60,7 +60,7 @@ func recordedFlags(command string) [][]string {
 }
 
 func isOurs(name, value string) bool {
-	if name == "--settings" || name == "--append-system-prompt-file" {
+	if name == "--settings" || name == "--append-system-prompt-file" || name == "--mcp-config" {
 		return strings.HasPrefix(filepath.Base(value), ownPrefix)
 	}
 	return name == "--disallowedTools" && strings.HasPrefix(value, ownPrefix)

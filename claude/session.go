@@ -24,7 +24,7 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if err := p.prepare(ctx); err != nil {
 		return nil, cmp.Or(p.cli().HoldFor(err, ""), err)
 	}
-	host := session.Host{CLI: p.cli(), Driver: &driver{plan: *p, fresh: newID(), stored: spec.Resume}, Log: h.Log}
+	host := session.Host{CLI: p.cli(), Driver: &driver{plan: *p, fresh: newID(), stored: spec.Resume}, Servers: p.servers, Log: h.Log}
 	return host.Open(ctx, p.spec)
 }
 
@@ -67,7 +67,11 @@ func (d *driver) args(p *plan) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(headlessFlags(), flags)
+	servers, err := p.serverFlags()
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Concat(headlessFlags(), flags, servers)
 	if p.spec.Ask != nil {
 		args = append(args, "--permission-prompt-tool", "stdio")
 	}

@@ -63,7 +63,11 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	if err != nil {
 		return hermit.Launch{}, err
 	}
-	l := hermit.Launch{Argv: append([]string{p.bin}, flags...), Env: p.env, Dir: p.dir, Session: spec.Resume}
+	servers, err := p.serverFlags()
+	if err != nil {
+		return hermit.Launch{}, err
+	}
+	l := hermit.Launch{Argv: slices.Concat([]string{p.bin}, flags, servers), Env: p.env, Dir: p.dir, Session: spec.Resume}
 	if spec.Resume == "" {
 		l.Session = newID()
 		l.Argv = append(l.Argv, "--session-id", l.Session)

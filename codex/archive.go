@@ -61,6 +61,17 @@ func (h *Host) InUse(ctx context.Context, id string) (bool, error) {
 // Location implements [hermit.Locator].
 func (h *Host) Location() (string, error) { return h.store() }
 
+// Relocate implements [hermit.Relocator].
+func (h *Host) Relocate(env []string) hermit.Archive {
+	home, err := h.home(hermit.ChildEnv(h.Env, env...))
+	if own, _ := h.store(); err != nil || home == own { // h reports the error when it is used
+		return h
+	}
+	stored, _ := h.elsewhere.LoadOrStore(home, &Host{Home: home}) // kept for its index
+	other, _ := stored.(*Host)
+	return other
+}
+
 func (h *Host) lookUp(ctx context.Context, id string) (hermit.Transcript, error) {
 	home, err := h.store()
 	if err != nil {

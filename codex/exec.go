@@ -31,7 +31,7 @@ type execConn struct {
 	last       *execRun
 }
 
-func (c *execConn) Start(_ context.Context, p hermit.Prompt) error {
+func (c *execConn) Start(ctx context.Context, p hermit.Prompt) error {
 	if p.Compact {
 		return fmt.Errorf("`codex exec` compacts by itself, and cannot be asked to: %w", errors.ErrUnsupported)
 	}
@@ -47,26 +47,35 @@ func (c *execConn) Start(_ context.Context, p hermit.Prompt) error {
 	c.freeThread()
 
 	args := slices.Concat([]string{"exec", "--json", "--skip-git-repo-check"}, noEndlessRetries(), c.flags(), c.headlessFlags(), imageFlags(images))
-	if id := c.thread.id(); id != "" {
-		args = append(args, "resume", id)
-	}
-	text = c.thread.roleNote(c.Role) + text
-	r := newExecRun(c.link)
-	r.noCompact = !c.canCompact
 	tidy := c.watchLitter()
-	r.cleanUp = func() {
+	cleanUp := func() {
 		removeCopies()
 		tidy()
 	}
-	if r.process, err = c.startProcess(c.processes, append(args, "-"), r.read); err != nil {
-		r.cleanUp()
+	r, err := c.launchWithServers(ctx, args, c.thread.roleNote(c.Role)+text)
+	if err != nil {
+		cleanUp()
 		return err
 	}
-	r.process.Finish([]byte(text))
+	r.cleanUp = cleanUp
 	c.out.Emit(hermit.Event{Kind: hermit.EventTurnStart})
 	c.last = r
 	go r.run()
 	return nil
+}
+
+// launch starts the process of a turn, and gives it the prompt.
+func (c *execConn) launch(args []string, text string) (_ *execRun, err error) {
+	if id := c.thread.id(); id != "" {
+		args = slices.Concat(args, []string{"resume", id})
+	}
+	r := newExecRun(c.link)
+	r.noCompact = !c.canCompact
+	if r.process, err = c.startProcess(c.processes, slices.Concat(args, []string{"-"}), r.read); err != nil {
+		return nil, err
+	}
+	r.process.Finish([]byte(text))
+	return r, nil
 }
 
 // freeThread ends the last turn's process if it lingers.
@@ -114,6 +123,8 @@ type execRun struct {
 	images []string
 
 	events chan execEvent
+	// opened is closed at Codex's first line, by when it has started its MCP servers.
+	opened chan struct{}
 	// cancelled ends with the cause of Close.
 	cancelled context.Context
 	cancel    context.CancelCauseFunc
@@ -133,6 +144,7 @@ func newExecRun(l link) *execRun {
 		used:      readTokens(rollout).Total.usage(),
 		images:    generated(l.home, l.thread.id(), nil),
 		events:    make(chan execEvent),
+		opened:    make(chan struct{}),
 		saved:     make(chan struct{}),
 		abandoned: make(chan struct{}),
 		done:      make(chan struct{}),
@@ -145,6 +157,11 @@ func newExecRun(l link) *execRun {
 }
 
 func (r *execRun) read(line []byte, err error) {
+	select {
+	case <-r.opened:
+	default:
+		close(r.opened)
+	}
 	select {
 	case r.events <- parseExecEvent(line, err):
 	case <-r.stream.over:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -61,6 +62,8 @@ type Host struct {
 	Log *slog.Logger
 
 	index index
+	// elsewhere has a *Host for each other home that Relocate was asked for.
+	elsewhere sync.Map
 }
 
 var (
@@ -88,6 +91,7 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 		CLI:     p.cli(),
 		Driver:  &driver{plan: p, protocol: h.Protocol, idle: cmp.Or(h.Idle, defaultIdle), log: h.Log},
 		Timeout: cmp.Or(h.Timeout, defaultTimeout),
+		Servers: p.servers,
 		Log:     h.Log,
 	}
 	return host.Open(ctx, p.Spec)

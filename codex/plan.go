@@ -18,6 +18,7 @@ type plan struct {
 	hermit.Spec
 	bin, home string
 	env       []string
+	servers   *session.Servers
 	// temp and git are what a workspace-write sandbox may write beside Dir.
 	temp string
 	git  []string
@@ -39,6 +40,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 		p.env = slices.DeleteFunc(p.env, func(pair string) bool { return strings.HasPrefix(pair, "CODEX_HOME=") })
 		p.env = append(p.env, "CODEX_HOME="+p.home)
 	}
+	p.servers = session.NewServers(spec, p.env)
 	p.temp = tempDir(p.env)
 	if spec.Role == hermit.Impl {
 		p.git = gitDirs(p.Dir)

@@ -32,6 +32,8 @@ type threadParams struct {
 	ExcludeTurns bool     `json:"excludeTurns,omitempty"`
 	Ephemeral    bool     `json:"ephemeral,omitempty"`
 	Instructions string   `json:"baseInstructions,omitempty"`
+	// Servers are settings, by their dotted keys.
+	Servers map[string]mcpServer `json:"config,omitempty"`
 }
 
 // A threadReply says what a thread really got.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,6 +47,8 @@ type client struct {
 	// handle gets the server's requests and notifications, or the error for a
 	// line that was lost. It must not wait for a reply.
 	handle func(message, error)
+	// key, unless empty, is to sign in with.
+	key string
 
 	mu      sync.Mutex
 	calls   int
@@ -54,9 +57,9 @@ type client struct {
 
 // startClient starts a server in the working directory.
 func (p plan) startClient(group *hermit.Group, settings []string, handle func(message, error)) (*client, error) {
-	c := &client{handle: handle, waiting: map[string]func(json.RawMessage, error){}}
+	c := &client{handle: handle, key: p.ownKey(), waiting: map[string]func(json.RawMessage, error){}}
 	var err error
-	if c.process, err = p.startProcess(group, append([]string{"app-server"}, settings...), c.read); err != nil {
+	if c.process, err = p.startProcess(group, slices.Concat([]string{"app-server"}, settings, p.keySettings()), c.read); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -91,7 +94,7 @@ func (c *client) initialize(ctx context.Context, unwanted ...string) error {
 		return err
 	}
 	c.Send(toJSON(message{Method: "initialized"}))
-	return nil
+	return c.signIn(ctx)
 }
 
 func (c *client) read(line []byte, err error) {

@@ -124,7 +124,7 @@ func (s *server) load(ctx context.Context) error {
 	s.context = used.Last.Total
 	s.mu.Unlock()
 
-	got, err := call[threadReply](ctx, s.client, method, params)
+	got, err := s.loadWithServers(ctx, method, params)
 	if err != nil {
 		return err
 	}

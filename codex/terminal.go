@@ -38,7 +38,7 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		return hermit.Launch{}, err
 	}
 	images, _, err := checkImages(prompt.Images) // a copy must outlive this call
-	if err = cmp.Or(err, p.cli().Brief(p.Spec)); err != nil {
+	if err = cmp.Or(err, p.checkTerminalLogin(), p.cli().Brief(p.Spec)); err != nil {
 		return hermit.Launch{}, err
 	}
 	text, err := p.fit(prompt.Text)
@@ -67,7 +67,11 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		text, images = "", nil
 	}
 
-	argv := slices.Concat([]string{p.bin}, p.flags(), p.terminalFlags(), imageFlags(images), []string{"--"})
+	profile, err := p.terminalProfile()
+	if err != nil {
+		return hermit.Launch{}, err
+	}
+	argv := slices.Concat([]string{p.bin}, p.flags(), profile, p.terminalFlags(), imageFlags(images), []string{"--"})
 	if id != "" {
 		argv = append(slices.Insert(argv, 1, "resume"), id)
 		err = p.cli().Record(p.Spec, id)

@@ -1,6 +1,8 @@
 package hermit
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -46,4 +48,18 @@ func lookup(env []string, name string) string {
 		}
 	}
 	return ""
+}
+
+// CheckVariable returns an error if a person's settings may not give an agent
+// that variable. It never repeats the value.
+func CheckVariable(name, value string) error {
+	switch upper := strings.ToUpper(name); {
+	case name == "" || strings.ContainsAny(name, "= \t\r\n\x00"): // which may be a whole NAME=value
+		return errors.New("a variable's name cannot be empty, or have a space or = in it")
+	case slices.Contains([]string{"HERMIT_ROOT", "HERMIT_AGENT", callerVar, markerVar}, upper):
+		return fmt.Errorf("%s is set by the fleet: take it out", name)
+	case strings.Contains(value, "\x00"):
+		return fmt.Errorf("the value of %s has a NUL byte", name)
+	}
+	return nil
 }

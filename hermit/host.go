@@ -100,6 +100,9 @@ type Spec struct {
 	Model string
 	// Env holds KEY=value pairs to add to the environment of the CLI.
 	Env []string
+	// MCP lists servers whose tools the agent gets, as far as its role allows.
+	// One that does not start is left out, with a warning in the Result.
+	MCP []MCPServer
 	// OnEvent, if set, is called for one event at a time, during turns and
 	// between them. It must not call the Session.
 	OnEvent func(Event)
@@ -123,6 +126,11 @@ func (s Spec) Resolve() (Spec, error) {
 	}
 	if s.Role == Reviewer && s.Resume != "" {
 		return s, errors.New("a reviewer is always a fresh session, and cannot resume one")
+	}
+	for _, server := range s.MCP {
+		if err := server.Check(); err != nil {
+			return s, err
+		}
 	}
 	if s.Dir == "" && s.Agent != nil {
 		s.Dir = s.Agent.Dir()
@@ -224,6 +232,12 @@ type Occupancy interface {
 type Locator interface {
 	// Location is the [LedgerEntry.Home] of the sessions that it can find.
 	Location() (string, error)
+}
+
+// A Relocator is an Archive whose folder depends on the environment.
+type Relocator interface {
+	// Relocate returns the archive of the sessions that have env as Spec.Env.
+	Relocate(env []string) Archive
 }
 
 // A Transcript is a stored conversation.

@@ -86,7 +86,7 @@ func (c Control) attachBridged(ctx context.Context, m member) error {
 	}
 	spec := m.spec()
 	spec.Model = bridge.ReadModel(m.Agent, m.Model)
-	err = runInterface(ctx, terminal, archive, spec)
+	err = runInterface(ctx, terminal, m.Archive(archive), spec)
 	if errors.Is(context.Cause(ctx), errDetached) {
 		c.say("The owner has closed this from the chat, with /detach. The conversation goes on there.")
 	}

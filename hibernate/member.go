@@ -100,7 +100,7 @@ func (m member) inPane(ctx context.Context) bool {
 func (m member) spec() hermit.Spec {
 	return hermit.Spec{
 		Agent: &m.Agent, Role: m.Role, Model: m.Model,
-		Env: append([]string{"HERMIT_ROOT=" + string(m.Agent.Root), "HERMIT_AGENT=" + m.Agent.Name}, m.env...),
+		Env: m.Environ(m.env), MCP: m.MCP,
 	}
 }
 

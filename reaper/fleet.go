@@ -81,7 +81,9 @@ func (f *Fleet) Reap(ctx context.Context) (Report, error) {
 		s.agents[name] = agent
 		report.Agents = append(report.Agents, name)
 		for _, host := range slices.Sorted(maps.Keys(f.Archives)) {
-			all = multierror.Append(all, s.list(ctx, agent, ledger, host, f.Archives[host]))
+			for _, archive := range storesOf(member, f.Archives[host]) {
+				all = multierror.Append(all, s.list(ctx, agent, ledger, host, archive))
+			}
 		}
 	}
 

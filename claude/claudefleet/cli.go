@@ -28,6 +28,11 @@ func CLI(host *claude.Host) fleet.CLI {
 	p := &panes{host: host}
 	return fleet.CLI{
 		Name: "claude", Title: "Claude Code", Instructions: "CLAUDE.md",
+		HomeVariable: "CLAUDE_CONFIG_DIR",
+		KeyVariables: []string{
+			"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_BASE_URL",
+			"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+		},
 		Host: host, Attended: &attended, Keep: host.Keep,
 		Pane: &fleet.PaneCLI{
 			Launch:      p.launch,
@@ -67,14 +72,15 @@ func (p *panes) instances(ctx context.Context, m fleet.Member) ([]fleet.PaneInst
 		return nil, err
 	}
 	dir = norm.NFC.String(dir) // as Claude records it on macOS
-	all, err := p.host.Instances()
+	host := p.host.WithEnv(m.Env)
+	all, err := host.Instances()
 	var own []fleet.PaneInstance
 	for _, in := range all {
 		if at := norm.NFC.String(in.Dir); at != dir && !strings.HasPrefix(at, dir+string(os.PathSeparator)) {
 			continue
 		}
 		found := fleet.PaneInstance{Process: in.Process, Session: in.Session}
-		if _, err := p.host.Inspect(ctx, dir, in.Session); errors.Is(err, hermit.ErrSessionLost) {
+		if _, err := host.Inspect(ctx, dir, in.Session); errors.Is(err, hermit.ErrSessionLost) {
 			// Unless it is Claude's clean-up that took it, from under the live process.
 			found.Blank = !p.host.Kept(m.Agent, in.Session)
 		}

@@ -20,7 +20,7 @@ const pluginStart = time.Minute
 // correct lets Claude's own word win. A pane's status comes from hooks, and an
 // interrupt fires none.
 func (p *panes) correct(c fleet.Config, m fleet.Member, state *hermit.State) string {
-	if in, ok := p.host.Instance(state.Process.PID); ok {
+	if in, ok := p.host.WithEnv(m.Env).Instance(state.Process.PID); ok {
 		state.Status.Activity, state.Status.WaitingFor = hermit.Idle, in.WaitingFor
 		if in.Busy || in.WaitingFor != "" {
 			state.Status.Activity = hermit.Running

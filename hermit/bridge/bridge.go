@@ -42,6 +42,8 @@ type Bridge struct {
 	Model string
 	// Env holds KEY=value pairs for the CLI and the lifecycle scripts.
 	Env []string
+	// MCP lists the agent's own servers of tools.
+	MCP []hermit.MCPServer
 	// Timeout ends a turn, not counting the time that its questions wait. The
 	// default is 30 minutes.
 	Timeout time.Duration
@@ -270,7 +272,7 @@ func (b *Bridge) checkAgent() error {
 
 func (b *Bridge) spec() hermit.Spec {
 	agent := b.agent()
-	return hermit.Spec{Dir: agent.Dir(), Agent: &agent, Role: b.Role, Model: ReadModel(agent, b.Model), Env: b.Env}
+	return hermit.Spec{Dir: agent.Dir(), Agent: &agent, Role: b.Role, Model: ReadModel(agent, b.Model), Env: b.Env, MCP: b.MCP}
 }
 
 func (b *Bridge) warn(doing string, err error) {

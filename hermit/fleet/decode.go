@@ -61,7 +61,8 @@ func decodeFile[T any](path string, v *T) (toml.MetaData, error) {
 	if err != nil {
 		return toml.MetaData{}, err
 	}
-	return toml.Decode(withoutComments(string(data)), v)
+	meta, err := toml.Decode(withoutComments(string(data)), v)
+	return meta, withoutSecrets(err)
 }
 
 // withoutComments empties the lines that are comments. They are most of a new

@@ -17,19 +17,19 @@ func (f *Fleet) setUpGate(paused bool) {
 	f.gate.Retry = blindRetry
 	f.gate.Permit = f.ownerOnly
 	f.gate.Save = func(paused bool) error { return f.remember(func(s *stored) { s.Paused = paused }) }
-	f.gate.OnOutage = func(host string, cause error) {
+	f.gate.OnOutage = func(account string, cause error) {
 		if cause != nil {
-			cause = fmt.Errorf("agents on %s are on hold: %w", host, cause)
+			cause = fmt.Errorf("agents on %s are on hold: %w", f.describeAccount(account), cause)
 		}
-		f.report("outage/"+host, cause)
+		f.report("outage/"+account, cause)
 	}
 }
 
 // outageOf is the gate's answer to an outage, saying whom else it holds.
-func (f *Fleet) outageOf(host string) func(hermit.Message, error) *hermit.HoldError {
+func (f *Fleet) outageOf(account string) func(hermit.Message, error) *hermit.HoldError {
 	return func(m hermit.Message, cause error) *hermit.HoldError {
 		held := f.gate.Outage(m, cause)
-		held.Reason = "Agents on " + host + " are on hold. " + held.Reason
+		held.Reason = "Agents on " + f.describeAccount(account) + " are on hold. " + held.Reason
 		return held
 	}
 }

@@ -35,6 +35,7 @@ type plan struct {
 	agent        hermit.Agent
 	host, model  string
 	hostSettings string
+	tools        string
 	role         hermit.Role
 	mode         Mode
 	timeout      time.Duration
@@ -49,6 +50,7 @@ func (f *Fleet) planFor(m Member, s Settings) plan {
 	return plan{
 		agent: m.Agent, host: m.Host, model: m.Model, role: m.Role, mode: m.Mode, noDailyLog: m.NoDailyLog,
 		hostSettings: f.files[m.Agent.Name].host.settings,
+		tools:        fmt.Sprintf("%q %q", m.Env, m.MCP),
 		timeout:      cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
 		transcriber:  strings.Join(s.Transcriber, "\x00"),
 		steer:        cmp.Or(m.FollowUp, s.FollowUp, f.DefaultFollowUp) == Steer,
@@ -182,7 +184,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	m := &member{Member: want, plan: f.planFor(want, s), done: make(chan struct{})}
 	m.bridge = &bridge.Bridge{
 		Agent: want.Agent, Host: f.files[name].host.Host, Role: want.Role, Model: want.Model,
-		Env:     append([]string{"HERMIT_ROOT=" + string(f.Root), "HERMIT_AGENT=" + name}, f.Env...),
+		Env: want.Environ(f.Env), MCP: want.MCP,
 		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
 		Steer: m.plan.steer, Stream: m.plan.stream, AskTimeout: m.plan.askTimeout,
 		AsideOnly: want.Mode == Pane,
@@ -191,7 +193,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
 			return f.relocate(ctx, name, c, err)
 		},
-		Gate: &f.gate, Account: want.Host, Outage: f.outageOf(want.Host),
+		Gate: &f.gate, Account: f.Account(want), Outage: f.outageOf(f.Account(want)),
 		Commands: f.commands(), Log: f.Log,
 	}
 	if f.Prepare != nil {

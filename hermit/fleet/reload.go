@@ -18,6 +18,7 @@ type memberFile struct {
 	good    bool
 	err     error
 	version version
+	parent  version   // of the file from which a clone has its [env] and [mcp]
 	leaving time.Time // until when it is being removed
 }
 
@@ -118,10 +119,16 @@ func (f *Fleet) read(name string, thorough bool) *memberFile {
 		return file
 	}
 	now, err := versionOf(f.Path(name))
-	if err == nil && !thorough && now == file.version {
+	var parent version
+	if file.member.Parent != "" {
+		parent, _ = versionOf(f.Path(file.member.Parent)) // it need not have a file
+	}
+	// A file that was never good may be waiting for its parent's to be mended.
+	if err == nil && !thorough && file.good && now == file.version && parent == file.parent {
 		return file
 	}
 	file.version = now
+	file.parent = parent
 	if errors.Is(err, fs.ErrNotExist) && file.good && !file.member.Bare {
 		// Reading it as a bare workspace would change its role and allow-list.
 		file.err = fmt.Errorf("%s is missing", f.Path(name))

@@ -100,6 +100,10 @@ type Member struct {
 	// Bare marks a workspace with no settings file, such as one that
 	// create-hermit-agent made.
 	Bare bool
+	// Env is its [env] as KEY=value pairs, and MCP its [mcp.NAME] tables, by name.
+	// A clone's include its parent's. Both may hold secrets.
+	Env []string
+	MCP []hermit.MCPServer
 }
 
 // A Config reads the settings of a root.
@@ -170,7 +174,9 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 		return Member{}, err
 	}
 	m := Member{Agent: hermit.Agent{Root: c.Root, Name: name, Sandboxed: true}}
-	err := decode(c.Path(name), &m.AgentSettings, c.readElsewhere)
+	var file agentFile
+	err := decode(c.Path(name), &file, func(table string) bool { return isToolTable(table) || c.readElsewhere(table) })
+	m.AgentSettings = file.AgentSettings
 	if m.Bare = errors.Is(err, fs.ErrNotExist); m.Bare {
 		if !m.Agent.HasPersona() {
 			return Member{}, unknownAgent{name, c.Root}
@@ -193,6 +199,9 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 	}
 	if err := m.check(); err != nil {
 		return m, fmt.Errorf("%s: %w", c.Path(name), err)
+	}
+	if err := c.equip(&m, file.toolTables); err != nil {
+		return m, err
 	}
 	if _, err := os.Lstat(m.Agent.Private(lentFile)); err == nil {
 		m.Mode = Pane

@@ -68,6 +68,9 @@ func (p *Plan) Brief() error { return p.brief() }
 type Host struct {
 	CLI
 	Driver Driver
+	// Servers, if set, are the MCP servers that Driver was given. A turn's Result
+	// then warns of each that has failed.
+	Servers *Servers
 	// Timeout bounds a turn whose context has no deadline, less the time that it
 	// waits for Spec.Ask. The default is no bound.
 	Timeout time.Duration

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -80,6 +81,9 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 	result, err := s.attempt(ctx, p, nil)
 	if errors.Is(err, ErrGone) {
 		result, err = s.attempt(ctx, p, err)
+	}
+	if err == nil && s.host.Servers != nil {
+		result.Warnings = slices.Concat(result.Warnings, s.host.Servers.warnings(ctx))
 	}
 	return result, err
 }

@@ -20,6 +20,16 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
+const toolExamples = `
+# Variables for its CLI and commands, such as a second login. Tables go last in the file.
+# [env]
+# CODEX_HOME = "~/.codex-work"
+
+# More tools, from an MCP server: a command, or a url with headers. It runs outside any sandbox.
+# [mcp.tracker]
+# command = ["tracker-mcp", "--stdio"]
+`
+
 // settingsFile shows every setting: those of spec as they are, the others as
 // examples that are commented out.
 func settingsFile(spec Spec, hosts []string) []byte {
@@ -55,6 +65,7 @@ func settingsFile(spec Spec, hosts []string) []byte {
 		"no_daily_log", "true", spec.NoDailyLog, "true")
 	entry("It is a clone: its persona and memory are links to this agent's.",
 		"parent", "", spec.Parent != "", literal(spec.Parent))
+	b.WriteString(toolExamples)
 	return b.Bytes()
 }
 

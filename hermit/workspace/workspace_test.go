@@ -108,7 +108,7 @@ func TestTheCommentedExamplesAreValid(t *testing.T) {
 	is.Equal(r.create("a", settings{}).Role, hermit.Restricted)
 	var edited string
 	for line := range strings.Lines(r.read("a.toml")) {
-		if strings.Contains(line, " = ") {
+		if strings.Contains(line, " = ") || strings.HasPrefix(line, "# [") {
 			edited += strings.TrimPrefix(line, "# ")
 		}
 	}
@@ -116,6 +116,7 @@ func TestTheCommentedExamplesAreValid(t *testing.T) {
 	m, err := r.Member("a")
 	is.NoErr(err)
 	is.Equal(m.Role, hermit.Impl)
+	is.True(len(m.Env) == 1 && len(m.MCP) == 1)
 }
 
 func TestARefusalChangesNothing(t *testing.T) {

@@ -30,11 +30,15 @@ const (
 )
 
 func run(ctx context.Context, stdin, program string, args ...string) (string, error) {
+	return runIn(ctx, hermit.ChildEnv(nil), stdin, program, args...)
+}
+
+func runIn(ctx context.Context, env []string, stdin, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer within %v", patience))
 	defer cancel()
 	var out bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout = hermit.ChildEnv(nil), strings.NewReader(stdin), &out
+	cmd.Env, cmd.Stdin, cmd.Stdout = env, strings.NewReader(stdin), &out
 	var group hermit.Group
 	defer group.Kill() //nolint:errcheck // the answer stands
 	err := group.Run(ctx, cmd)
@@ -101,14 +105,7 @@ func (e *exam) host(ctx context.Context, entry hosts.Entry) {
 	if !runs || entry.Login == nil {
 		return
 	}
-	login := entry.Login(func(args ...string) (string, error) { return run(ctx, "", hosts.Program(entry.Name), args...) })
-	switch {
-	case login.Mend == "":
-		stakes = OK
-	case login.Unsure:
-		stakes = Warn
-	}
-	e.add("login", stakes, login.Detail, login.Mend)
+	e.logins(ctx, entry, stakes)
 }
 
 func (e *exam) panes(ctx context.Context) {
@@ -165,7 +162,13 @@ func (e *exam) chrome(context.Context) {
 func (e *exam) recycleBin(context.Context) {
 	home, _ := os.UserHomeDir()
 	usable := false
-	for _, dir := range []string{string(e.Config.Root), claudeDir(), cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), home} {
+	dirs := []string{string(e.Config.Root), claudeDir(), cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))}
+	for _, m := range e.members {
+		if own := hermit.Getenv(environ(m), e.Hosts.Get(m.Host).HomeVariable); !slices.Contains(dirs, own) {
+			dirs = append(dirs, own)
+		}
+	}
+	for _, dir := range append(dirs, home) {
 		if _, err := os.Stat(dir); err != nil || dir == home && (usable || e.findings != nil) {
 			continue
 		}

@@ -25,11 +25,11 @@ type Entry struct {
 	// Models are the beginnings by which its models are known.
 	Models []string
 
-	// Login checks whether it is signed in, given a way to run it.
-	Login func(run func(args ...string) (string, error)) Login
+	// Login checks whether it is signed in, given its environment and a way to run it.
+	Login func(env []string, run func(args ...string) (string, error)) Login
 	// Override finds the setting, if any, that changes a variable for the
 	// commands that it runs in a workspace.
-	Override func(workspace, variable string) (Override, bool)
+	Override func(env []string, workspace, variable string) (Override, bool)
 	// Skills returns its folder of skills in a project, or with "" the user's.
 	Skills func(project string) (string, error)
 	// Probe describes it to `role probe`. self is this program.

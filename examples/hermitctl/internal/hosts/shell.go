@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // An Override is a setting by which a CLI changes a variable for the commands
@@ -22,12 +24,12 @@ type Override struct {
 	Key, File string
 }
 
-func claudeOverride(workspace, name string) (Override, bool) {
+func claudeOverride(env []string, workspace, name string) (Override, bool) {
 	home, _ := os.UserHomeDir()
 	for _, file := range []string{ // the first that has it counts
 		filepath.Join(workspace, ".claude", "settings.local.json"),
 		filepath.Join(workspace, ".claude", "settings.json"),
-		filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "settings.json"),
+		filepath.Join(cmp.Or(hermit.Getenv(env, "CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "settings.json"),
 	} {
 		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 			continue
@@ -42,7 +44,7 @@ func claudeOverride(workspace, name string) (Override, bool) {
 	return Override{}, false
 }
 
-func codexOverride(_, name string) (Override, bool) {
+func codexOverride(env []string, _, name string) (Override, bool) {
 	var config struct {
 		Policy struct {
 			Inherit     string
@@ -52,7 +54,7 @@ func codexOverride(_, name string) (Override, bool) {
 		} `toml:"shell_environment_policy"`
 	}
 	home, _ := os.UserHomeDir()
-	file := filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml")
+	file := filepath.Join(cmp.Or(hermit.Getenv(env, "CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml")
 	_, _ = toml.DecodeFile(file, &config) // it need not exist
 	matches := func(pattern string) bool {
 		ok, _ := path.Match(strings.ToUpper(pattern), name)

@@ -58,6 +58,7 @@ func codexEntry() Entry {
 	return Entry{
 		CLI: fleet.CLI{
 			Name: name, Title: "Codex", Instructions: "AGENTS.md", Host: byProtocol[codex.Exec],
+			HomeVariable: "CODEX_HOME", KeyVariables: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL"},
 			Configure: func(config fleet.Config, m fleet.Member) (hermit.Host, error) {
 				protocol, err := codexProtocol(config, m)
 				if err != nil {
@@ -114,7 +115,7 @@ func skillsUnder(project, folder string) (string, error) {
 	return filepath.Join(home, folder, "skills"), err
 }
 
-func claudeLogin(run func(args ...string) (string, error)) Login {
+func claudeLogin(_ []string, run func(args ...string) (string, error)) Login {
 	out, _ := run("auth", "status") // it fails when signed out
 	var status struct {
 		LoggedIn   bool
@@ -129,7 +130,7 @@ func claudeLogin(run func(args ...string) (string, error)) Login {
 	return Login{Detail: "claude has credentials (" + status.AuthMethod + ")"}
 }
 
-func codexLogin(run func(args ...string) (string, error)) Login {
+func codexLogin(env []string, run func(args ...string) (string, error)) Login {
 	// `codex login status` knows nothing of other providers, or of a key in the environment.
 	var config struct {
 		Provider  string `toml:"model_provider"`
@@ -139,13 +140,13 @@ func codexLogin(run func(args ...string) (string, error)) Login {
 		} `toml:"model_providers"`
 	}
 	home, _ := os.UserHomeDir()
-	_, _ = toml.DecodeFile(filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), &config) // it need not exist
+	_, _ = toml.DecodeFile(filepath.Join(cmp.Or(hermit.Getenv(env, "CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), &config) // it need not exist
 	switch provider := config.Providers[config.Provider]; {
-	case provider.Key != "" && os.Getenv(provider.Key) == "":
+	case provider.Key != "" && hermit.Getenv(env, provider.Key) == "":
 		return Login{Detail: "codex's provider " + config.Provider + " has no key", Mend: "export " + provider.Key}
 	case config.Provider != "" && config.Provider != "openai" && !provider.OpenAI:
 		return Login{Detail: "codex uses the provider " + config.Provider}
-	case os.Getenv("CODEX_API_KEY") != "":
+	case hermit.Getenv(env, "CODEX_API_KEY") != "":
 		return Login{Detail: "codex has credentials (CODEX_API_KEY)"}
 	}
 	if _, err := run("login", "status"); err != nil {
