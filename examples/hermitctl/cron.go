@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -21,14 +22,14 @@ func (a *app) cronCommands() []*cobra.Command {
 	cmd := &cobra.Command{Use: "cron", Short: "Scheduled prompts"}
 	cmd.AddCommand(a.cronAdd(), a.cronList(), &cobra.Command{
 		Use:   "rm NAME TASK",
-		Short: "Remove a task",
+		Short: "Remove a task or a reminder",
 		Args:  cobra.ExactArgs(2),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			m, err := a.member(args[0])
 			if err != nil {
 				return err
 			}
-			return schedule.Remove(m.Agent, args[1])
+			return removeScheduled(cmd.Context(), m.Agent, args[1])
 		},
 	}, &cobra.Command{
 		Use:   "run NAME TASK",
@@ -44,7 +45,7 @@ func (a *app) cronCommands() []*cobra.Command {
 			return err
 		}),
 	})
-	return []*cobra.Command{cmd}
+	return []*cobra.Command{cmd, a.remindCommand()}
 }
 
 func (a *app) cronAdd() *cobra.Command {
@@ -65,6 +66,11 @@ func (a *app) cronAdd() *cobra.Command {
 			if task.Main && m.Mode == fleet.Pane {
 				return fmt.Errorf("%s runs in a pane, so its tasks can only run in fresh sessions: leave out --main", args[0])
 			}
+			every, _ := time.ParseDuration(task.When.Every) // zero for the other schedules
+			hasty := every > 0 && every < time.Minute
+			if hasty && (m.Agent.Root.Self() != nil || os.Getenv("HERMIT_AGENT") != "") {
+				return errors.New("an agent may not add a task that runs more often than once a minute: give --every 1m or more, or ask the user")
+			}
 			task.Name = args[1]
 			if task.Prompt, err = textArg(args[2:]); err != nil {
 				return err
@@ -73,6 +79,9 @@ func (a *app) cronAdd() *cobra.Command {
 				return err
 			}
 			fmt.Printf("%s first runs at %s.\n", task.Name, next.Format("2006-01-02 15:04:05 MST"))
+			if hasty {
+				warnOfInterval(task, every)
+			}
 			// Any other failure is harmless: the fleet looks by itself within 30 s.
 			if _, err := (local.Client{Root: m.Agent.Root}).Call(cmd.Context(), "cron-reload", ""); errors.Is(err, local.ErrNoFleet) {
 				fmt.Fprintln(os.Stderr, "Tasks run only while `hermitctl up` does.")
@@ -84,16 +93,35 @@ func (a *app) cronAdd() *cobra.Command {
 	cmd.Flags().StringVar(&task.When.Every, "every", "", "an interval, such as 30m")
 	cmd.Flags().StringVar(&task.When.At, "at", "", `one time, such as "2027-01-31 15:00"`)
 	cmd.Flags().StringVar(&task.When.Zone, "tz", "Local", "the time zone, such as Europe/Paris")
+	cmd.Flags().StringVar(&task.Check, "check", "", "a shell command: the model runs only if it exits 0, and gets its output. Needs full access")
 	cmd.Flags().BoolVar(&task.Main, "main", false, "run in the agent's conversation, not in a fresh session")
 	cmd.SetFlagErrorFunc(dashAdvice)
 	return cmd
 }
 
+func warnOfInterval(task schedule.Task, every time.Duration) {
+	cost := "each is a turn of the model"
+	if task.Check != "" {
+		cost = "each that its check lets through is a turn of the model"
+	}
+	fmt.Fprintf(os.Stderr, "Warning: an interval under a minute makes up to %d runs a day, and %s.\n", 24*time.Hour/every, cost)
+}
+
+// scheduled lists an agent's tasks, and then its reminders.
+func scheduled(agent hermit.Agent) ([]schedule.Entry, error) {
+	entries, errTasks := schedule.List(agent)
+	reminders, errReminders := schedule.Reminders(agent)
+	for _, r := range reminders {
+		entries = append(entries, r.Entry(agent.Name))
+	}
+	return entries, errors.Join(errTasks, errReminders)
+}
+
 func (a *app) cronList() *cobra.Command {
-	var asJSON bool
+	var asJSON, all bool
 	cmd := &cobra.Command{
 		Use:   "list [NAME]",
-		Short: "List the tasks of one agent, or of all with the fleet's jobs",
+		Short: "List the tasks and reminders of one agent, or of all with the fleet's jobs",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, names []string) error {
 			config, err := a.config()
@@ -110,10 +138,13 @@ func (a *app) cronList() *cobra.Command {
 				m, errOne := config.Member(name)
 				if errOne == nil {
 					var tasks []schedule.Entry
-					tasks, errOne = schedule.List(m.Agent)
+					tasks, errOne = scheduled(m.Agent)
 					entries = append(entries, tasks...)
 				}
 				err = errors.Join(err, errOne)
+			}
+			if !all {
+				entries = schedule.Pending(entries)
 			}
 			if asJSON {
 				return errors.Join(err, printJSON(entries))
@@ -122,6 +153,7 @@ func (a *app) cronList() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&all, "all", false, "include one-time tasks that have run")
 	return cmd
 }
 
@@ -145,6 +177,15 @@ func printTasks(entries []schedule.Entry) error {
 			note = "failed: " + e.Failure
 		case e.Late:
 			note = "late"
+		case e.Spent:
+			note = "done"
+		case e.Declined:
+			note = "its check said no"
+		case e.Check != "":
+			note = "runs if its check passes"
+		}
+		if e.Reminder != "" {
+			note = strings.TrimSpace(fmt.Sprintf("%s %.60q", note, e.Reminder))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cmp.Or(e.Agent, "(fleet)"), chat.Inert(e.Name),
 			chat.Inert(cmp.Or(e.Schedule, "-")), clock(e.Last), clock(e.Next), chat.Inert(note))

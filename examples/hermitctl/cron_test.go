@@ -28,7 +28,8 @@ func TestAnAgentSchedulesItsOwnTask(t *testing.T) {
 
 		chat.Say(script(step{Text: "the agent recalls:", Recall: true}))
 		recalled := w.expect(chat, "the agent recalls:").Text
-		is.True(strings.Contains(recalled, "in the main conversation") && !strings.Contains(recalled, "scheduled task"))
+		ownPart, _, toldResult := strings.Cut(recalled, "the task recalls:")
+		is.True(toldResult && strings.Contains(ownPart, "in the main conversation") && !strings.Contains(ownPart, "scheduled task"))
 
 		w.ok("cron", "add", "a", "broken", "--cron", "@yearly", script(step{Status: 400, Text: "no good"}))
 		failed := w.run("cron", "run", "a", "broken")
@@ -36,7 +37,7 @@ func TestAnAgentSchedulesItsOwnTask(t *testing.T) {
 		is.True(strings.Contains(failed.stderr, "no good"))
 		var entries []schedule.Entry
 		is.NoErr(json.Unmarshal([]byte(w.ok("cron", "list", "--json")), &entries))
-		is.Equal(len(entries), 3) // the empty heartbeat is left out
+		is.Equal(len(entries), 2) // the empty heartbeat and the spent task are left out
 		is.Equal(entries[0].Name, "reap-dead-sessions")
 		is.Equal(entries[0].Next.Format(time.TimeOnly), "04:10:00")
 		is.True(strings.Contains(w.ok("cron", "list", "a"), "failed: "))

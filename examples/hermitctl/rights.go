@@ -56,6 +56,7 @@ func rights() map[string]right {
 		"timeout":        anyone, // its command stays in the caller's session
 
 		"notify":  {roles: every, flags: "file home", limit: (*app).onItself},
+		"remind":  {roles: every, flags: "tz", limit: (*app).onItself},
 		"receipt": {roles: every, flags: "repo base task own check check-timeout out", limit: (*app).limitReceipt},
 
 		"cron add":          {roles: acting, flags: "cron every at tz main", limit: (*app).asItself},
@@ -65,7 +66,7 @@ func rights() map[string]right {
 		"chrome restart":    {roles: acting, limit: (*app).asItself},
 		"chrome screenshot": {roles: acting, flags: "timeout", limit: (*app).asItself},
 
-		"send":         {roles: controller, limit: (*app).limitTalk},
+		"send":         {roles: controller, flags: "detach", limit: (*app).limitTalk},
 		"chat":         {roles: controller, limit: (*app).limitTalk},
 		"new":          {roles: controller, flags: "role host model persona yes", limit: (*app).limitStart},
 		"worker spawn": {roles: controller, flags: "role host model keep-going here base setup mux session timeout json", limit: (*app).limitStart},

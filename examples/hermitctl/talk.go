@@ -44,10 +44,12 @@ func dashAdvice(_ *cobra.Command, err error) error {
 }
 
 func (a *app) sendCommand() *cobra.Command {
+	var detach bool
+	var from string
 	cmd := &cobra.Command{
-		Use:   "send NAME TEXT",
+		Use:   "send NAME [--detach [--from WHO]] TEXT",
 		Short: "Give an agent a message, and print its answer",
-		Long:  "Give an agent of the running fleet a message, wait, and print its answer. With - as TEXT, read it from stdin.\nExit 1 if the turn failed.",
+		Long:  "Give an agent of the running fleet a message, wait, and print its answer. With - as TEXT, read it from stdin.\nExit 1 if the turn failed.\n\nWith --detach, return once the message is stored. The answer goes to the home chat, and both the agent\nand the chat are told that a script sent it.",
 		Args:  cobra.MinimumNArgs(2),
 		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
 			text, err := textArg(args[1:])
@@ -56,6 +58,16 @@ func (a *app) sendCommand() *cobra.Command {
 			}
 			if strings.TrimSpace(text) == "" {
 				return wrongCall("the message is empty")
+			}
+			if detach {
+				remark, err := client.Call(cmd.Context(), "send-detached", args[0], text, from)
+				if remark != "" {
+					fmt.Fprintln(os.Stderr, remark)
+				}
+				return err
+			}
+			if from != "" {
+				return wrongCall("--from needs --detach")
 			}
 			stop := a.stderr.Progress("Waiting for " + args[0])
 			last, err := client.Send(cmd.Context(), args[0], text, func(r hermit.Reply) {
@@ -75,6 +87,8 @@ func (a *app) sendCommand() *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "do not wait: the answer goes to the home chat")
+	cmd.Flags().StringVar(&from, "from", "", "with --detach, a name for the script, such as CI")
 	cmd.SetFlagErrorFunc(dashAdvice)
 	return cmd
 }

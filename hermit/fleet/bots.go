@@ -160,6 +160,9 @@ func (f *Fleet) route(chat hermit.Chat) hermit.Channel {
 	if chat.Channel == localChannel {
 		return &f.socket
 	}
+	if chat.Channel == detachedChannel {
+		return detachedReplies{f}
+	}
 	agent, isBot := botOwner(chat.Channel)
 	if !isBot {
 		return f.wiring.Channels[chat.Channel]

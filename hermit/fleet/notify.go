@@ -38,7 +38,9 @@ func (f *Fleet) notifyOp(_ context.Context, c local.Call) (string, error) {
 	}
 	reply := hermit.Reply{Text: c.Args[0], Files: files}
 	err := f.withBridge(c.Agent, func(m *member) error {
-		reply.Chat = askingChat(m, c)
+		if c.Op == "notify" {
+			reply.Chat = askingChat(m, c)
+		}
 		return m.bridge.Post(reply)
 	})
 	if err != nil {
@@ -50,10 +52,18 @@ func (f *Fleet) notifyOp(_ context.Context, c local.Call) (string, error) {
 	return "", nil
 }
 
-// askingChat returns the chat in which a person began the turn that makes the
+// AskingChat returns the chat in which a person began the turn that makes the
 // call. For any other call it is the zero Chat, which is home.
+func (f *Fleet) AskingChat(c local.Call) hermit.Chat {
+	m, err := f.member(c.Agent)
+	if err != nil {
+		return hermit.Chat{}
+	}
+	return askingChat(m, c)
+}
+
 func askingChat(m *member, c local.Call) hermit.Chat {
-	if c.Op != "notify" || c.Caller == nil || c.Caller.Agent != c.Agent || c.Caller.Aside {
+	if c.Caller == nil || c.Caller.Agent != c.Agent || c.Caller.Aside {
 		return hermit.Chat{}
 	}
 	by, running := m.bridge.Latest()

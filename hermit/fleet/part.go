@@ -52,6 +52,8 @@ type Wiring struct {
 	Commands []bridge.Command
 	// Ops are operations on the socket. The map is not nil.
 	Ops map[string]local.Op
+	// SelfOps names those that a restricted session may use, on its own agent.
+	SelfOps []string
 
 	// Middleware wraps each agent's host after Fleet.Prepare, the first
 	// outermost. A func returns nil to leave an agent alone.

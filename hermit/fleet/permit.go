@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -21,22 +22,23 @@ const (
 )
 
 // rightTo has a row for each of the fleet's own operations. One that a part
-// brings has none, and so is closed to restricted sessions.
+// brings has none, and is closed to restricted sessions unless in Wiring.SelfOps.
 func rightTo(op string) (r right, listed bool) {
 	r, listed = map[string]right{
-		local.OpSend:  controllers,
-		local.OpChat:  controllers,
-		"notify":      anyOnItself,
-		"notify-home": anyOnItself,
-		"reload":      controllers,
-		"remove":      noneRestricted,
+		local.OpSend:    controllers,
+		local.OpChat:    controllers,
+		detachedChannel: controllers,
+		"notify":        anyOnItself,
+		"notify-home":   anyOnItself,
+		"reload":        controllers,
+		"remove":        noneRestricted,
 	}[op]
 	return r, listed
 }
 
 // permit lets a restricted session do no more through the socket than its role may.
 func (f *Fleet) permit(c local.Call) error {
-	talk := c.Op == local.OpSend || c.Op == local.OpChat
+	talk := c.Op == local.OpSend || c.Op == local.OpChat || c.Op == detachedChannel
 	var to *member
 	if talk {
 		var err error
@@ -51,7 +53,7 @@ func (f *Fleet) permit(c local.Call) error {
 		return nil
 	}
 	switch r, _ := rightTo(c.Op); {
-	case r == anyOnItself && c.Agent != "" && c.Agent == c.Caller.Agent:
+	case (r == anyOnItself || slices.Contains(f.wiring.SelfOps, c.Op)) && c.Agent != "" && c.Agent == c.Caller.Agent:
 		return nil
 	case r != controllers || c.Caller.Role != hermit.Controller:
 		role := cmp.Or(string(c.Caller.Role), "restricted")

@@ -37,10 +37,11 @@ func (f *Fleet) listen(ctx context.Context, onStart func()) error {
 
 func (f *Fleet) ops() map[string]local.Op {
 	ops := map[string]local.Op{
-		"notify":      f.notifyOp,
-		"notify-home": f.notifyOp,
-		"reload":      func(context.Context, local.Call) (string, error) { return "", f.Reload() },
-		"remove":      f.removeOp,
+		detachedChannel: f.detachedOp(),
+		"notify":        f.notifyOp,
+		"notify-home":   f.notifyOp,
+		"reload":        func(context.Context, local.Call) (string, error) { return "", f.Reload() },
+		"remove":        f.removeOp,
 	}
 	maps.Copy(ops, f.wiring.Ops)
 	return ops

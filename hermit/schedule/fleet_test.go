@@ -114,11 +114,12 @@ func TestMissedTasksTakeTurnsAndKeepNoPersonWaiting(t *testing.T) {
 			running.Go(func() { _ = f.Run(ctx) })
 			<-started
 
+			until(func() bool { return int(began.Load()) >= c.want })
 			var held []string
 			until(func() bool {
 				held = nil
 				for _, a := range agents {
-					if backlog, _ := bridge.ReadBacklog(a); backlog.Held != "" {
+					if backlog, _ := bridge.ReadBacklog(a); backlog.Waiting > 0 {
 						held = append(held, a.Name)
 					}
 				}

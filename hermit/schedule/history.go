@@ -31,6 +31,9 @@ type record struct {
 	// Running names the message that has yet to be answered.
 	Running string `json:"running,omitempty"`
 	Failure string `json:"failure,omitempty"`
+	// Declined says that the last check said no, and CheckBroken that it said nothing.
+	Declined    bool `json:"declined,omitempty"`
+	CheckBroken bool `json:"check_broken,omitempty"`
 }
 
 // loadHistory returns an empty history with the error for a broken one.
@@ -76,7 +79,7 @@ func (h history) follow(name string, when When, since time.Time) (r *record, cha
 	return r, true
 }
 
-// An Entry describes a task or a fleet-wide job.
+// An Entry describes a task, a reminder or a fleet-wide job.
 type Entry struct {
 	// Agent is empty for a job.
 	Agent string `json:"agent"`
@@ -94,6 +97,13 @@ type Entry struct {
 	Failure string `json:"failure,omitempty"`
 	// Problem says why it never runs.
 	Problem string `json:"problem,omitempty"`
+	// Check is the task's, and Declined is set if it last said no.
+	Check    string `json:"check,omitempty"`
+	Declined bool   `json:"declined,omitempty"`
+	// Spent is set on a one-time task whose run is over and did not fail.
+	Spent bool `json:"spent,omitempty"`
+	// Reminder is the text of a reminder.
+	Reminder string `json:"reminder,omitempty"`
 }
 
 func (r *record) entry(agent, name string, next nextFunc, problem error) Entry {
@@ -104,7 +114,14 @@ func (r *record) entry(agent, name string, next nextFunc, problem error) Entry {
 	}
 	e.Next = next(r.From)
 	e.Late = !e.Next.IsZero() && time.Since(e.Next) > lateAfter && (!e.Running || time.Since(e.Last) > runLimit)
+	e.Declined = r.Declined
+	e.Spent = r.When.At != "" && e.Next.IsZero() && !e.Running && e.Failure == ""
 	return e
+}
+
+// Pending returns the entries that are not Spent.
+func Pending(entries []Entry) []Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Spent })
 }
 
 // List describes an agent's tasks from the files alone. An empty heartbeat is
@@ -124,7 +141,9 @@ func List(a hermit.Agent) ([]Entry, error) {
 			err = errors.Join(err, errHistory)
 		}
 		r, _ := h.follow(name, task.When, task.modified)
-		entries = append(entries, r.entry(a.Name, name, task.next, task.problem))
+		e := r.entry(a.Name, name, task.next, task.problem)
+		e.Check = task.Check
+		entries = append(entries, e)
 	}
 	return entries, err
 }

@@ -77,6 +77,6 @@ func (s *Scheduler) runJob(ctx context.Context, job Job, h *jobHistory, r *recor
 		}
 	}))
 	if reply.Text != "" && !cut {
-		s.warn(s.Notify("", announce(job.Name, reply)))
+		s.warn(s.announce("", labelled(job.Name, reply)))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -18,9 +19,13 @@ const (
 	defaultMaxRuns = 4
 )
 
-// Part runs the tasks of a fleet's agents, and the jobs of its other parts. On
-// the socket, "cron-run" runs the task that its argument names and returns the
-// result, and "cron-reload" has the files looked at now.
+// Part runs the tasks of a fleet's agents and the jobs of its other parts, sends
+// reminders, and adds the chat commands /remind and /cron. On the socket:
+//
+//	cron-run NAME       runs a task, and returns its result
+//	cron-reload         has the files looked at now
+//	remind TIME TEXT    sets a reminder for a time in RFC 3339, and returns its name
+//	remind-cancel NAME  removes one
 //
 // At most max_runs tasks run at once, by [schedule] in hermit.toml: 4 by default,
 // and never more than the fleet's Wiring.MaxAwake.
@@ -41,6 +46,9 @@ func (Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	s.Root, s.Log = f.Root, f.Log
 	s.Agents = s.served
 	s.Notify = func(agent string, r hermit.Reply) error { return f.Notify(cmp.Or(agent, f.Master()), r) }
+	s.Announce = func(agent string, r hermit.Reply) error { return f.Announce(cmp.Or(agent, f.Master()), r) }
+	s.Spec = s.specOf
+	w.Commands = append(w.Commands, s.commands()...)
 	w.Before = append(w.Before, func(context.Context) {
 		s.slots.limit = min(cmp.Or(int(settings.MaxRuns), math.MaxInt), cmp.Or(w.MaxAwake, math.MaxInt))
 		for _, job := range w.Jobs {
@@ -50,6 +58,9 @@ func (Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	// Outermost, so that a task which has to wait wakes no agent.
 	w.Middleware = slices.Insert(w.Middleware, 0, s.middleware)
 	w.Channels[fleet.ScheduleChannel] = s
+	w.Ops["remind"] = s.remindOp
+	w.Ops["remind-cancel"] = s.cancelOp
+	w.SelfOps = append(w.SelfOps, "remind", "remind-cancel")
 	w.Ops["cron-run"] = s.runOp
 	w.Ops["cron-reload"] = func(context.Context, local.Call) (string, error) {
 		s.Reload()
@@ -93,4 +104,51 @@ func (s *fleetScheduler) runOp(ctx context.Context, c local.Call) (string, error
 		err = errors.New(result.Text)
 	}
 	return result.Text, err
+}
+
+// specOf takes the role from the settings as they are now, since a bridge keeps
+// its own until its turn has ended.
+func (s *fleetScheduler) specOf(a hermit.Agent) (hermit.Spec, error) {
+	m, err := s.fleet.Member(a.Name)
+	if err != nil {
+		return hermit.Spec{}, err
+	}
+	b, err := s.fleet.Bridge(a.Name)
+	if err != nil {
+		return hermit.Spec{}, err
+	}
+	return hermit.Spec{Agent: &a, Role: m.Role, Dir: a.Dir(), Env: b.Env}, nil
+}
+
+func (s *fleetScheduler) remindOp(_ context.Context, c local.Call) (string, error) {
+	b, err := s.fleet.Bridge(c.Agent)
+	if err != nil {
+		return "", err
+	}
+	if len(c.Args) != 2 {
+		return "", errors.New("give a time and a text")
+	}
+	due, err := time.Parse(time.RFC3339, c.Args[0])
+	if err != nil {
+		return "", err
+	}
+	r, err := Remind(b.Agent, Reminder{Due: due, Text: c.Args[1], Chat: s.fleet.AskingChat(c)})
+	if err != nil {
+		return "", err
+	}
+	s.Reload()
+	return r.Name, nil
+}
+
+func (s *fleetScheduler) cancelOp(_ context.Context, c local.Call) (string, error) {
+	b, err := s.fleet.Bridge(c.Agent)
+	switch {
+	case err != nil:
+		return "", err
+	case len(c.Args) != 1:
+		return "", errors.New("name one reminder")
+	case c.Caller != nil && c.Caller.Role == hermit.Reviewer:
+		return "", errors.New("a reviewer may not remove a reminder")
+	}
+	return "", CancelReminder(b.Agent, c.Args[0])
 }

@@ -33,6 +33,7 @@ func (s *Scheduler) Send(_ context.Context, r hermit.Reply) (hermit.Sent, error)
 	i := slices.IndexFunc(agents, func(a hermit.Agent) bool { return a.Name == r.Chat.ID })
 	s.mu.Lock()
 	ready := s.agents != nil
+	inConversation := ready && s.runsInConversation(r.Chat.ID, r.Chat.Topic)
 	s.mu.Unlock()
 	if i < 0 || !ready {
 		return hermit.Sent{}, errors.New("the scheduler does not serve that agent now")
@@ -42,7 +43,11 @@ func (s *Scheduler) Send(_ context.Context, r hermit.Reply) (hermit.Sent, error)
 		r.Text = ""
 	}
 	if r.Text != "" || len(r.Files) > 0 {
-		if err := s.Notify(r.Chat.ID, announce(name, r)); err != nil {
+		tell := s.announce
+		if inConversation || r.Kind == hermit.Notice {
+			tell = s.Notify
+		}
+		if err := tell(r.Chat.ID, labelled(name, r)); err != nil {
 			return hermit.Sent{}, err
 		}
 	}
@@ -58,7 +63,19 @@ func quiet(r hermit.Reply) bool {
 	return r.Kind == hermit.Answer && (text == "" || text == silence || text == heartbeatSilence)
 }
 
-func announce(name string, r hermit.Reply) hermit.Reply {
+func (s *Scheduler) runsInConversation(agent, task string) bool {
+	t := s.agents[agent]
+	return t != nil && t.files[task] != nil && t.files[task].Main
+}
+
+func (s *Scheduler) announce(agent string, r hermit.Reply) error {
+	if s.Announce != nil {
+		return s.Announce(agent, r)
+	}
+	return s.Notify(agent, r)
+}
+
+func labelled(name string, r hermit.Reply) hermit.Reply {
 	head := "⏰ `" + name + "`"
 	if r.Kind == hermit.Failure {
 		head += " failed"

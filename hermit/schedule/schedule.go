@@ -11,6 +11,8 @@
 // A [Scheduler] is a [hermit.Channel]: a task that is due arrives as a message,
 // and so is queued, retried and limited like any other. What was missed during
 // a suspend or downtime runs once, and nothing overlaps itself.
+//
+// A [Reminder] is only a text, which is sent on time whatever the agent is doing.
 package schedule
 
 import (
@@ -55,7 +57,14 @@ type Scheduler struct {
 	// Notify stores a result for an agent's home chat. For a job, agent is
 	// empty. Required.
 	Notify func(agent string, r hermit.Reply) error
-	Jobs   []Job
+	// Announce replaces Notify for what the agent's conversation has not seen: a
+	// reminder, which may name its chat, and the result of a job or of a run in a
+	// fresh session. The default is Notify. See bridge.Bridge.Announce.
+	Announce func(agent string, r hermit.Reply) error
+	// Spec gives the Role, Dir, Env and Agent for an agent's checks. They are run
+	// only with hermit.FullAccess, and so by default for no agent.
+	Spec func(hermit.Agent) (hermit.Spec, error)
+	Jobs []Job
 	// Log is silent by default.
 	Log *slog.Logger
 
@@ -64,6 +73,16 @@ type Scheduler struct {
 	poke    chan struct{}
 	agents  map[string]*agentTasks
 	waiters map[string]chan hermit.Reply // by message
+	checks  *checks
+	// unremoved has the paths of reminders that were sent and could not be deleted.
+	unremoved sync.Map
+}
+
+// checks are the tasks' checks that run during one call of Receive.
+type checks struct {
+	ctx     context.Context
+	running *sync.WaitGroup
+	slots   chan struct{}
 }
 
 // agentTasks is what is known of one agent's tasks.
@@ -71,11 +90,13 @@ type agentTasks struct {
 	hermit.Agent
 	files   map[string]*reading
 	history history // nil until it has a task
+	// checking has the tasks whose check is under way.
+	checking map[string]bool
 }
 
 // Receive gives store each task as it falls due, in a message whose Chat has
-// the agent's name as ID and the task's as Topic. It also runs the jobs. It
-// returns when ctx is done and the jobs have ended.
+// the agent's name as ID and the task's as Topic. It also runs the jobs and
+// sends the reminders. It returns when ctx is done and jobs and checks have ended.
 func (s *Scheduler) Receive(ctx context.Context, store func(hermit.Message) error) error {
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
@@ -85,6 +106,7 @@ func (s *Scheduler) Receive(ctx context.Context, store func(hermit.Message) erro
 	poke := make(chan struct{}, 1)
 	s.mu.Lock()
 	s.store, s.poke, s.agents, s.waiters = store, poke, map[string]*agentTasks{}, map[string]chan hermit.Reply{}
+	s.checks = &checks{ctx: ctx, running: &jobs, slots: make(chan struct{}, maxChecks)}
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
@@ -126,23 +148,32 @@ func (s *Scheduler) scan() (soonest time.Time) {
 	if s.Agents != nil {
 		agents = s.Agents()
 	}
+	for _, a := range agents {
+		soonest = earlier(soonest, s.remind(a))
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	present := make(map[string]bool, len(agents))
 	for _, a := range agents {
 		present[a.Name] = true
-		if next := s.scanAgent(s.tasksOf(a)); soonest.IsZero() || !next.IsZero() && next.Before(soonest) {
-			soonest = next
-		}
+		soonest = earlier(soonest, s.scanAgent(s.tasksOf(a)))
 	}
 	maps.DeleteFunc(s.agents, func(name string, _ *agentTasks) bool { return !present[name] })
 	return soonest
 }
 
+// earlier takes the zero time for never.
+func earlier(x, y time.Time) time.Time {
+	if x.IsZero() || !y.IsZero() && y.Before(x) {
+		return y
+	}
+	return x
+}
+
 func (s *Scheduler) tasksOf(a hermit.Agent) *agentTasks {
 	t := s.agents[a.Name]
 	if t == nil {
-		t = &agentTasks{files: map[string]*reading{}}
+		t = &agentTasks{files: map[string]*reading{}, checking: map[string]bool{}}
 		s.agents[a.Name] = t
 	}
 	t.Agent = a
@@ -169,20 +200,20 @@ func (s *Scheduler) scanAgent(t *agentTasks) (soonest time.Time) {
 		}
 		r, changed := s.historyOf(t).follow(name, task.When, task.modified)
 		due := task.next(r.From)
-		if !due.IsZero() && !due.After(time.Now()) {
-			// The id is the same after a crash, so that the run is not queued twice.
-			id, failure := fmt.Sprint(name, "@", due.Unix()), r.Failure
-			if err := s.begin(t, task.Task, r, id); err == nil || errors.Is(err, errRunning) {
-				r.pass(due)
-				changed, due = true, task.next(r.From)
-			} else {
-				r.Failure, due = "it could not be queued: "+err.Error(), time.Time{}
-				changed = changed || r.Failure != failure
-			}
+		failure := r.Failure
+		switch {
+		case due.IsZero() || due.After(time.Now()):
+		case task.Check != "" && !r.busy():
+			s.startCheck(t, task.Task, due)
+			due = time.Time{}
+		case s.queue(t, task.Task, r, due):
+			r.pass(due)
+			changed, due = true, task.next(r.From)
+		default:
+			due = time.Time{}
 		}
-		if dirty = dirty || changed; soonest.IsZero() || !due.IsZero() && due.Before(soonest) {
-			soonest = due
-		}
+		dirty = dirty || changed || r.Failure != failure
+		soonest = earlier(soonest, due)
 	}
 	for name, r := range t.history {
 		// A single time is due however long ago it was, so a file that an editor
@@ -207,11 +238,30 @@ func (r *record) pass(due time.Time) {
 	}
 }
 
-var errRunning = errors.New("its last run has not finished")
+var (
+	errRunning    = errors.New("its last run has not finished")
+	errNotRunning = errors.New("the scheduler is not running")
+)
+
+func (r *record) busy() bool { return r.Running != "" && time.Since(r.Started) < abandonAfter }
+
+// queue begins the run that is due, and reports whether that time is dealt with.
+func (s *Scheduler) queue(t *agentTasks, task Task, r *record, due time.Time) bool {
+	// The id is the same after a crash, so that the run is not queued twice.
+	err := s.begin(t, task, r, fmt.Sprint(task.Name, "@", due.Unix()))
+	if err != nil && !errors.Is(err, errRunning) {
+		r.Failure = "it could not be queued: " + err.Error()
+		return false
+	}
+	return true
+}
 
 func (s *Scheduler) begin(t *agentTasks, task Task, r *record, id string) error {
-	if r.Running != "" && time.Since(r.Started) < abandonAfter {
+	switch {
+	case r.busy():
 		return errRunning
+	case s.store == nil:
+		return errNotRunning
 	}
 	err := s.store(hermit.Message{
 		ID: id, Time: time.Now(), Chat: hermit.Chat{ID: t.Name, Topic: task.Name},
@@ -221,12 +271,14 @@ func (s *Scheduler) begin(t *agentTasks, task Task, r *record, id string) error 
 	})
 	if err == nil {
 		r.Running, r.Started = id, time.Now().Round(0)
+		r.Declined = false
 	}
 	return err
 }
 
 // RunNow runs a task out of turn, also one that has no schedule, and waits for
-// its result. That is logged and sent as usual too.
+// its result. That is logged and sent as usual too. If the task's check says no,
+// the result says only that.
 func (s *Scheduler) RunNow(ctx context.Context, a hermit.Agent, name string) (hermit.Reply, error) {
 	if err := checkName(name); err != nil {
 		return hermit.Reply{}, err
@@ -238,13 +290,24 @@ func (s *Scheduler) RunNow(ctx context.Context, a hermit.Agent, name string) (he
 	if task.problem != nil && !errors.Is(task.problem, errNoSchedule) {
 		return hermit.Reply{}, fmt.Errorf("%s: %w", taskFile(name), task.problem)
 	}
+	run := task.Task
+	if task.Check != "" {
+		v, err := s.check(ctx, a, run)
+		if err != nil {
+			return hermit.Reply{}, fmt.Errorf("%s was not run: %w", name, err)
+		}
+		if v.status != 0 {
+			return hermit.Reply{Kind: hermit.Answer, Text: fmt.Sprintf("The check ended with status %d, so the model was not run.", v.status)}, nil
+		}
+		run = v.prompted(run)
+	}
 	id, result := fmt.Sprint(name, "@now-", time.Now().UnixNano()), make(chan hermit.Reply, 1)
 	s.mu.Lock()
-	err := errors.New("the scheduler is not running")
+	err := errNotRunning
 	if s.store != nil {
 		t := s.tasksOf(a)
 		r, _ := s.historyOf(t).follow(name, task.When, task.modified)
-		if err = s.begin(t, task.Task, r, id); err == nil {
+		if err = s.begin(t, run, r, id); err == nil {
 			s.waiters[id] = result
 			s.warn(t.history.save(t.Private(historyFile)))
 		}

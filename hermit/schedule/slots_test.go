@@ -93,8 +93,8 @@ func TestSlotsGoByArrivalButForAPerson(t *testing.T) {
 
 func TestOnlyResultsAndFailuresNotify(t *testing.T) {
 	is := is.New(t)
-	is.True(announce("task", hermit.Reply{Kind: hermit.Notice}).Quiet)
-	is.True(announce("task", hermit.Reply{Kind: hermit.Answer, Quiet: true}).Quiet)
-	is.True(!announce("task", hermit.Reply{Kind: hermit.Answer}).Quiet)
-	is.True(!announce("task", hermit.Reply{Kind: hermit.Failure}).Quiet)
+	is.True(labelled("task", hermit.Reply{Kind: hermit.Notice}).Quiet)
+	is.True(labelled("task", hermit.Reply{Kind: hermit.Answer, Quiet: true}).Quiet)
+	is.True(!labelled("task", hermit.Reply{Kind: hermit.Answer}).Quiet)
+	is.True(!labelled("task", hermit.Reply{Kind: hermit.Failure}).Quiet)
 }

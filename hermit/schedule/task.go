@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,9 @@ type Task struct {
 	// Main runs it in the agent's conversation. The default is a fresh session.
 	Main   bool
 	Prompt string
+	// Check is a command for sh. If there is one, the model is run only when it
+	// ends with status 0, and gets what it printed. It needs full access.
+	Check string
 }
 
 func taskFile(name string) string {
@@ -45,7 +49,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// Add writes a new task. If the name is taken, the error wraps fs.ErrExist.
+// Add writes a new task. It replaces a one-time task that is spent. If the name
+// is taken by any other, the error wraps fs.ErrExist.
 func Add(a hermit.Agent, t Task) error {
 	next, err := t.When.Next(time.Now())
 	switch err = cmp.Or(checkName(t.Name), err); {
@@ -55,11 +60,18 @@ func Add(a hermit.Agent, t Task) error {
 		return fmt.Errorf("%s is in the past", t.When.At)
 	case strings.TrimSpace(t.Prompt) == "":
 		return errors.New("the prompt is empty")
+	case t.Check != "" && a.Sandboxed:
+		return fmt.Errorf("a check is run only for an agent with full access, which %s lacks", a.Name)
 	}
-	if _, err := a.ReadFile(taskFile(t.Name)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := a.ReadFile(taskFile(t.Name)); !errors.Is(err, fs.ErrNotExist) && !isSpent(a, t.Name) {
 		return fmt.Errorf("%s of %s: %w: edit or remove it", taskFile(t.Name), a.Name, cmp.Or(err, fs.ErrExist))
 	}
 	return a.WriteFile(taskFile(t.Name), t.Bytes())
+}
+
+func isSpent(a hermit.Agent, name string) bool {
+	entries, _ := List(a) // good on error too
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == name && e.Spent })
 }
 
 // Remove deletes a task's file. Its log stays.
@@ -86,6 +98,9 @@ func (t Task) Bytes() []byte {
 			text += fmt.Sprintf("%s: \"%s\"\n", f.key, strings.Join(strings.Fields(*f.value), " "))
 		}
 	}
+	if strings.TrimSpace(t.Check) != "" {
+		text += "check: " + quoteCheck(t.Check) + "\n"
+	}
 	if t.Main {
 		text += "session: main\n"
 	}
@@ -101,11 +116,15 @@ func (t *Task) fields(session *string) []field {
 	return []field{{"cron", &t.When.Cron}, {"every", &t.When.Every}, {"at", &t.When.At}, {"tz", &t.When.Zone}, {"session", session}}
 }
 
+func decode(data []byte) string {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return strings.TrimSpace(strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n"))
+}
+
 // parse reads a task's file. The front matter is "key: value" lines rather
 // than YAML, in which an unquoted "*/5 * * * *" would be an error.
 func parse(name string, data []byte) (Task, error) {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	text := strings.TrimSpace(strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n"))
+	text := decode(data)
 	t := Task{Name: name, Prompt: text}
 	lines := strings.Split(text, "\n")
 	if strings.TrimSpace(lines[0]) != "---" {
@@ -122,7 +141,7 @@ func parse(name string, data []byte) (Task, error) {
 			return t, nil
 		case line == "" || line[0] == '#':
 		default:
-			if err := set(t.fields(&session), line); err != nil {
+			if err := t.set(&session, line); err != nil {
 				return t, err
 			}
 		}
@@ -130,20 +149,24 @@ func parse(name string, data []byte) (Task, error) {
 	return t, errors.New("the front matter has no closing ---")
 }
 
-func set(fields []field, line string) error {
+func (t *Task) set(session *string, line string) error {
 	key, value, _ := strings.Cut(line, ":")
-	value, _, _ = strings.Cut(value, " #")
-	for _, f := range fields {
+	for _, f := range append(t.fields(session), field{"check", &t.Check}) {
 		if !strings.EqualFold(strings.TrimSpace(key), f.key) {
 			continue
 		}
 		if *f.value != "" {
 			return fmt.Errorf("the front matter gives %s twice", f.key)
 		}
+		if f.key == "check" {
+			t.Check = unquoteCheck(value)
+			return nil
+		}
+		value, _, _ = strings.Cut(value, " #")
 		*f.value = strings.Trim(strings.TrimSpace(value), `"'“”‘’`)
 		return nil
 	}
-	return fmt.Errorf("the front matter has %q: its keys are cron, every, at, tz and session", line)
+	return fmt.Errorf("the front matter has %q: its keys are cron, every, at, tz, check and session", line)
 }
 
 // blank reports whether a prompt has only headings, comments and empty bullets.
@@ -226,6 +249,10 @@ func read(a hermit.Agent, name string, old *reading) (r *reading, exists bool) {
 		default:
 			r.next, r.problem = r.When.compile()
 		}
+	}
+	if r.Check != "" && a.Sandboxed && (r.problem == nil || errors.Is(r.problem, errNoSchedule)) {
+		// Not kept as read, since the role can change and the file stay the same.
+		r = &reading{Task: r.Task, problem: errCheckRole, modified: r.modified, unread: true}
 	}
 	return r, name != heartbeat || !errors.Is(r.problem, errEmpty)
 }

@@ -121,7 +121,7 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	members := make([]fleet.Member, len(names))
 	for i, one := range readings {
 		report.Agents[i], members[i] = one.line, one.member
-		report.Tasks = append(report.Tasks, one.tasks...)
+		report.Tasks = append(report.Tasks, schedule.Pending(one.tasks)...)
 		if one.backlog.SetAside > 0 {
 			report.Problems = append(report.Problems, fmt.Sprintf("%s has %d set aside: read and then delete what is in %s",
 				names[i], one.backlog.SetAside, one.backlog.SetAsideDir))
