@@ -29,10 +29,10 @@ func (h *Host) Keep(a hermit.Agent, session string) error {
 		return err
 	}
 	// The agent may have a login of its own. Without a ledger, ours is the best guess.
-	if entry, _, _ := cliAt("").Recorded(hermit.Spec{Agent: &a}, session); entry.Home != "" && s.find(a.Dir(), session) == "" {
+	if entry, _, _ := cliAt("").Recorded(hermit.Spec{Agent: &a}, session); entry.Home != "" && s.find(a.WorkDir(), session) == "" {
 		s.dir = entry.Home
 	}
-	return s.keep(a, a.Dir(), session)
+	return s.keep(a, a.WorkDir(), session)
 }
 
 // Kept reports whether Keep has saved that session of the agent.

@@ -52,10 +52,10 @@ func (p *plan) flags(base internal.Document, hooks []string, setMode bool) ([]st
 		}
 		args = append(args, "--settings", path)
 	}
-	if rules.wording == "" {
+	if !p.addsToPrompt(rules) {
 		return args, nil
 	}
-	if _, theirs := cutFlag(p.host.Args, "--settings"); len(theirs) > 0 {
+	if _, theirs := cutFlag(p.host.Args, "--settings"); len(theirs) > 0 && rules.wording != "" {
 		// One wrong value of the user's would void the merged file, and the role with it.
 		// The first name is no tool's: it marks the list as ours.
 		args = append(args, "--disallowedTools="+ownPrefix+"role,"+strings.Join(rules.denied(false), ","))
@@ -64,7 +64,7 @@ func (p *plan) flags(base internal.Document, hooks []string, setMode bool) ([]st
 	if err != nil {
 		return nil, err
 	}
-	path, err := p.write([]byte(strings.Join(append(theirs, rules.wording), "\n\n")), ".md")
+	path, err := p.writePrompt(strings.Join(append(theirs, rules.wording), "\n\n"))
 	// With a snapshot, a resume would replay the system prompt of the first launch.
 	args, _ = cutFlag(args, "--system-prompt-snapshot")
 	return append(args, "--append-system-prompt-file", path, "--system-prompt-snapshot", "off"), err
@@ -80,11 +80,14 @@ func (p *plan) settings(rules roleRules, base internal.Document, hooks []string)
 	p.switchPluginOff(&settings)
 	settings.Extend(rules.denied(len(p.host.HookCommand) > 0), "permissions", "deny")
 	settings.Extend(rules.allow, "permissions", "allow")
+	if p.spec.InProject() { // for its memory, and the files that it is sent
+		settings.Extend([]string{realPath(p.spec.Agent.Dir())}, "permissions", "additionalDirectories")
+	}
 	if err := p.addHooks(&settings, hooks, len(rules.git) > 0); err != nil {
 		return nil, err
 	}
 	absorbed := []string{"--settings"}
-	if rules.wording != "" {
+	if p.addsToPrompt(rules) {
 		absorbed = append(absorbed, "--append-system-prompt", "--append-system-prompt-file")
 	}
 	for _, name := range absorbed {

@@ -45,6 +45,11 @@ func (c *execConn) Start(ctx context.Context, p hermit.Prompt) error {
 		return err
 	}
 	c.freeThread()
+	persona, err := c.personaNote(c.thread.rollout())
+	if err != nil {
+		removeCopies()
+		return err
+	}
 
 	args := slices.Concat([]string{"exec", "--json", "--skip-git-repo-check"}, noEndlessRetries(), c.flags(), c.headlessFlags(), imageFlags(images))
 	tidy := c.watchLitter()
@@ -52,7 +57,7 @@ func (c *execConn) Start(ctx context.Context, p hermit.Prompt) error {
 		removeCopies()
 		tidy()
 	}
-	r, err := c.launchWithServers(ctx, args, c.thread.roleNote(c.Role)+text)
+	r, err := c.launchWithServers(ctx, args, c.thread.roleNote(c.Role)+withPersona(persona, text))
 	if err != nil {
 		cleanUp()
 		return err

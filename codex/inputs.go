@@ -32,6 +32,9 @@ func (p plan) inputs() inputs {
 	add(p.home, "config.toml", "auth.json", "hooks.json", ".env")
 	for _, dir := range p.instructionFolders() {
 		add(dir, instructionNames()...)
+		if p.InProject() && dir != p.home {
+			add(dir, otherInstructions)
+		}
 		add(filepath.Join(dir, ".codex"), "config.toml", "hooks.json")
 	}
 	return all
@@ -52,7 +55,7 @@ func (p plan) instructionFolders() []string {
 
 // instructions returns the file that Codex reads in dir, or "".
 func (in inputs) instructions(dir string) string {
-	for _, name := range instructionNames() {
+	for _, name := range append(instructionNames(), otherInstructions) {
 		if path := filepath.Join(dir, name); in[path] != (stamp{}) {
 			return path
 		}

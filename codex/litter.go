@@ -23,7 +23,7 @@ func litterNames() []string { return []string{".agents", ".aws", ".codex", ".git
 func (p plan) watchLitter() (tidy func()) {
 	var all []func()
 	if p.writes() && runtime.GOOS == "linux" {
-		for _, root := range append([]string{p.Dir, p.temp}, p.git...) {
+		for _, root := range append([]string{p.Dir, p.temp}, p.writable()...) {
 			all = append(all, watchRoot(filepath.Join(p.home, "tmp", "hermit-litter"), root))
 		}
 	}

@@ -103,6 +103,9 @@ func (p plan) settings() []string {
 	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
 		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
 	}
+	if p.needsOtherInstructions() {
+		flags = append(flags, "-c", "project_doc_fallback_filenames="+tomlValue([]string{otherInstructions}))
+	}
 	return flags
 }
 

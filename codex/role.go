@@ -83,7 +83,7 @@ func (p plan) roleSettings() (flags []string) {
 	if p.writes() {
 		flags = []string{
 			"-c", "sandbox_workspace_write.network_access=true",
-			"-c", "sandbox_workspace_write.writable_roots=" + tomlValue(append([]string{}, p.git...)),
+			"-c", "sandbox_workspace_write.writable_roots=" + tomlValue(p.writable()),
 			// One temporary folder is enough.
 			"-c", "sandbox_workspace_write.exclude_slash_tmp=" + strconv.FormatBool(p.temp != "/tmp"),
 		}
@@ -91,7 +91,7 @@ func (p plan) roleSettings() (flags []string) {
 	if p.worksAlone() {
 		flags = append(flags, "-c", "agents.enabled=false")
 	}
-	if words := wording(p.Role); words != "" {
+	if words := p.standingWords(); words != "" {
 		flags = append(flags, "-c", "developer_instructions="+tomlValue(words))
 	}
 	return flags

@@ -79,6 +79,11 @@ type note struct {
 	// Of a tool call, and of its result.
 	Name, Arguments, Input string
 	Output                 json.RawMessage
+	// Of a message.
+	Role    string
+	Content json.RawMessage
+	// Replacement is all that a compaction left.
+	Replacement json.RawMessage `json:"replacement_history"`
 	// Of a turn that failed.
 	Error json.RawMessage
 }
@@ -127,7 +132,7 @@ func readTokens(path string) tokenCount {
 }
 
 func lastPrompt(path string, floor int64) string {
-	return lastNote(path, floor, `"UserMessage"`, func(n note) bool { return n.Item.Type == "UserMessage" }).text()
+	return withoutPersona(lastNote(path, floor, `"UserMessage"`, func(n note) bool { return n.Item.Type == "UserMessage" }).text())
 }
 
 // storedMessage finds the model's last message with this text.

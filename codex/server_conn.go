@@ -60,6 +60,9 @@ func (c *serverConn) Start(ctx context.Context, p hermit.Prompt) error {
 		return c.exec.Start(ctx, p)
 	}
 	if !p.Compact {
+		if err := c.givePersona(ctx, c.server.client, c.server.id); err != nil {
+			return err
+		}
 		input[0].Text = c.thread.roleNote(c.Role) + input[0].Text
 	}
 	return c.server.start(p, input)

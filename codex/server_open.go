@@ -110,7 +110,7 @@ func (s *server) load(ctx context.Context) error {
 		params.Dir = s.Dir
 		// Without these, the thread would keep an earlier role's writable folders,
 		// and its last model in place of the default.
-		params.Roots = append([]string{s.Dir}, s.git...)
+		params.Roots = append([]string{s.Dir}, s.writable()...)
 		params.Provider = cmp.Or(config.Config.Provider, "openai")
 	}
 	if err := s.checkNothingQueued(ctx, params.Thread); err != nil {
@@ -177,7 +177,7 @@ func (p plan) checkRights(got threadReply) error {
 	sandbox := got.Sandbox
 	types := map[string]string{"danger-full-access": "dangerFullAccess", "workspace-write": "workspaceWrite", "read-only": "readOnly"}
 	foreign := slices.IndexFunc(sandbox.WritableRoots, func(root string) bool {
-		return realPath(root) != p.Dir && !slices.Contains(p.git, realPath(root))
+		return realPath(root) != p.Dir && !slices.Contains(p.writable(), realPath(root))
 	})
 	var wrong string
 	switch {

@@ -55,6 +55,11 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 			text = roleNote(rollout, p.Role) + text
 		}
 	}
+	if p.InProject() {
+		if id, err = p.threadForTerminal(ctx); err != nil {
+			return hermit.Launch{}, err
+		}
+	}
 	if len(text) > maxArgument || strings.HasPrefix(strings.TrimSpace(text), "!") || strings.ContainsAny(text, "\r\x00") {
 		if id == "" {
 			if id, err = p.newThread(ctx); err != nil {

@@ -25,6 +25,10 @@ type Agent struct {
 	// Sandboxed says that the workspace is not to be trusted: the session id
 	// comes only from .hermit, and no command comes from the workspace.
 	Sandboxed bool
+	// Project is the absolute path of an existing folder, such as a repository, in
+	// which the agent works. Its persona, memory and state stay in the workspace,
+	// which is also where it works by default.
+	Project string
 }
 
 // CheckName returns an error if name cannot name an agent.

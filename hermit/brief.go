@@ -24,22 +24,15 @@ const generated = "hermitkit writes this file afresh, and edits to it are lost."
 // so a clone's CLAUDE.md is the whole text of its parent's. A file of either
 // name that a person wrote is left alone.
 func (a Agent) Brief(file string) error {
-	target, from := "AGENTS.override.md", a
-	if file == "CLAUDE.md" {
-		if a.Parent == "" {
-			return nil
-		}
-		target, from = file, Agent{Root: a.Root, Name: a.Parent}
+	target, from := a.briefFor(file)
+	if target == file && from == a {
+		return nil
 	}
 	old, err := a.ReadFile(target)
 	if ours := errors.Is(err, fs.ErrNotExist) || bytes.HasPrefix(old, []byte(generated)); !ours {
 		return nil
 	}
-	text, err := from.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) { // Claude Code falls back likewise
-		file = "AGENTS.md"
-		text, err = a.ReadFile(file)
-	}
+	file, text, err := a.instructions(from, file)
 	if internal.IgnoreMissing(err) != nil {
 		return fmt.Errorf("read the instructions of %s: %w", a.Name, err)
 	}
@@ -52,6 +45,27 @@ func (a Agent) Brief(file string) error {
 		return nil
 	}
 	return a.write(target, whole.Bytes(), internal.Cached)
+}
+
+// briefFor returns the file that a CLI prefers, and the agent that has its source.
+func (a Agent) briefFor(file string) (target string, from Agent) {
+	switch {
+	case file != "CLAUDE.md":
+		return "AGENTS.override.md", a
+	case a.Parent == "":
+		return file, a
+	}
+	return file, Agent{Root: a.Root, Name: a.Parent}
+}
+
+// instructions reads a file of from's, or else AGENTS.md, as Claude Code would.
+func (a Agent) instructions(from Agent, file string) (name string, text []byte, err error) {
+	text, err = from.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		file = "AGENTS.md"
+		text, err = a.ReadFile(file)
+	}
+	return file, text, err
 }
 
 // inline copies text, which is a file in dir, with each import replaced once by

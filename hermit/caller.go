@@ -13,9 +13,13 @@ import (
 const callerVar = "HERMIT_CALLER"
 
 // Environ returns the environment of the session's CLI: [ChildEnv] of base and
-// s.Env, with the variable by which [Root.Self] and [Root.Caller] know its role.
+// s.Env, with the variable by which [Root.Self] and [Root.Caller] know its role,
+// and in a project [WorkspaceVar].
 func (s Spec) Environ(base []string) []string {
 	env := ChildEnv(base, s.Env...)
+	if s.InProject() {
+		env = append(env, WorkspaceVar+"="+s.Agent.Dir())
+	}
 	if s.Role == FullAccess {
 		return env
 	}

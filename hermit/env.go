@@ -20,7 +20,7 @@ func ChildEnv(base []string, extra ...string) []string {
 	kept := slices.DeleteFunc(slices.Clone(base), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
 		switch name {
-		case "TELEGRAM_BOT_TOKEN", callerVar,
+		case "TELEGRAM_BOT_TOKEN", callerVar, WorkspaceVar,
 			"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT",
 			"CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SSE_PORT",
 			"CODEX_THREAD_ID", "CODEX_VERSION", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED":

@@ -83,7 +83,7 @@ type ModelLister interface {
 
 // A Spec says which conversation to open, and with what rights.
 type Spec struct {
-	// Dir is the working directory. The default is Agent's workspace.
+	// Dir is the working directory. The default is [Agent.WorkDir].
 	Dir string
 	// Agent, if set, gets the session in its ledger and its processes on
 	// record, so that they can be swept after a crash.
@@ -119,7 +119,8 @@ type Spec struct {
 
 // Resolve returns s with Dir filled in, absolute and free of links. It refuses
 // what no host may open: an unknown role, a Reviewer that resumes, and a working
-// directory that is not an existing folder.
+// directory that is not an existing folder. For a missing [Agent.Project], which
+// may come back, the error is a [*HoldError].
 func (s Spec) Resolve() (Spec, error) {
 	if err := s.Role.Check(); err != nil {
 		return s, err
@@ -133,12 +134,14 @@ func (s Spec) Resolve() (Spec, error) {
 		}
 	}
 	if s.Dir == "" && s.Agent != nil {
-		s.Dir = s.Agent.Dir()
+		s.Dir = s.Agent.WorkDir()
 	}
 	if s.Dir == "" {
 		return s, errors.New("no working directory: set Spec.Dir or Spec.Agent")
 	}
-	if info, err := os.Stat(s.Dir); err != nil {
+	if info, err := os.Stat(s.Dir); err != nil && s.Agent != nil && s.Agent.Project != "" {
+		return s, projectMissing(err)
+	} else if err != nil {
 		return s, fmt.Errorf("the working directory cannot be used: %w", err)
 	} else if !info.IsDir() {
 		return s, fmt.Errorf("the working directory %s is not a folder", s.Dir)

@@ -23,6 +23,8 @@ type LedgerEntry struct {
 	Home    string    `json:"home"`
 	Aside   bool      `json:"aside,omitempty"`
 	Started time.Time `json:"started"`
+	// Project is the agent's [Agent.Project], if the session began there.
+	Project string `json:"project,omitempty"`
 	// Origin is the root that recorded it, if that is not the agent's: this one
 	// has been copied or moved since. Record keeps one that is set.
 	Origin Root `json:"root,omitempty"`

@@ -101,8 +101,10 @@ func (r Root) SetToken(agent, token string) error {
 }
 
 // is reports whether other leads to the same folder, as through a link.
-func (r Root) is(other Root) bool {
-	ours, errOurs := os.Stat(string(r))
-	theirs, errTheirs := os.Stat(string(other))
-	return errOurs == nil && errTheirs == nil && os.SameFile(ours, theirs)
+func (r Root) is(other Root) bool { return sameFile(string(r), string(other)) }
+
+func sameFile(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
 }

@@ -106,7 +106,7 @@ func runInterface(ctx context.Context, terminal hermit.Terminal, archive hermit.
 	if err != nil {
 		return err
 	}
-	before, err := archive.Transcripts(ctx, a.Dir())
+	before, err := archive.Transcripts(ctx, a.WorkDir())
 	if err != nil {
 		return err
 	}
@@ -123,13 +123,16 @@ func runInterface(ctx context.Context, terminal hermit.Terminal, archive hermit.
 		ran = nil
 	}
 
-	after, err := archive.Transcripts(context.WithoutCancel(ctx), a.Dir())
+	after, err := archive.Transcripts(context.WithoutCancel(ctx), a.WorkDir())
 	ledger, errLedger := a.Ledger()
 	last := hermit.Transcript{ID: spec.Resume}
 	for _, t := range after {
 		same := slices.ContainsFunc(before, func(b hermit.Transcript) bool { return b.ID == t.ID && b.Modified.Equal(t.Modified) })
-		aside := slices.ContainsFunc(ledger, func(e hermit.LedgerEntry) bool { return e.Session == t.ID && e.Aside })
-		if !same && !aside && !t.InUse && t.Modified.After(last.Modified) {
+		ours := a.Project == "" // the user has sessions of their own there
+		if i := slices.IndexFunc(ledger, func(e hermit.LedgerEntry) bool { return e.Session == t.ID }); i >= 0 {
+			ours = !ledger[i].Aside
+		}
+		if !same && ours && !t.InUse && t.Modified.After(last.Modified) {
 			last = t
 		}
 	}

@@ -19,7 +19,8 @@ import (
 // A Fleet reaps the sessions of a root's agents, with or without a running fleet.
 //
 // A session is an agent's if its ledger lists it, or if the transcript records
-// the workspace as its working directory. It is protected while any agent has
+// the workspace as its working directory. In a [hermit.Agent.Project], where the
+// user has sessions too, only the ledger counts. A session is protected while any agent has
 // it as its conversation or wake target, and while a process uses it. One
 // that began in another root, of which this may be a copy, always stays.
 type Fleet struct {
@@ -136,7 +137,7 @@ func (s *survey) list(ctx context.Context, agent hermit.Agent, ledger []hermit.L
 		if listed[row.Session] {
 			continue
 		}
-		t, err := archive.Inspect(ctx, agent.Dir(), row.Session)
+		t, err := archive.Inspect(ctx, cmp.Or(row.Project, agent.Dir()), row.Session)
 		switch {
 		case err == nil:
 			found = append(found, t)

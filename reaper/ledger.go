@@ -45,7 +45,7 @@ func rowsOf(ledger []hermit.LedgerEntry, host string) []row {
 // may still use it, even if it is no longer there: it can have moved.
 func (r row) origin(agent hermit.Agent, t hermit.Transcript) string {
 	// The entries of earlier releases name no root, but the transcript has its folder.
-	if r.Origin == "" && filepath.Base(t.Dir) == agent.Name && !sameFile(t.Dir, agent.Dir()) {
+	if r.Origin == "" && r.Project == "" && filepath.Base(t.Dir) == agent.Name && !sameFile(t.Dir, agent.Dir()) {
 		return filepath.Dir(t.Dir)
 	}
 	return string(r.Origin)

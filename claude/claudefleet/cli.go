@@ -67,16 +67,20 @@ func (p *panes) launch(ctx context.Context, c fleet.Config, m fleet.Member, spec
 }
 
 func (p *panes) instances(ctx context.Context, m fleet.Member) ([]fleet.PaneInstance, error) {
-	dir, err := filepath.EvalSymlinks(m.Agent.Dir())
+	dir, err := filepath.EvalSymlinks(m.Agent.WorkDir())
+	if err != nil { // a pane can outlast its project
+		dir, err = filepath.EvalSymlinks(m.Agent.Dir())
+	}
 	if err != nil {
 		return nil, err
 	}
-	dir = norm.NFC.String(dir) // as Claude records it on macOS
+	state, _ := m.Agent.State() // its process may have started before dir was changed
+	dir = norm.NFC.String(dir)  // as Claude records it on macOS
 	host := p.host.WithEnv(m.Env)
 	all, err := host.Instances()
 	var own []fleet.PaneInstance
 	for _, in := range all {
-		if at := norm.NFC.String(in.Dir); at != dir && !strings.HasPrefix(at, dir+string(os.PathSeparator)) {
+		if at := norm.NFC.String(in.Dir); at != dir && !strings.HasPrefix(at, dir+string(os.PathSeparator)) && in.Process != state.Process {
 			continue
 		}
 		found := fleet.PaneInstance{Process: in.Process, Session: in.Session}

@@ -47,9 +47,11 @@ func imageGuard(_ context.Context, in *Input) (Output, error) {
 
 	// The copy stays on the original's side of the project's boundary, so that
 	// Claude Code asks for permission when it would have, and only then.
-	dir := filepath.Join(in.Project(), stateDir, "images")
-	if relative, _ := filepath.Rel(in.Project(), file); filepath.IsLocal(relative) {
-		err = ignoreState(agentAt(in.Project()))
+	home := stateHome(in, in.Project())
+	dir := filepath.Join(home, stateDir, "images")
+	inProject, _ := filepath.Rel(in.Project(), file)
+	if inHome, _ := filepath.Rel(home, file); filepath.IsLocal(inProject) || filepath.IsLocal(inHome) {
+		err = ignoreState(agentAt(home))
 	} else {
 		dir, err = userScratch(in)
 	}

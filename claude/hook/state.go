@@ -31,7 +31,26 @@ func keepState(_ context.Context, in *Input) (Output, error) {
 		return Output{}, err
 	}
 	now := time.Now()
-	return Output{}, errors.Join(updateStatus(in, dir, now), updatePane(in, dir, now), betweenTurns(in, agentAt(dir)))
+	home := stateHome(in, dir)
+	return Output{}, errors.Join(recordCleared(in, dir), updateStatus(in, home, now), updatePane(in, dir, now), betweenTurns(in, agentAt(home)))
+}
+
+// stateHome returns the folder for our files: dir, unless that is an agent's
+// project, which is to have none.
+func stateHome(in *Input, dir string) string { return cmp.Or(in.Getenv(hermit.WorkspaceVar), dir) }
+
+// recordCleared enters in the ledger the session that /clear begins in a project.
+// There, nothing else tells it from the user's own.
+func recordCleared(in *Input, dir string) error {
+	workspace := in.Getenv(hermit.WorkspaceVar)
+	if workspace == "" || in.Event != SessionStart || in.Source != "clear" {
+		return nil
+	}
+	store, err := (&claude.Host{Env: in.Env}).Location()
+	if err != nil {
+		return err
+	}
+	return agentAt(workspace).Record(hermit.LedgerEntry{Session: in.Session, Host: "claude", Home: store, Project: dir, Started: time.Now()})
 }
 
 func agentAt(dir string) hermit.Agent {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,9 @@ On a terminal, new asks for what is missing.`,
 			if cmd.Flags().Changed("role") && f.role == "" {
 				f.role = "restricted" // as in a settings file
 			}
+			if cmd.Flags().Changed("dir") && f.Dir == "" {
+				return wrongCall("--dir is empty: name a folder, or leave the flag out")
+			}
 			if !f.yes && a.caller == nil && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
 				if err := f.interview(config); err != nil {
 					return err
@@ -67,6 +71,8 @@ On a terminal, new asks for what is missing.`,
 	flags.StringVar(&f.Persona, "persona", "", "what it is for, and how it behaves")
 	flags.StringVar(&f.role, "role", "", "full-access, impl, controller, reviewer or restricted (default full-access; a clone's is its parent's)")
 	flags.StringVar(&f.Model, "model", "", "the model (default the CLI's own)")
+	flags.StringVar(&f.Dir, "dir", "", "an existing `folder` to work in, such as a repository (default its workspace; a clone's is its parent's)")
+	_ = cmd.MarkFlagDirname("dir") // it fails only for an unknown flag
 	flags.StringVar(&f.Parent, "clone-of", "", "share the persona and memory of this `agent`")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "ask nothing")
 	return cmd
@@ -91,6 +97,13 @@ func (f newFlags) spec(config fleet.Config) (workspace.Spec, error) {
 		spec.Role = hermit.Restricted
 	} else if f.role != "" {
 		spec.Role = hermit.Role(f.role)
+	}
+	if spec.Dir != "" && !strings.HasPrefix(spec.Dir, "~") {
+		dir, err := filepath.Abs(spec.Dir)
+		if err != nil {
+			return spec, err
+		}
+		spec.Dir = dir
 	}
 	for _, id := range f.users {
 		if id = strings.TrimSpace(id); id == "" || strings.Trim(id, "0123456789") != "" {
@@ -159,6 +172,9 @@ func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error
 		fmt.Printf("Created %s, a clone of %s on %s, in %s.\n", name, m.Parent, m.Host, m.Agent.Dir())
 	} else {
 		fmt.Printf("Created %s on %s, in %s.\n", name, m.Host, m.Agent.Dir())
+	}
+	if m.Agent.Project != "" {
+		fmt.Printf("It works in %s, and keeps its own files out of there.\n", m.Agent.Project)
 	}
 	if m.Role == hermit.FullAccess {
 		fmt.Printf("It has full access: it runs commands as you, with no sandbox and without asking. To change that, set role in %s.\n", config.Path(name))

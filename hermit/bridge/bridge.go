@@ -272,7 +272,7 @@ func (b *Bridge) checkAgent() error {
 
 func (b *Bridge) spec() hermit.Spec {
 	agent := b.agent()
-	return hermit.Spec{Dir: agent.Dir(), Agent: &agent, Role: b.Role, Model: ReadModel(agent, b.Model), Env: b.Env, MCP: b.MCP}
+	return hermit.Spec{Dir: agent.WorkDir(), Agent: &agent, Role: b.Role, Model: ReadModel(agent, b.Model), Env: b.Env, MCP: b.MCP}
 }
 
 func (b *Bridge) warn(doing string, err error) {

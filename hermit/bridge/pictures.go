@@ -33,7 +33,7 @@ func picturesOf(b *Bridge, key string, chat hermit.Chat, res hermit.Result) []st
 	if chat.Channel == localChannel {
 		return files
 	}
-	for i, path := range linkedPictures(b.agent().Dir(), res.Text) {
+	for i, path := range linkedPictures(b.agent().WorkDir(), res.Text) {
 		to := b.Agent.Private(filesDir, key, "linked-"+strconv.Itoa(i), filepath.Base(path))
 		if slices.Contains(res.Images, path) {
 			continue

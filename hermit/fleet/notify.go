@@ -32,7 +32,7 @@ func (f *Fleet) notifyOp(_ context.Context, c local.Call) (string, error) {
 		for i, path := range files {
 			files[i] = filepath.Join(staging, strconv.Itoa(i), filepath.Base(path))
 			if err := internal.CopyOut(files[i], m.Agent, path, hermit.MaxFile); err != nil {
-				return "", fmt.Errorf("a sandboxed session may send only files in its workspace: %w", err)
+				return "", fmt.Errorf("a sandboxed session may send only files in its workspace or working directory: %w", err)
 			}
 		}
 	}

@@ -162,5 +162,6 @@ func (f *Fleet) ownerOnly(m hermit.Message) error {
 func (f *Fleet) commands() []bridge.Command {
 	return append([]bridge.Command{
 		{Name: "home", Help: "Give each agent a topic in this chat", Run: f.setHome},
+		{Name: "diff", Help: "Show the uncommitted change in the agent's repository", Reply: showDiff},
 	}, f.wiring.Commands...)
 }

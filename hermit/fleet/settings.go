@@ -75,6 +75,9 @@ type AgentSettings struct {
 	// Role is what the agent may do. The default is restricted.
 	Role  hermit.Role `toml:"role"`
 	Model string      `toml:"model"`
+	// Dir is an existing folder to work in, absolute or from "~/". The default is
+	// the workspace. See [hermit.Agent.Project].
+	Dir string `toml:"dir"`
 	// Mode is Bridged by default.
 	Mode Mode `toml:"mode"`
 	// Allow replaces the fleet's list, unless nil. An empty list admits no one.
@@ -198,6 +201,9 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 		m.Mode = Bridged
 	}
 	if err := m.check(); err != nil {
+		return m, fmt.Errorf("%s: %w", c.Path(name), err)
+	}
+	if m.Agent.Project, err = c.Project(name, m.AgentSettings); err != nil {
 		return m, fmt.Errorf("%s: %w", c.Path(name), err)
 	}
 	if err := c.equip(&m, file.toolTables); err != nil {

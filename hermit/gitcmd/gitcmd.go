@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // strayPatience is how long something that git started, as a hook may, can hold
@@ -26,6 +28,24 @@ type Runner struct {
 	Config []string
 	// Stdin is what git reads.
 	Stdin string
+
+	// limit, unless 0, is the most that git may print.
+	limit int
+}
+
+// An output collects what git prints, and ends git by failing past its limit.
+type output struct {
+	text  strings.Builder
+	limit int
+	full  bool
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	if o.limit > 0 && o.text.Len()+len(data) > o.limit {
+		o.full = true
+		return 0, internal.ErrTooLarge
+	}
+	return o.text.Write(data)
 }
 
 // Run returns what git printed, without the last newline. If git fails, the error
@@ -44,10 +64,15 @@ func (r Runner) Run(ctx context.Context, args ...string) (string, error) {
 	if r.Stdin != "" {
 		cmd.Stdin = strings.NewReader(r.Stdin)
 	}
-	out, err := cmd.Output()
+	out := output{limit: r.limit}
+	cmd.Stdout = &out
+	err := cmd.Run()
+	if out.full {
+		err = internal.ErrTooLarge
+	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		subcommand := strings.Join(args[:min(1, len(args))], "")
 		return "", fmt.Errorf("git %s in %s: %w: %s", subcommand, r.Dir, err, strings.TrimSpace(stderr.String()))
 	}
-	return strings.TrimSuffix(string(out), "\n"), nil
+	return strings.TrimSuffix(out.text.String(), "\n"), nil
 }

@@ -57,7 +57,7 @@ func (h *Host) Open(_ context.Context, spec hermit.Spec) (hermit.Session, error)
 		}
 	}
 	if spec.Dir == "" && spec.Agent != nil {
-		spec.Dir = spec.Agent.Dir()
+		spec.Dir = spec.Agent.WorkDir()
 	}
 	id := spec.Resume
 	if id == "" {

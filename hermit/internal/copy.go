@@ -15,25 +15,37 @@ var ErrTooLarge = errors.New("too large")
 // A Workspace is a hermit.Agent's folder.
 type Workspace interface {
 	Dir() string
+	WorkDir() string
 	Workspace(name string) (*os.Root, error)
 }
 
-// CopyOut copies a file of an agent's workspace, following no link out of it.
-// The program can read what a sandbox hides, such as the tokens.
+// CopyOut copies a file of an agent's workspace or project, following no link out
+// of it. The program can read what a sandbox hides, such as the tokens.
 func CopyOut(to string, from Workspace, path string, limit int64) error {
-	name, err := filepath.Rel(from.Dir(), path)
-	if resolved, _ := filepath.EvalSymlinks(from.Dir()); err == nil && !filepath.IsLocal(name) && resolved != "" {
-		name, err = filepath.Rel(resolved, path)
+	open := from.Workspace
+	name, err := nameIn(from.Dir(), path)
+	if !filepath.IsLocal(name) && from.WorkDir() != from.Dir() {
+		open = func(string) (*os.Root, error) { return os.OpenRoot(from.WorkDir()) }
+		name, err = nameIn(from.WorkDir(), path)
 	}
 	if err != nil {
 		return err
 	}
-	dir, err := from.Workspace(name)
+	dir, err := open(name)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 	return CopyRegular(to, dir.OpenFile, name, limit)
+}
+
+// nameIn makes path relative to dir, whether or not it has dir's links resolved.
+func nameIn(dir, path string) (string, error) {
+	name, err := filepath.Rel(dir, path)
+	if resolved, _ := filepath.EvalSymlinks(dir); err == nil && !filepath.IsLocal(name) && resolved != "" {
+		return filepath.Rel(resolved, path)
+	}
+	return name, err
 }
 
 // CopyRegular copies a regular file of at most limit bytes, which open opens.

@@ -22,7 +22,11 @@ func (s *session) ask(ctx context.Context, q hermit.Question) (hermit.Choice, er
 	}
 	conversation := s.out.conversation()
 	offered := s.spec.Grants && conversation != "" && q.Permission && q.Scope != "" && len(q.Options) == allowAlways
-	if offered && s.grants.Has(conversation, q.Tool, q.Scope) {
+	tool := q.Tool
+	if s.spec.InProject() { // in another project, the same command does something else
+		tool += "\x00" + s.spec.Dir
+	}
+	if offered && s.grants.Has(conversation, tool, q.Scope) {
 		return hermit.Choice{Options: []int{allowOnce}}, nil
 	}
 	if offered {
@@ -39,7 +43,7 @@ func (s *session) ask(ctx context.Context, q hermit.Question) (hermit.Choice, er
 	switch {
 	case err != nil || !q.Permission || !slices.Equal(choice.Options, []int{allowAlways}):
 	case offered:
-		s.warn("a grant will not outlast this session", s.grants.Add(conversation, q.Tool, q.Scope))
+		s.warn("a grant will not outlast this session", s.grants.Add(conversation, tool, q.Scope))
 		choice.Options = []int{allowOnce}
 	default:
 		choice.Options = []int{deny}

@@ -37,7 +37,9 @@ func (c CLI) Brief(spec hermit.Spec) error {
 	return spec.Agent.Brief(c.Instructions)
 }
 
-// Record enters a session in the agent's ledger, unless it is there.
+// Record enters a session in the agent's ledger, unless it is there. In a project,
+// one that is only resumed stays out: it may be the user's own, and the ledger's
+// sessions are reaped.
 func (c CLI) Record(spec hermit.Spec, id string) error {
 	if spec.Agent == nil {
 		return nil
@@ -46,7 +48,14 @@ func (c CLI) Record(spec hermit.Spec, id string) error {
 	if err != nil || found && last.Home == c.Home {
 		return err
 	}
-	return spec.Agent.Record(hermit.LedgerEntry{Session: id, Host: c.Name, Home: c.Home, Aside: spec.Aside, Started: time.Now()})
+	entry := hermit.LedgerEntry{Session: id, Host: c.Name, Home: c.Home, Aside: spec.Aside, Started: time.Now()}
+	if spec.InProject() {
+		if !found && id == spec.Resume {
+			return nil
+		}
+		entry.Project = spec.Dir
+	}
+	return spec.Agent.Record(entry)
 }
 
 // Recorded returns the ledger's last entry for a session of this CLI.

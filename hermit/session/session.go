@@ -125,6 +125,12 @@ func (s *session) start(ctx context.Context, p hermit.Prompt, gone error) error 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if a := s.spec.Agent; a != nil && a.Project != "" {
+		if _, err := s.spec.Resolve(); err != nil { // a CLI would stay in the folder that was removed
+			s.warn("processes of a CLI whose folder is gone are left", s.hangUp(err))
+			return err
+		}
+	}
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err

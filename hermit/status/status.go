@@ -162,7 +162,7 @@ func (r Reader) read(ctx context.Context, name string) reading {
 	if spent.Session == state.Session && m.Mode != fleet.Pane {
 		line.Context = spent.Context
 	} else if archive := r.Archives[m.Host]; archive != nil && state.Session != "" {
-		transcript, _ := m.Archive(archive).Inspect(ctx, m.Agent.Dir(), state.Session) // it may have none yet
+		transcript, _ := m.Archive(archive).Inspect(ctx, m.Agent.WorkDir(), state.Session) // it may have none yet
 		line.Context = transcript.Context
 	}
 	return reading{m, line, tasks, backlog}

@@ -53,7 +53,7 @@ func furnish(agent hermit.Agent, spec Spec, table fleet.CLIs) error {
 	} else {
 		// Claude Code's tools refuse to write through a link.
 		identity = strings.TrimSpace(fmt.Sprintf("You are a clone of %[1]s, with your own conversation, chat, schedule and browser.\n"+
-			"You share its %[2]s and memory/. To change one, edit it in `../%[1]s/`.\n\n%[3]s", spec.Parent, strings.Join(common, ", "), persona))
+			"You share its %[2]s and memory/. To change one, edit it in `../%[1]s/`, beside your workspace.\n\n%[3]s", spec.Parent, strings.Join(common, ", "), persona))
 		if err := share(agent, common); err != nil {
 			return err
 		}

@@ -49,6 +49,8 @@ func settingsFile(spec Spec, hosts []string) []byte {
 		"role", `"impl"`, spec.Role != "", literal(spec.Role))
 	entry("The model, by the CLI's name for it. The default is the CLI's own.",
 		"model", `"..."`, spec.Model != "", literal(spec.Model))
+	entry("An existing folder to work in, such as a repository. Its persona and memory stay in its workspace.",
+		"dir", `"~/src/app"`, spec.Dir != "", literal(spec.Dir))
 	entry("The Telegram user ids that it hears, in place of the list in hermit.toml. [] admits no one.",
 		"allow", `["123456789"]`, spec.Allow != nil, literal(append([]fleet.UserID{}, spec.Allow...)))
 	entry(`Who runs it: "bridge" is the fleet, and "pane" is Claude's own interface in tmux.`,

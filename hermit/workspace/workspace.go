@@ -28,8 +28,8 @@ type Spec struct {
 	// AgentSettings become <name>.toml, where what is zero keeps its default.
 	//
 	// With Parent the agent is a clone, which shares that agent's persona and
-	// memory. It takes the parent's Host, and its Model and Allow unless they
-	// are given. Role is never inherited. A clone of a clone is one more clone
+	// memory. It takes the parent's Host, and its Model, Dir and Allow unless
+	// they are given. Role is never inherited. A clone of a clone is one more clone
 	// of the original.
 	fleet.AgentSettings
 	// Persona says what the agent is for. It goes in SOUL.md, or for a clone in
@@ -127,8 +127,29 @@ func resolve(config fleet.Config, spec Spec) (Spec, error) {
 			return spec, err
 		}
 	}
-	if err := checkUnused(config, spec.Name, spec.Token); err != nil || spec.Parent == "" {
+	if err := checkUnused(config, spec.Name, spec.Token); err != nil {
 		return spec, err
+	}
+	spec, err := inherit(config, spec)
+	if err != nil {
+		return spec, err
+	}
+	return spec, checkProject(config, spec)
+}
+
+// checkProject refuses a Dir that the agent could not work in.
+func checkProject(config fleet.Config, spec Spec) error {
+	dir, err := config.Project(spec.Name, spec.AgentSettings)
+	if dir == "" {
+		return err
+	}
+	_, err = hermit.Spec{Dir: dir}.Resolve()
+	return err
+}
+
+func inherit(config fleet.Config, spec Spec) (Spec, error) {
+	if spec.Parent == "" {
+		return spec, nil
 	}
 	parent, err := config.Member(spec.Parent)
 	if err != nil {
@@ -138,6 +159,7 @@ func resolve(config fleet.Config, spec Spec) (Spec, error) {
 		return spec, fmt.Errorf("a clone runs on its parent's host, and %s runs on %s: leave the host out", spec.Parent, parent.Host)
 	}
 	spec.Parent, spec.Host, spec.Model = cmp.Or(parent.Parent, spec.Parent), parent.Host, cmp.Or(spec.Model, parent.Model)
+	spec.Dir = cmp.Or(spec.Dir, parent.Dir)
 	if spec.Allow == nil {
 		spec.Allow = parent.Allow
 	}

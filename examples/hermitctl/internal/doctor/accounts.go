@@ -74,7 +74,7 @@ func (e *exam) servers(ctx context.Context) {
 			e.add("mcp", Warn, name+" is a reviewer, and so gets no MCP server", "take them out of the settings, or give it another role")
 			continue
 		}
-		spec := hermit.Spec{Dir: m.Agent.Dir(), Role: m.Role, Env: m.Environ(nil), MCP: m.MCP}
+		spec := hermit.Spec{Dir: m.Agent.WorkDir(), Role: m.Role, Env: m.Environ(nil), MCP: m.MCP}
 		servers := session.NewServers(spec, spec.Environ(nil))
 		failures := make([]error, len(m.MCP))
 		var all sync.WaitGroup

@@ -128,6 +128,8 @@ func (e *exam) settings() {
 			e.add("settings", Fail, err.Error(), "correct "+e.Config.Path(name))
 		} else if _, err := os.Stat(m.Agent.Dir()); err != nil {
 			e.add("settings", Fail, name+" has no workspace: "+err.Error(), "restore it, or remove "+e.Config.Path(name))
+		} else if _, err := os.Stat(m.Agent.WorkDir()); err != nil {
+			e.add("settings", Fail, name+" has no folder to work in: "+err.Error(), "restore it, or correct dir in "+e.Config.Path(name))
 		}
 		e.members = append(e.members, m)
 	}

@@ -28,8 +28,9 @@ func (e *exam) hooks(ctx context.Context) {
 	for _, m := range e.members {
 		dir := m.Agent.Dir()
 		if e.Hosts.Get(m.Host).Hooks {
-			e.claudeSettings(filepath.Join(dir, ".claude", "settings.json"), dir)
-			e.claudeSettings(filepath.Join(dir, ".claude", "settings.local.json"), dir)
+			work := m.Agent.WorkDir()
+			e.claudeSettings(filepath.Join(work, ".claude", "settings.json"), work)
+			e.claudeSettings(filepath.Join(work, ".claude", "settings.local.json"), work)
 		}
 		for _, name := range []string{"boot.sh", "pre-run.sh", "post-run.sh"} {
 			if script, err := m.Agent.ReadFile("scripts/hooks/" + name); err == nil && !m.Agent.Sandboxed {

@@ -65,7 +65,7 @@ func (e *exam) transcripts(ctx context.Context) {
 		if !ok || state.Session == "" || m.Mode == fleet.Pane && state.Phase == hermit.Alive {
 			continue
 		}
-		_, err := m.Archive(archive).Inspect(ctx, m.Agent.Dir(), state.Session)
+		_, err := m.Archive(archive).Inspect(ctx, m.Agent.WorkDir(), state.Session)
 		k, keeps := archive.(keeper)
 		what := fmt.Sprintf("the transcript of %s's conversation %s", m.Agent.Name, state.Session)
 		switch {

@@ -83,11 +83,11 @@ func (e *exam) shellFault(m fleet.Member) (shellFault, bool) {
 	if override == nil {
 		return shellFault{}, false
 	}
-	if o, found := override(environ(m), m.Agent.Dir(), "PATH"); found && !hasSelf(o.Value, filepath.Dir(e.Self)) {
+	if o, found := override(environ(m), m.Agent.WorkDir(), "PATH"); found && !hasSelf(o.Value, filepath.Dir(e.Self)) {
 		return shellFault{o, "PATH"}, true
 	}
 	for _, variable := range []string{"HERMIT_ROOT", "HERMIT_AGENT"} {
-		if o, found := override(environ(m), m.Agent.Dir(), variable); found && o.Value == "" {
+		if o, found := override(environ(m), m.Agent.WorkDir(), variable); found && o.Value == "" {
 			return shellFault{o, variable}, true
 		}
 	}
