@@ -69,7 +69,6 @@ func TestTasksAndRemindersAreListedAndRemoved(t *testing.T) {
 	set := w.expect(chat, ", in 3h.")
 	chat.Say("/cron")
 	list := w.expect(chat, "Reminders in other chats: 1.")
-	t.Log(list.Text)
 	is.True(!strings.Contains(list.Text, "secret") && !strings.Contains(list.Text, "bins") && !strings.Contains(list.Text, "once"))
 	is.NoErr(chat.Tap(list, "Cancel the dog"))
 	w.expect(chat, "The reminder is cancelled.")
@@ -79,4 +78,9 @@ func TestTasksAndRemindersAreListedAndRemoved(t *testing.T) {
 	is.NoErr(chat.Tap(w.expect(chat, "watch it"), "Remove it"))
 	w.hasText(w.expect(chat, "fast is removed").Text, "check: false", "watch it")
 	is.True(w.hasNo("a/cron/fast.md"))
+
+	chat.Say("/pause")
+	w.expect(chat, "The fleet is paused")
+	chat.Say("/remind 1s tea")
+	w.expect(chat, "⏰ tea")
 }

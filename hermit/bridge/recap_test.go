@@ -47,19 +47,16 @@ func TestARecapOutlastsATurnThatNeverBegan(t *testing.T) {
 
 func TestACorrectionBringsOnlyWhatWasAnnouncedSince(t *testing.T) {
 	bubble(t, func(r *rig) {
+		r.steerable()
 		r.start()
 		r.is.NoErr(r.Announce(hermit.Reply{Text: "first"}))
-		r.send(hang)
-		pass(time.Second)
+		id := r.begin("deploy")
 		r.is.NoErr(r.Announce(hermit.Reply{Text: "second"}))
-		text, settle := r.recap.before("more")
-		r.has(text, "> second")
-		r.is.True(!strings.Contains(text, "first"))
-		settle(false)
-		r.talk("/stop")
-		r.talk("next")
-		next := r.prompts()[1]
-		r.is.True(strings.Contains(next, "> second") && !strings.Contains(next, "first"))
+		r.send("what is that?")
+		prompt, correction, _ := strings.Cut(r.answer(id).Text, " + ")
+		r.is.True(strings.Contains(prompt, "> first") && !strings.Contains(prompt, "second"))
+		r.is.True(strings.Contains(correction, "> second") && !strings.Contains(correction, "first"))
+		r.is.Equal(r.talk("next").Text, "next")
 	})
 }
 

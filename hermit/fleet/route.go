@@ -118,7 +118,7 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 	if m.Task != nil {
 		return m.Task.Aside
 	}
-	word, _, _ := strings.Cut(m.Text, " ")
+	word, _, _ := strings.Cut(cmp.Or(m.Button, m.Text), " ")
 	return slices.Contains([]string{"/stop", "/help", "/pause", "/resume"}, word) ||
 		slices.ContainsFunc(f.commands(), func(c bridge.Command) bool { return "/"+c.Name == word })
 }

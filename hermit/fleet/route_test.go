@@ -161,3 +161,16 @@ func TestAPaneAgentsBotIsNotPolled(t *testing.T) {
 	r.Equal(len(bot.Calls("getUpdates")), 0)
 	r.Equal(len(r.host.Calls()), 0)
 }
+
+func TestAPaneAgentTakesTheButtonOfACommand(t *testing.T) {
+	r := newRig(t)
+	r.set("p", "mode = 'pane'")
+	r.start()
+	conv, err := r.client.Chat(r.ctx, "p")
+	r.NoErr(err)
+	defer conv.Close()
+	r.NoErr(conv.Tap(hermit.Button{Data: "/help"}))
+	reply, err := conv.Next()
+	r.NoErr(err)
+	r.True(strings.Contains(reply.Text, "List the commands"))
+}
