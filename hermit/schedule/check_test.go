@@ -70,12 +70,19 @@ func TestACheckDecidesWhetherTheModelRuns(t *testing.T) {
 	add(full, "typo", "echo >>tries; no-such-command")
 	add(full, "syntax", "if then")
 	add(boxed, "watch", "touch escaped")
+	dev, project := hermit.Agent{Root: f.Root, Name: "dev"}, t.TempDir()
+	is.NoErr(os.Mkdir(dev.Dir(), 0o755))
+	is.NoErr(hermit.WriteFile(f.Path("dev"), []byte("role = 'full-access'\ndir = '"+project+"'")))
+	add(dev, "where", "touch here; false")
 	running.Go(func() { _ = f.Run(ctx) })
 	<-started
 
 	until(func() bool {
 		return len(read("tries")) >= 3 && entry(full, "watch").Declined && entry(full, "syntax").Failure != ""
 	})
+	until(func() bool { return entry(dev, "where").Declined })
+	_, err := os.Stat(project + "/here")
+	is.NoErr(err)
 	is.Equal(len(host.Calls()), 0)
 	is.True(strings.Contains(entry(full, "typo").Failure, "no-such-command"))
 	until(func() bool { return read(".claude/state/typo.log") != "" })

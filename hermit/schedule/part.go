@@ -117,7 +117,7 @@ func (s *fleetScheduler) specOf(a hermit.Agent) (hermit.Spec, error) {
 	if err != nil {
 		return hermit.Spec{}, err
 	}
-	return hermit.Spec{Agent: &a, Role: m.Role, Dir: a.Dir(), Env: b.Env}, nil
+	return hermit.Spec{Agent: &m.Agent, Role: m.Role, Dir: m.Agent.WorkDir(), Env: b.Env}, nil
 }
 
 func (s *fleetScheduler) remindOp(_ context.Context, c local.Call) (string, error) {
