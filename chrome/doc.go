@@ -7,6 +7,9 @@
 // [Browser] accepts only what its own child announces, and checks again on each
 // later use. [Collisions] finds what other programs have got wrong.
 //
+// [Browser.Open], [Browser.Snapshot], [Browser.Click] and their kin drive it by
+// an outline that a model can read. Each call connects, acts and lets go.
+//
 // Port and Ports need no fleet, and a Browser needs only a folder inside
 // one that it may write.
 package chrome

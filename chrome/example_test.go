@@ -2,10 +2,12 @@ package chrome_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -61,4 +63,30 @@ func ExampleBrowser_Attach() {
 		return
 	}
 	fmt.Println(chromedp.Run(tab, chromedp.Title()))
+}
+
+// A model would read the outline, and choose the references.
+func ExampleBrowser_Snapshot() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	browser := &chrome.Browser{Agent: hermit.Agent{Root: "/srv/agents", Name: "scout"}}
+	if _, err := browser.Open(ctx, "http://127.0.0.1:3000/login"); err != nil {
+		log.Print(err)
+		return
+	}
+	fmt.Println(browser.Snapshot(ctx))
+	// page "Sign in" http://127.0.0.1:3000/login
+	//   textbox "User" @e1
+	//   button "Sign in" @e2
+
+	if _, err := browser.Type(ctx, "@e1", "ann"); err != nil {
+		log.Print(err)
+		return
+	}
+	page, err := browser.Click(ctx, "@e2")
+	if dialog, ok := errors.AsType[*chrome.DialogError](err); ok {
+		fmt.Println("the page asks:", dialog.Message)
+		page, err = browser.Accept(ctx, "")
+	}
+	fmt.Println(page.Title, page.Downloads, err)
 }

@@ -181,7 +181,7 @@ func (f *fixture) bare(agent string, port int) notice {
 	log, err := os.OpenFile(f.write(agent+"/browser/chrome.log", ""), os.O_WRONLY, 0)
 	is.New(f).NoErr(err)
 	defer log.Close()
-	args := []string{"--headless", "--no-first-run", fmt.Sprint("--remote-debugging-port=", port), "--user-data-dir=" + n.Profile, "about:blank"}
+	args := []string{"--headless", "--window-size=1280,900", "--no-first-run", fmt.Sprint("--remote-debugging-port=", port), "--user-data-dir=" + n.Profile, "about:blank"}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}

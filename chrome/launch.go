@@ -158,7 +158,7 @@ func (b *Browser) command(bin, profile string, port int) *exec.Cmd {
 		"--user-data-dir=" + profile, "--no-first-run", "--no-default-browser-check",
 	}
 	if b.Headless || !hasDisplay(env) {
-		args = append(args, "--headless")
+		args = append(args, "--headless", "--window-size=1280,900") // or sites show their layout for phones
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // as root, Chrome will not start otherwise

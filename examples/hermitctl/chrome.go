@@ -53,7 +53,7 @@ func (a *app) chromeCommands() []*cobra.Command {
 	status.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 
 	var limit time.Duration
-	screenshot := sub("screenshot NAME URL FILE", "Save a page as a PNG, starting Chrome if need be", 3,
+	screenshot := sub("screenshot NAME [URL] FILE", "Save the current tab as a PNG, or the whole page at a URL", 3,
 		func(ctx context.Context, b *chrome.Browser, args []string) error {
 			if u, err := url.Parse(args[0]); err != nil || !u.IsAbs() {
 				return wrongCall("%q is not a whole URL: start it with https://, http:// or file://", args[0])
@@ -70,9 +70,19 @@ func (a *app) chromeCommands() []*cobra.Command {
 			return os.WriteFile(args[1], png, 0o644)
 		})
 	screenshot.Flags().DurationVar(&limit, "timeout", 2*time.Minute, "how long to wait for the page")
+	whole := screenshot.Flags().Bool("full", false, "save all of the current tab's page, not only what is in view")
+	ofURL := screenshot.RunE
+	screenshot.Args = cobra.RangeArgs(2, 3)
+	screenshot.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 3 {
+			return ofURL(cmd, args)
+		}
+		return a.callTab(cmd, args, limit, func(ctx context.Context, c tabCall) error { return captureTab(ctx, c, *whole) })
+	}
 
-	cmd := &cobra.Command{Use: "chrome", Short: "Run an agent's own Chrome"}
+	cmd := &cobra.Command{Use: "chrome", Short: "Run and drive an agent's own Chrome"}
 	cmd.AddCommand(port, a.whileFleetResponds(start), a.whileFleetResponds(stop), a.whileFleetResponds(restart), status, screenshot)
+	cmd.AddCommand(a.driveCommands()...)
 	return []*cobra.Command{cmd}
 }
 

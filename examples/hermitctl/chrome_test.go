@@ -21,7 +21,7 @@ import (
 
 // chromeWorld is a root as create-hermit-agent leaves it, with no settings for
 // its agents, and a range of one port.
-func chromeWorld(t *testing.T, port int, names ...string) *world {
+func chromeWorld(t testing.TB, port int, names ...string) *world {
 	w := newWorld(t)
 	for _, name := range names {
 		w.write(name+"/SOUL.md", "")
@@ -32,7 +32,7 @@ func chromeWorld(t *testing.T, port int, names ...string) *world {
 		w.write("hermit.toml", fmt.Sprintf(`[chrome]
 first_port = %d
 ports = 1
-args = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+args = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 `, port))
 		t.Cleanup(func() { w.run("chrome", "stop", names[0]) })
 	}

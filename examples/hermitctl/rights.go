@@ -64,7 +64,7 @@ func rights() map[string]right {
 		"chrome start":      {roles: acting, limit: (*app).asItself},
 		"chrome stop":       {roles: acting, limit: (*app).asItself},
 		"chrome restart":    {roles: acting, limit: (*app).asItself},
-		"chrome screenshot": {roles: acting, flags: "timeout", limit: (*app).asItself},
+		"chrome screenshot": {roles: acting, flags: "timeout full", limit: (*app).asItself},
 
 		"send":         {roles: controller, flags: "detach", limit: (*app).limitTalk},
 		"chat":         {roles: controller, limit: (*app).limitTalk},
@@ -98,6 +98,10 @@ func rights() map[string]right {
 		"skill uninstall":   userOnly,
 		"worker pursue":     userOnly,
 		"role probe":        userOnly,
+	}
+	// Chrome is in no sandbox, so only roles that have the network and may change things drive it.
+	for name := range strings.FieldsSeq("open snapshot click hover type press select scroll upload wait eval back forward reload dialog tabs tab close") {
+		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*app).asItself}
 	}
 	for _, name := range claude.HookNames() {
 		table["hook "+name] = anyone
