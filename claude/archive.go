@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -102,6 +103,7 @@ func describe(path string, live []Instance, withEnd bool) (hermit.Transcript, er
 		t.Paths = append(t.Paths, sidecar(path))
 	}
 	if withEnd {
+		t.FirstPrompt = firstPrompt(io.NewSectionReader(f, 0, reach))
 		t.Context, t.LastPrompt, err = readEnd(f, info.Size())
 	}
 	return t, err

@@ -128,6 +128,12 @@ func (c *conn) line(data []byte, err error) {
 
 // Start implements session.Conn.
 func (c *conn) Start(ctx context.Context, p hermit.Prompt) error {
+	if p.Command != "" {
+		c.reloadCommands(ctx)
+	}
+	if c.plan.spec.Role == hermit.Restricted {
+		p.Args = escapeMentions(p.Args)
+	}
 	id := newID()
 	// "later" waits for an unprompted turn to end, and is not folded into it.
 	line, err := encodePrompt(id, "later", p)

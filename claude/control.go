@@ -40,7 +40,8 @@ type reply struct {
 	Code     string `json:"error_code"`
 	Response struct {
 		// initialize
-		Models []struct{ Value string }
+		Models   []struct{ Value string }
+		Commands []listedCommand
 		// get_settings
 		Errors    []struct{ File, Path, Message string }
 		Effective struct {

@@ -45,6 +45,10 @@ func encodePrompt(id, priority string, p hermit.Prompt) ([]byte, error) {
 		in.Literal = strings.ContainsAny(text, "@") || strings.HasPrefix(strings.TrimSpace(strings.TrimLeft(text, bom)), "/")
 		in.Message.Content = append(in.Message.Content, block{Type: "text", Text: p.Text})
 	}
+	if p.Command != "" { // the CLI interprets only the last block
+		in.Literal = false
+		in.Message.Content = append(in.Message.Content, block{Type: "text", Text: commandLine(p)})
+	}
 	if len(in.Message.Content) == 0 {
 		return nil, errors.New("the prompt is empty")
 	}

@@ -33,6 +33,20 @@ func firstDir(r io.Reader) string {
 	return ""
 }
 
+// firstPrompt returns the message with which a transcript began.
+func firstPrompt(r io.Reader) string {
+	for line := range hermit.Lines(r) {
+		var first row
+		if !bytes.Contains(line, []byte(`"user"`)) || json.Unmarshal(line, &first) != nil || first.Type != "user" || first.IsSidechain {
+			continue
+		}
+		if text := first.prompt(); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
 // readEnd returns the size of a transcript's context, and its last prompt.
 func readEnd(f io.ReaderAt, size int64) (tokens int64, prompt string, err error) {
 	var abridged string
@@ -77,6 +91,11 @@ func (r row) prompt() string {
 	}
 	if r.IsMeta || r.IsCompactSummary {
 		return ""
+	}
+	if _, command, isSkill := strings.Cut(text, "</command-message>\n<command-name>"); isSkill {
+		name, args, _ := strings.Cut(command, "</command-name>")
+		args, _, _ = strings.Cut(strings.TrimPrefix(args, "\n<command-args>"), "</command-args>")
+		return strings.TrimSpace(name + " " + args)
 	}
 	return text
 }

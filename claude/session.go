@@ -14,8 +14,8 @@ import (
 // turn and serves the later ones; if it dies between two, the next resumes.
 // While Claude Code is not installed, the error is a [hermit.HoldError].
 //
-// The session is a [hermit.Steerer], a [hermit.Interrupter], a [hermit.ModelSetter]
-// and a [hermit.ModelLister].
+// The session is a [hermit.Steerer], a [hermit.Interrupter], a [hermit.ModelSetter],
+// a [hermit.ModelLister] and a [hermit.CommandLister].
 func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	p, err := h.plan(spec)
 	if err != nil {

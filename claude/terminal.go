@@ -55,6 +55,9 @@ func (h *Host) Relaunch(ctx context.Context, spec hermit.Spec, command string) (
 }
 
 func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Prompt, setMode bool) (hermit.Launch, error) {
+	if prompt.Command != "" {
+		return hermit.Launch{}, fmt.Errorf("run a command at launch: %w", errors.ErrUnsupported)
+	}
 	p, err := h.plan(spec)
 	if err != nil {
 		return hermit.Launch{}, err

@@ -48,6 +48,7 @@ func (h *Host) Inspect(ctx context.Context, _, id string) (hermit.Transcript, er
 	t, err := h.lookUp(ctx, id)
 	if err == nil {
 		t.Context, t.LastPrompt = readTokens(t.Paths[0]).Last.Total, lastPrompt(t.Paths[0], 0)
+		t.FirstPrompt = firstPrompt(t.Paths[0])
 	}
 	return t, err
 }

@@ -16,7 +16,7 @@ import (
 const maxPrompt = 1 << 20
 
 func promptText(p hermit.Prompt) (string, error) {
-	text := strings.ToValidUTF8(p.Text, "\ufffd")
+	text := strings.ToValidUTF8(withSkill(p), "\ufffd")
 	switch blank := strings.TrimSpace(text) == ""; {
 	case blank && len(p.Images) == 0:
 		return "", errors.New("the prompt is empty")

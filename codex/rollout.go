@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 // A rollout is Codex's transcript of a thread, one JSON record a line, at
@@ -133,6 +135,27 @@ func readTokens(path string) tokenCount {
 
 func lastPrompt(path string, floor int64) string {
 	return withoutPersona(lastNote(path, floor, `"UserMessage"`, func(n note) bool { return n.Item.Type == "UserMessage" }).text())
+}
+
+// firstPrompt returns the message with which a thread began, less our note on its role.
+func firstPrompt(path string) string {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	for line := range hermit.Lines(io.LimitReader(f, 32<<20)) {
+		var record struct{ Payload note }
+		if !bytes.Contains(line, []byte(`"UserMessage"`)) || json.Unmarshal(line, &record) != nil || record.Payload.Item.Type != "UserMessage" {
+			continue
+		}
+		text := record.Payload.text()
+		if strings.HasPrefix(text, roleMark) {
+			_, text, _ = strings.Cut(text, "\n\n")
+		}
+		return text
+	}
+	return ""
 }
 
 // storedMessage finds the model's last message with this text.

@@ -33,6 +33,9 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	if prompt.Compact {
 		return hermit.Launch{}, fmt.Errorf("compact at launch: %w", errors.ErrUnsupported)
 	}
+	if prompt.Command != "" {
+		return hermit.Launch{}, fmt.Errorf("run a command at launch: %w", errors.ErrUnsupported)
+	}
 	p, err := h.plan(spec)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return hermit.Launch{}, err

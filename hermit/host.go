@@ -23,7 +23,7 @@ type Host interface {
 
 // A Session is one open conversation. Further abilities are optional interfaces,
 // which session.As finds through wrappers: [Steerer], [Interrupter], [ModelSetter],
-// [ModelLister].
+// [ModelLister], [CommandLister].
 type Session interface {
 	// Turn gives the agent a prompt and waits for its answer. Calls must not
 	// overlap. Cancelling ctx ends the session's processes and keeps the
@@ -159,6 +159,11 @@ type Prompt struct {
 	Text string
 	// Images are paths of pictures for the model to see.
 	Images []string
+	// Command, if set, runs the skill or command that a [CommandLister] names so,
+	// with Args. Text and Images, which may be empty, go before it. One that is
+	// not listed or has a Refusal gives errors.ErrUnsupported, as any does in a
+	// steer or a launch. Set it only for a session that is a CommandLister.
+	Command, Args string
 	// Compact asks, in place of Text, that the conversation be summarised. A
 	// host that cannot do so returns errors.ErrUnsupported.
 	Compact bool
@@ -216,7 +221,7 @@ type Launch struct {
 // An Archive reads the conversations that a CLI has stored.
 type Archive interface {
 	// Transcripts lists the sessions whose own record says that they began in
-	// dir. Context and LastPrompt are not filled in.
+	// dir. Context and the prompts are not filled in.
 	Transcripts(ctx context.Context, dir string) ([]Transcript, error)
 
 	// Inspect describes one session, wherever it began; dir is where to look
@@ -257,4 +262,6 @@ type Transcript struct {
 	// Context is the size of the conversation in tokens.
 	Context    int64
 	LastPrompt string
+	// FirstPrompt is the message with which it began.
+	FirstPrompt string
 }

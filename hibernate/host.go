@@ -253,7 +253,7 @@ func (s *keptSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result,
 	h.count(-1)
 
 	// A prompt that is itself at fault would be tried again for ever.
-	faulty := errors.Is(err, os.ErrNotExist) && len(p.Images) > 0 || strings.TrimSpace(p.Text) == "" && len(p.Images) == 0 && !p.Compact
+	faulty := errors.Is(err, os.ErrNotExist) && len(p.Images) > 0 || strings.TrimSpace(p.Text) == "" && len(p.Images) == 0 && !p.Compact && p.Command == ""
 	if before.Paused != nil && !began && !faulty && isStartFailure(ctx, err) && s.life.Err() == nil {
 		_ = h.enter(context.Background())
 		defer h.leave()

@@ -27,6 +27,17 @@ func (s *keptSession) CheckModel(ctx context.Context, name string) error {
 // withLister asks a session of its own, since the agent's may be asleep, or fall
 // asleep during the call.
 func (s *keptSession) withLister(ctx context.Context, ask func(context.Context, hermit.ModelLister) error) error {
+	return s.beside(ctx, func(ctx context.Context, side hermit.Session) error {
+		lister, ok := session.As[hermit.ModelLister](side)
+		if !ok {
+			return errors.ErrUnsupported
+		}
+		return ask(ctx, lister)
+	})
+}
+
+// beside lends use a side session, which Close ends too.
+func (s *keptSession) beside(ctx context.Context, use func(context.Context, hermit.Session) error) error {
 	spec := hermit.Spec{Dir: s.spec.Dir, Agent: s.spec.Agent, Aside: true, Role: s.spec.Role, Env: s.spec.Env}
 	if s.life.Err() != nil {
 		return errClosed
@@ -38,9 +49,6 @@ func (s *keptSession) withLister(ctx context.Context, ask func(context.Context, 
 	if err != nil {
 		return err
 	}
-	err = errors.ErrUnsupported
-	if lister, ok := session.As[hermit.ModelLister](side); ok {
-		err = ask(ctx, lister)
-	}
+	err = use(ctx, side)
 	return errors.Join(err, side.Close())
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/hermitkit/hermitkit/hibernate"
 )
 
-func TestAskingAboutModelsWakesNothing(t *testing.T) {
+func TestAskingAboutModelsOrCommandsWakesNothing(t *testing.T) {
 	is := is.New(t)
 	k := &hibernate.Keeper{}
 	agent := newAgent(t, hermit.Root(t.TempDir()), "asst")
-	inner := &hermittest.Host{Models: []string{"big", "small"}}
+	inner := &hermittest.Host{Models: []string{"big", "small"}, Commands: []hermit.Command{{Name: "ship"}}}
 	s, err := k.Wrap(agent, inner).Open(t.Context(), hermit.Spec{Agent: &agent})
 	is.NoErr(err)
 	defer s.Close()
@@ -32,6 +32,9 @@ func TestAskingAboutModelsWakesNothing(t *testing.T) {
 	is.NoErr(lister.CheckModel(t.Context(), "small"))
 	is.True(errors.Is(lister.CheckModel(t.Context(), "smal"), hermit.ErrUnknownModel))
 	is.True(errors.Is(s.(hermit.ModelSetter).SetModel(t.Context(), "smal"), hermit.ErrUnknownModel))
+	commands, err := s.(hermit.CommandLister).Commands(t.Context())
+	is.NoErr(err)
+	is.Equal(commands, inner.Commands)
 	is.True(stateOf(agent).Paused != nil)
 	is.Equal(inner.Opened(), 0)
 }

@@ -36,6 +36,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 			archives[name] = archive
 		}
 	}
+	w.SessionAge = func() time.Duration { return p.Age(f.Config) }
 	w.Jobs = append(w.Jobs, fleet.Job{
 		Name: "reap-dead-sessions", Cron: "10 4 * * *",
 		Run: func(ctx context.Context) (string, error) {

@@ -58,6 +58,7 @@ func (a *app) commands() *cobra.Command {
 		a.fleetCommands(), a.provisionCommands(), a.sleepCommands(), a.reapCommands(), a.chromeCommands(),
 		a.statusCommands(), a.cronCommands(), a.serviceCommands(), a.adoptCommands(), a.doctorCommands(),
 		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
+		a.sessionsCommands(),
 	)...)
 	return root
 }

@@ -85,6 +85,7 @@ func rights() map[string]right {
 		"start":             userOnly,
 		"stop":              userOnly,
 		"attach":            userOnly,
+		"sessions":          userOnly,
 		"reap":              userOnly,
 		"adopt":             userOnly,
 		"doctor":            userOnly,

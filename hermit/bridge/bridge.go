@@ -108,6 +108,13 @@ type Bridge struct {
 	// Commands extends the table of chat commands. One that has a built-in's
 	// name replaces it.
 	Commands []Command
+	// OnMenu, if set, is told when the CLI's commands, and so Menu, have changed.
+	OnMenu func()
+	// Archive has the conversations that /sessions lists. The default is Host, if
+	// that is one. SessionAge, if set, says how long an earlier conversation is
+	// kept after its last use, or 0 for no limit.
+	Archive    hermit.Archive
+	SessionAge func() time.Duration
 	// Log gets what no user is told. The default discards it.
 	Log *slog.Logger
 
@@ -132,6 +139,8 @@ type Bridge struct {
 	askers       askers
 	recap        recap
 	commands     commands
+	catalog      catalog
+	menuChanged  chan struct{}
 	hooks        hooks
 	welcome      welcomer
 }
@@ -156,6 +165,8 @@ func (b *Bridge) wire() {
 		b.conversation.b = b
 		b.conversation.seat = make(chan struct{}, 1)
 		b.commands.b = b
+		b.catalog.b = b
+		b.menuChanged = make(chan struct{}, 1)
 		b.hooks.b = b
 		b.recap.b = b
 		b.welcome.b = b
@@ -245,15 +256,6 @@ func (b *Bridge) Suspend(ctx context.Context, key, reason string) error {
 		b.Release(key)
 	}
 	return err
-}
-
-// Menu lists the commands, for a hermit.Menu.
-func (b *Bridge) Menu() []hermit.MenuItem {
-	var items []hermit.MenuItem
-	for _, c := range commandTable(b) {
-		items = append(items, hermit.MenuItem{Name: c.name, Help: c.help})
-	}
-	return items
 }
 
 // agent is Agent, with its workspace distrusted unless it has full access.

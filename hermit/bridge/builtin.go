@@ -10,18 +10,6 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-func cmdHelp(o *order) (string, error) {
-	var lines []string
-	for _, c := range commandTable(o.b) {
-		lines = append(lines, "- /"+c.name+": "+c.help)
-	}
-	rest := "Anything else goes to the agent."
-	if o.b.Steer && o.b.Role != hermit.Reviewer {
-		rest = "Anything else goes to the agent, also while it works on your message."
-	}
-	return join(strings.Join(lines, "\n"), rest), nil
-}
-
 func cmdStatus(o *order) (string, error) {
 	b := o.b
 	state, err := b.agent().State()
@@ -104,6 +92,9 @@ func cmdStop(o *order) (string, error) {
 
 func cmdReset(o *order) (string, error) {
 	text := "The next message starts a new conversation. The agent's files and memory are kept."
+	if o.b.archive() != nil && o.b.Role != hermit.Reviewer {
+		text += " /sessions goes back to an earlier one."
+	}
 	if o.turn != nil || o.own != nil {
 		text = "Stopped. " + text
 	}

@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -54,11 +55,15 @@ type order struct {
 	// turn or own was running when it came.
 	turn *turn
 	own  *ownTurn
+	// invokes says that it may be a command of the CLI.
+	invokes bool
 
 	// The command may set these. wordless drops the text of its answer.
 	buttons         []hermit.Button
 	files           []string
 	quiet, wordless bool
+	// then is called once the answer is on its way.
+	then func()
 }
 
 func builtins(b *Bridge) []entry {
@@ -74,6 +79,7 @@ func builtins(b *Bridge) []entry {
 		{"queue", "Show what waits, or /queue TEXT to run that after this turn", cmdQueue},
 		{"withdraw", "Take back a waiting message: the last, /withdraw NUMBER or /withdraw all", cmdWithdraw},
 		{"reset", "Start a new conversation", cmdReset},
+		{"sessions", "List the earlier conversations, and go back to one", cmdSessions},
 		{"restart", "Reopen the agent on the same conversation", cmdRestart},
 		{"compact", "Summarise the conversation to free context; add words to say what to keep", nil}, // a turn
 		{"model", "Choose the model, or set it with /model NAME or /model default", cmdModel},
@@ -132,12 +138,16 @@ func parseCommand(text string) (name, args string) {
 }
 
 // commandOf is parseCommand for a message, which may be the tap of a button.
-func commandOf(m hermit.Message) (name, args string) {
+func commandOf(b *Bridge, m hermit.Message) (name, args string) {
 	switch name, args, _ = strings.Cut(m.Button, ":"); name + ":" {
 	case stopButton, withdrawButton, modelButton:
 		return name, args
 	}
-	return parseCommand(cmp.Or(m.Button, m.Text))
+	name, args = parseCommand(cmp.Or(m.Button, m.Text))
+	if name != "" && args == "" && m.From.Agent == "" && !replaced(b, name) {
+		name = cmp.Or(synonyms()[name], name)
+	}
+	return name, args
 }
 
 // isBrake reports whether text is /stop or /interrupt alone, which are obeyed
@@ -158,7 +168,7 @@ type commands struct {
 
 // nameIn returns the command that m is, or "".
 func (c *commands) nameIn(m hermit.Message) string {
-	name, args := commandOf(m)
+	name, args := commandOf(c.b, m)
 	if name == "" || m.Task != nil || m.ForwardedFrom != "" || len(m.Files) > 0 || m.Button != "" && m.From.Agent != "" {
 		return ""
 	}
@@ -176,6 +186,8 @@ func (c *commands) nameIn(m hermit.Message) string {
 			return ""
 		}
 		return name
+	case m.From.Agent != "":
+		return ""
 	}
 	// "/tmp is full" starts with a path.
 	if _, err := os.Lstat(m.Text[:1+len(name)]); err == nil && args != "" || several {
@@ -195,13 +207,12 @@ func (c *commands) obey(r run, rec *record) {
 	b := c.b
 	m := rec.Message
 	m.Text = rec.ownText()
-	name, args := commandOf(m)
+	name, args := commandOf(b, m)
 	reopen := b.queue.shut()
-	o := &order{b: b, ctx: r.work.ctx, m: m, args: args, turn: b.queue.current()}
+	o := &order{b: b, ctx: r.work.ctx, m: m, args: args, turn: b.queue.current(), invokes: rec.Invokes}
 	_, o.own = b.conversation.listeners()
-	if (name == "stop" || name == "reset" || name == "restart") && !replaced(b, name) && o.turn != nil {
-		o.turn.hushed.Store(o.turn.m.Chat == m.Chat)
-		o.turn.cancel(stopped(name)) // not left to the command, which may have to wait for another
+	if (name == "stop" || name == "reset" || name == "restart") && !replaced(b, name) {
+		o.cutTurn(name) // not left to the command, which may have to wait for another
 	}
 	done := make(chan struct{})
 	c.mu.Lock()
@@ -215,6 +226,12 @@ func (c *commands) obey(r run, rec *record) {
 			internal.Sleep(o.ctx, commandPatience, previous)
 		}
 		text, err := o.execute(name)
+		if errors.Is(err, errQueued) {
+			c.enqueue(rec)
+			reopen()
+			b.advance()
+			return
+		}
 		reply := rec.reply(hermit.Answer, cmp.Or(text, "Done."))
 		reply.Quiet = o.quiet
 		if err == nil {
@@ -227,9 +244,20 @@ func (c *commands) obey(r run, rec *record) {
 		}
 		reply.Buttons = o.buttons
 		b.outbox.answer(rec, reply)
+		if o.then != nil {
+			o.then()
+		}
 		reopen()
 		b.advance()
 	})
+}
+
+// cutTurn cancels the turn that was running, in the name of a command.
+func (o *order) cutTurn(name string) {
+	if o.turn != nil {
+		o.turn.hushed.Store(o.turn.m.Chat == o.m.Chat)
+		o.turn.cancel(stopped(name))
+	}
 }
 
 func (o *order) execute(name string) (string, error) {
@@ -240,9 +268,8 @@ func (o *order) execute(name string) (string, error) {
 	if i := slices.IndexFunc(table, named(name)); i >= 0 && table[i].run != nil {
 		return table[i].run(o)
 	}
-	help, err := cmdHelp(o)
 	if name == "start" {
-		return join("This is "+o.b.Agent.Name+". Send a message to begin.", help), err
+		return join("This is "+o.b.Agent.Name+". Send a message to begin.", help(o.b)), nil
 	}
-	return join("There is no command /"+name+".", help), err
+	return cmdUnknown(o, name)
 }

@@ -104,6 +104,7 @@ func (in *intake) replace(rec *record, i int, edit *record) error {
 	rec.Message, rec.Parts = messages[0], messages[1:]
 	// The agent may have acted on the old text in an earlier attempt.
 	rec.Message.Edited = rec.Message.Edited || rec.Retried || rec.Starts > 0
+	rec.Invokes = false
 	if i == 0 {
 		rec.Kind = prompt
 		rec.Deferred = edit.Deferred

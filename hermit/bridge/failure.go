@@ -37,6 +37,9 @@ func (t *turn) explain(res hermit.Result, err error, shutdown bool) string {
 		return sentences(sentence(err), contextAdvice(res))
 	case t.kind == compact && errors.Is(err, errors.ErrUnsupported):
 		return "This agent's CLI cannot compact on request. Send /reset to start a new conversation."
+	case t.head.Invokes && errors.Is(err, errors.ErrUnsupported):
+		t.b.catalog.inBackground(t.b.catalog.refresh) // it is out of date
+		return sentence(err)
 	case !t.call.launched():
 		return sentences(sentence(err), t.wayOut(false))
 	}

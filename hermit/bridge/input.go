@@ -32,6 +32,8 @@ const (
 type input struct {
 	text   string
 	images []string
+	// context is text without the words that the sender began with.
+	context string
 	// gist is its first words, written or spoken.
 	gist string
 	// notices are for the sender, about the files.
@@ -69,6 +71,7 @@ func (in *input) takeNotices() []string {
 
 func (in *assembly) assemble(ctx context.Context) error {
 	var marked []string
+	var first string // marked[0] without its words
 	for i, p := range passages(in.rec.messages()) {
 		text := p.text()
 		if i == 0 && in.rec.Deferred {
@@ -84,12 +87,16 @@ func (in *assembly) assemble(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if i == 0 {
+			first = p.mark(files, join(p[0].Quote, quoted))
+		}
 		marked = append(marked, p.mark(join(text, files), join(p[0].Quote, quoted)))
 	}
 	if !in.readable {
 		return errors.New(cmp.Or(join(in.notices...), "This message has nothing that the agent can read: send text or a file."))
 	}
 	in.text = heading(in.rec.Message) + join(marked...)
+	in.context = heading(in.rec.Message) + join(first, join(marked[1:]...))
 	return nil
 }
 

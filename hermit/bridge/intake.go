@@ -196,6 +196,7 @@ func (in *intake) sort(rec *record, part bool) error {
 	}
 	name := b.commands.nameIn(m)
 	rec.Deferred = !part && b.commands.defers(m)
+	rec.Invokes = !part && mayInvoke(b, rec)
 	if m.Edited {
 		if done, err := in.acceptEdit(rec); done {
 			return err
@@ -203,7 +204,7 @@ func (in *intake) sort(rec *record, part bool) error {
 	}
 
 	switch q := b.questions.openTo(m); {
-	case m.Edited || rec.Deferred:
+	case m.Edited || rec.Deferred || invokesKnown(b, rec):
 	case part && !isBrake(m.Text):
 		if b.queue.isPart(m) {
 			rec.told = toldToWait // the first part stands for all
@@ -284,7 +285,7 @@ func (in *intake) acceptTurn(r run, rec *record) error {
 			return t.serveAtOnce()
 		}
 	}
-	if rec.Kind == prompt && !rec.Deferred {
+	if rec.Kind == prompt && !rec.Deferred && !invokesKnown(b, rec) {
 		rec.Steers = b.queue.steerable(rec.Message)
 	}
 	if err := b.store.try(rec); err != nil {

@@ -76,6 +76,8 @@ type content struct {
 	Version string `json:"version,omitempty"`
 	// Deferred says that the text starts with /queue, which is not for the agent.
 	Deferred bool `json:"deferred,omitempty"`
+	// Invokes says that the text, as its sender wrote it, may name a command of the CLI.
+	Invokes bool `json:"invokes,omitempty"`
 	// Steers is the key of the record whose turn this one was meant for.
 	Steers string `json:"steers,omitempty"`
 	// Starts counts the turns that began and have not ended.

@@ -131,7 +131,7 @@ func (b *Bridge) receive(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if m, ok := b.Channel.(hermit.Menu); ok {
-		menu.Go(func() { b.warn("register the commands", m.SetCommands(ctx, b.Menu())) })
+		menu.Go(func() { b.serveMenu(ctx, m) })
 	}
 	err := b.Channel.Receive(ctx, func(m hermit.Message) error {
 		if m.From.ID == "" || !slices.Contains(b.Allow, m.From.ID) {

@@ -127,6 +127,7 @@ func (t *turn) complete() {
 	reopen()
 	if t.call.launched() {
 		b.welcome.plan()
+		b.catalog.afterTurn(t.m)
 	}
 	b.advance()
 }
@@ -151,6 +152,7 @@ func (t *turn) perform() (hermit.Result, error) {
 	if err := b.hooks.preRun(t.ctx, t.head, hook); err != nil {
 		return hermit.Result{}, fmt.Errorf("the turn was cancelled by pre-run: %w", err)
 	}
+	p = t.invoke(p)
 	if t.head.Starts > 1 || t.head.Retried {
 		p.Text = join(interruptedNote, p.Text)
 	}

@@ -63,8 +63,7 @@ func (w *welcomer) queue() error {
 	if len(text) == 0 {
 		return w.markDone()
 	}
-	const note = "[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]"
-	rec := b.store.newRecord(welcome, hermit.Message{Text: join(note, string(text))})
+	rec := b.store.newRecord(welcome, hermit.Message{Text: join(internal.WelcomeNote, string(text))})
 	if err := b.store.try(rec); err != nil {
 		w.settled.Store(false)
 		return err

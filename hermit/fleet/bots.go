@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
@@ -31,6 +30,8 @@ type bot struct {
 	channel hermit.Channel
 	cancel  context.CancelFunc
 	done    chan struct{}
+	// menuChanged has room for one signal.
+	menuChanged chan struct{}
 }
 
 func (b *bot) name() string { return strings.TrimSuffix(botChannel+"/"+b.agent, "/") }
@@ -117,6 +118,7 @@ func (f *Fleet) followTokens() (changed bool) {
 		var polling context.Context
 		polling, b.cancel = context.WithCancel(ctx)
 		b.done = make(chan struct{})
+		b.menuChanged = make(chan struct{}, 1)
 		f.mu.Lock()
 		f.bots[agent] = b
 		f.mu.Unlock()
@@ -129,15 +131,7 @@ func (f *Fleet) followTokens() (changed bool) {
 
 func (f *Fleet) poll(ctx context.Context, b *bot) {
 	if menu, ok := b.channel.(hermit.Menu); ok {
-		items := (&bridge.Bridge{Commands: f.commands(), Gate: &f.gate}).Menu()
-		f.spawn(func() {
-			for pause := time.Second; ; pause = min(2*pause, time.Hour) {
-				err := menu.SetCommands(ctx, items)
-				if err == nil || errors.Is(err, hermit.ErrUndeliverable) || errors.Is(err, hermit.ErrBadToken) || !internal.Sleep(ctx, pause, nil) {
-					return
-				}
-			}
-		})
+		f.spawn(func() { f.serveMenu(ctx, b, menu) })
 	}
 	for {
 		err := b.channel.Receive(ctx, func(m hermit.Message) error { return f.hear(ctx, b, m) })

@@ -196,6 +196,11 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Gate: &f.gate, Account: f.Account(want), Outage: f.outageOf(f.Account(want)),
 		Commands: f.commands(), Log: f.Log,
 	}
+	m.bridge.OnMenu = func() { f.announceMenu(name) }
+	m.bridge.SessionAge = f.wiring.SessionAge
+	if archive, ok := m.bridge.Host.(hermit.Archive); ok { // the middleware hides it
+		m.bridge.Archive = want.Archive(archive)
+	}
 	if f.Prepare != nil {
 		f.Prepare(want, m.bridge)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
@@ -81,6 +82,9 @@ type Wiring struct {
 	// MaxAwake is how many agents may be awake at once, or 0 for any number. The
 	// part that hibernates agents sets it, and no more tasks than that run at once.
 	MaxAwake int
+	// SessionAge says how long an earlier conversation is kept, or 0 for no limit.
+	// The part that reaps them sets it.
+	SessionAge func() time.Duration
 }
 
 // ScheduleChannel is the scheduler's name among the channels.

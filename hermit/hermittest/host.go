@@ -25,11 +25,13 @@ const UnknownModel = "no-such-model"
 // zero value is ready.
 //
 // Its sessions are a [hermit.Steerer], a [hermit.Interrupter], a
-// [hermit.ModelSetter] and a [hermit.ModelLister].
+// [hermit.ModelSetter], a [hermit.ModelLister] and a [hermit.CommandLister].
 type Host struct {
 	// Models are the names that it offers, and the only ones that it takes. By
 	// default it offers none, and takes any but [UnknownModel].
 	Models []string
+	// Commands are those that it offers. It echoes one as "/name args", after the text.
+	Commands []hermit.Command
 	// OnOpen, if set, may fail an Open.
 	OnOpen func(hermit.Spec) error
 	// OnTurn, if set, replaces Call.Play as the way to answer. The Host fills

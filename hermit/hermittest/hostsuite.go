@@ -36,7 +36,8 @@ const turnPatience = 2 * time.Minute
 // Deltas must add up to what was said. A session that is a [hermit.Steerer], a
 // [hermit.Interrupter] or a [hermit.ModelSetter] must keep that contract or
 // return errors.ErrUnsupported; its model obeys a script in a steer. So must a
-// [hermit.ModelLister], whose model refuses [UnknownModel].
+// [hermit.ModelLister], whose model refuses [UnknownModel], and a
+// [hermit.CommandLister].
 func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 	for name, check := range map[string]func(*hostTrial){
 		"Answers":                  (*hostTrial).answers,
@@ -60,6 +61,7 @@ func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 		"RefusedSteerNeverRuns":    (*hostTrial).refusedSteer,
 		"InterruptKeepsJobs":       (*hostTrial).interrupts,
 		"SetModelKeepsJobs":        (*hostTrial).setsModel,
+		"KnowsItsCommands":         (*hostTrial).knowsCommands,
 		"KnowsItsModels":           (*hostTrial).knowsModels,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -40,9 +40,10 @@ type player struct {
 }
 
 func (p *player) play(ctx context.Context) error {
-	steps, ok := ParseScript(p.Prompt.Text)
+	text := withCommand(p.Prompt)
+	steps, ok := ParseScript(text)
 	if !ok {
-		steps = []Step{{Text: "echo: " + p.Prompt.Text}}
+		steps = []Step{{Text: "echo: " + text}}
 	}
 	for n := 0; ctx.Err() == nil; n++ {
 		if p.turn.steered() {

@@ -56,6 +56,9 @@ func (s *scriptedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Res
 	if ctx.Err() != nil {
 		return hermit.Result{}, errors.Join(stopped(ctx, ctx.Err()), s.kill())
 	}
+	if err := s.host.checkCommand(p.Command); err != nil {
+		return hermit.Result{}, err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.life, func() { cancel(nil) })()
@@ -164,6 +167,9 @@ func (s *scriptedSession) askWithGrants(ctx context.Context, q hermit.Question) 
 func (s *scriptedSession) Steer(ctx context.Context, p hermit.Prompt) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if p.Command != "" {
+		return fmt.Errorf("run a command in the middle of a turn: %w", errors.ErrUnsupported)
 	}
 	turn, _ := s.running()
 	if turn == nil {

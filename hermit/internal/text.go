@@ -6,6 +6,9 @@ import (
 	"unicode"
 )
 
+// WelcomeNote starts the prompt of an agent's first run, which no person wrote.
+const WelcomeNote = "[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]"
+
 // WithoutBOM drops the mark with which some editors begin a file.
 func WithoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
 

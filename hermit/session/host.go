@@ -19,8 +19,9 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-// A Driver speaks one protocol. It may also be a [hermit.ModelLister], whose
-// methods are called at any time, and leave no process behind.
+// A Driver speaks one protocol. It may also be a [hermit.ModelLister] and a
+// [hermit.CommandLister], whose methods are called at any time, and leave no
+// process behind. Only a CommandLister is given a Prompt.Command.
 type Driver interface {
 	// Dial connects to the conversation p.Resume, or to a new one. It is called
 	// for a session's first turn, and again after a cancel or [ErrGone]. ctx

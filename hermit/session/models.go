@@ -27,12 +27,16 @@ func (s *session) CheckModel(ctx context.Context, name string) error {
 	})
 }
 
-// withLister asks the driver in such a way that Close ends the call and waits for it.
 func (s *session) withLister(ctx context.Context, ask func(context.Context, hermit.ModelLister) error) error {
 	lister, ok := s.host.Driver.(hermit.ModelLister)
 	if !ok {
 		return fmt.Errorf("list the models: %w", errors.ErrUnsupported)
 	}
+	return s.query(ctx, func(ctx context.Context) error { return ask(ctx, lister) })
+}
+
+// query asks the driver in such a way that Close ends the call and waits for it.
+func (s *session) query(ctx context.Context, ask func(context.Context) error) error {
 	s.listing.RLock()
 	defer s.listing.RUnlock()
 	if s.life.Err() != nil {
@@ -41,7 +45,7 @@ func (s *session) withLister(ctx context.Context, ask func(context.Context, herm
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
-	return ask(ctx, lister)
+	return ask(ctx)
 }
 
 // SetModel implements hermit.ModelSetter.

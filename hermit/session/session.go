@@ -30,7 +30,7 @@ type session struct {
 	// turning is held by Turn, SetModel and Close, which alone dial and hang up.
 	turning sync.Mutex
 	model   string
-	// listing is shared by the calls that ask the driver about models.
+	// listing is shared by the calls that ask the driver about models or commands.
 	listing sync.RWMutex
 
 	mu    sync.Mutex
@@ -130,6 +130,9 @@ func (s *session) start(ctx context.Context, p hermit.Prompt, gone error) error 
 			s.warn("processes of a CLI whose folder is gone are left", s.hangUp(err))
 			return err
 		}
+	}
+	if err := s.checkCommand(ctx, p.Command); err != nil {
+		return err
 	}
 	conn, err := s.connect(ctx)
 	if err != nil {
@@ -260,6 +263,9 @@ func (s *session) Close() error {
 
 // Steer implements hermit.Steerer.
 func (s *session) Steer(ctx context.Context, p hermit.Prompt) error {
+	if p.Command != "" {
+		return unsupported("a command cannot be run in the middle of a turn")
+	}
 	conn, err := s.started(ctx)
 	if err != nil {
 		return err

@@ -1,0 +1,51 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+)
+
+// serveMenu keeps a bot's menu up to date. That of the fleet's bot has the
+// master's commands, since a topic can have no menu of its own.
+func (f *Fleet) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
+	pause := time.Second
+	for {
+		agent := hermit.Agent{Root: f.Root, Name: cmp.Or(b.agent, f.Master())}
+		err := menu.SetCommands(ctx, (&bridge.Bridge{Agent: agent, Commands: f.commands(), Gate: &f.gate}).Menu())
+		var retry <-chan time.Time
+		if err != nil && !errors.Is(err, hermit.ErrUndeliverable) && !errors.Is(err, hermit.ErrBadToken) {
+			retry = time.After(pause)
+			pause = min(2*pause, time.Hour)
+		}
+		select {
+		case <-retry:
+		case <-b.menuChanged:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// announceMenu tells the bots that show an agent's commands that those have changed.
+func (f *Fleet) announceMenu(agent string) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	bots := []*bot{f.bots[agent]}
+	if agent == f.master {
+		bots = append(bots, f.bots[""])
+	}
+	for _, b := range bots {
+		if b == nil {
+			continue
+		}
+		select {
+		case b.menuChanged <- struct{}{}:
+		default:
+		}
+	}
+}
