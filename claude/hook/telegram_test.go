@@ -5,6 +5,7 @@ import (
 	"image"
 	"image/png"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -113,4 +114,9 @@ func TestImageGuard(t *testing.T) {
 		is.True(string(data) == picture(3600))
 	}
 	is.True(r.fire("image-guard", call("Read", Args{FilePath: r.write("huge.png", picture(70000))})).Block != "")
+
+	workspace := filepath.Join(r.home, "asst")
+	is.NoErr(os.Mkdir(workspace, 0o700))
+	r = r.with("HERMIT_WORKSPACE=" + workspace)
+	is.True(strings.HasPrefix(read("wide.PNG"), workspace)) // and not in the agent's project
 }

@@ -174,6 +174,9 @@ func TestAttachInARepositoryLeavesTheUsersSessionsAlone(t *testing.T) {
 			w.ok("send", "a", "and now")
 			w.hasText(last(), "in the terminal", "rules-of-app", "Speaks like a pirate.")
 			is.True(!strings.Contains(last(), "my own work"))
+			w.ok("cron", "add", "a", "look", "--cron", "@yearly", "--check", `echo "checked-$(cat main.txt)"`, "look")
+			w.ok("cron", "run", "a", "look")
+			w.hasText(last(), "checked-one")
 			is.Equal(w.strays("app"), "")
 		})
 	}

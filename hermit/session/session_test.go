@@ -335,6 +335,26 @@ func TestGrants(t *testing.T) {
 	is.Equal(offered, []int{3})
 	offered, told = try(hermit.Spec{Resume: "id"}, ls)
 	is.True(slices.Equal(offered, []int{2}) && slices.Equal(told, []int{1}))
+
+	for range 2 {
+		agent.Project = t.TempDir()
+		offered, _ = try(hermit.Spec{Grants: true, Resume: "id"}, ls, ls)
+		is.Equal(offered, []int{3}) // once in each project
+	}
+}
+
+func TestAProjectsLedgerHasOnlyWhatTheAgentBegan(t *testing.T) {
+	is := is.New(t)
+	agent := newAgent(t)
+	agent.Project = t.TempDir()
+	spec, err := hermit.Spec{Agent: agent, Resume: "the user's"}.Resolve()
+	is.NoErr(err)
+	for _, id := range []string{"the user's", "begun"} {
+		is.NoErr(session.CLI{Name: "cli"}.Record(spec, id))
+	}
+	ledger, err := agent.Ledger()
+	is.NoErr(err)
+	is.True(len(ledger) == 1 && ledger[0].Session == "begun" && ledger[0].Project == spec.Dir)
 }
 
 type wrapper struct{ hermit.Session }
