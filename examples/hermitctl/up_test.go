@@ -43,7 +43,7 @@ func TestAMessageIsAnsweredByTheRealCLIAcrossACrash(t *testing.T) {
 		chat.Say("work " + script(step{Shell: "[ -e cut.pid ] || {\n" + stubborn("cut").Shell + "\n}"}, step{Shell: "while [ ! -e go ]; do sleep 0.1; done"}, step{Text: "finished"}))
 		tool, job := w.processIn("a/cut.pid"), w.processIn("a/cut-job.pid")
 		fleet.kill()
-		chat.Say("sent while down " + script(step{Text: "I recall:", Recall: true}))
+		chat.Say("/queue sent while down " + script(step{Text: "I recall:", Recall: true}))
 		is.True(job.Alive()) // or the sweep would have nothing to prove
 		fleet = w.up()
 		is.True(!tool.Alive() && !job.Alive())

@@ -44,7 +44,7 @@ func (s *store) discard(path string, cause error) string {
 	dir := s.agent.Private(asideDir, fmt.Sprintf("%019d-broken", s.nextSeq()))
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		err = os.Rename(path, filepath.Join(dir, filepath.Base(path)))
+		err = rename(path, filepath.Join(dir, filepath.Base(path)))
 	}
 	if err != nil {
 		_ = os.Remove(dir)
@@ -75,7 +75,7 @@ func (s *store) setAside(rec *record, why string, files []string) string {
 	}
 	for i, f := range files {
 		if strings.HasPrefix(f, s.agent.Private(filesDir)) {
-			_ = os.Rename(f, filepath.Join(dir, strconv.Itoa(i+1)+"-"+filepath.Base(f)))
+			_ = rename(f, filepath.Join(dir, strconv.Itoa(i+1)+"-"+filepath.Base(f)))
 		}
 	}
 	s.pruneAside()

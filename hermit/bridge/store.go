@@ -177,7 +177,7 @@ func (s *store) save(rec *record) error {
 
 // markRan keeps a turn whose answer the disk refused from running again.
 func (s *store) markRan(f *file, rec *record) {
-	if rec.State == answered && f.ext == recordExt && os.Rename(s.path(f), s.agent.Private(queueDir, f.name+ranExt)) == nil {
+	if rec.State == answered && f.ext == recordExt && rename(s.path(f), s.agent.Private(queueDir, f.name+ranExt)) == nil {
 		f.ext = ranExt
 	}
 }
@@ -294,7 +294,7 @@ func (s *store) remember(f *file, key string) error {
 	if err := os.MkdirAll(filepath.Dir(seen), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(s.path(f), seen); internal.IgnoreMissing(err) != nil {
+	if err := rename(s.path(f), seen); internal.IgnoreMissing(err) != nil {
 		return err
 	}
 	if err := os.WriteFile(seen, []byte(f.version), 0o600); err != nil {
@@ -305,6 +305,11 @@ func (s *store) remember(f *file, key string) error {
 	}
 	s.retired++
 	return nil
+}
+
+// rename waits for a file that `status` is reading, which matters on Windows.
+func rename(from, to string) error {
+	return internal.WhenFree(func() error { return os.Rename(from, to) })
 }
 
 func (s *store) pruneSeen() {
