@@ -96,7 +96,7 @@ func (f apiFailure) byStatus(said string) error {
 	case f.HTTP != 0:
 		return fmt.Errorf("the model's service refused the request: %s", said)
 	case f.Class == "server_error":
-		return fmt.Errorf("the connection to the model's service failed: %s", said)
+		return fmt.Errorf("%w: %s", hermit.ErrUnreachable, said)
 	}
 	return errors.New(said)
 }

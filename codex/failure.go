@@ -58,6 +58,8 @@ func codeByWording(message string) string {
 	case starts("You've hit your usage limit", "Quota exceeded", "Your workspace is out of credits", "You hit your spend cap", notInPlan),
 		starts("Your API ") && strings.Contains(message, "spend limit"):
 		return "usagelimitexceeded"
+	case body.Error.Code == "billing_hard_limit_reached", body.Error.Code == "insufficient_quota":
+		return "usagelimitexceeded"
 	case starts("Codex ran out of room"), body.Error.Code == "context_length_exceeded":
 		return "contextwindowexceeded"
 	case starts("Selected model is at capacity", "rate limit exceeded", "Flex capacity", "Policy-restricted capacity"):
@@ -99,7 +101,7 @@ func (e turnError) failure(now time.Time, limits []hermit.Limit) error {
 	case "serveroverloaded", "ratelimitexceeded", "flexunavailable", "policycapacityunavailable":
 		return typed(hermit.ErrOverloaded)
 	case "disconnected":
-		return fmt.Errorf("the connection to the model's service failed: %s", said)
+		return typed(hermit.ErrUnreachable)
 	}
 	switch {
 	case status == http.StatusUnauthorized:

@@ -193,7 +193,7 @@ func lastCall(path string) storedCall {
 	latest := last(func(n note) bool { return isCall(n) || n.Output != nil })
 	return storedCall{
 		text:    begun.Name + " " + begun.Arguments + begun.Input,
-		open:    isCall(latest) || bytes.Contains(latest.Output, []byte("aborted by user")),
+		open:    isCall(latest) || bytes.Contains(latest.Output, []byte("aborted by user")) || bytes.Contains(latest.Output, []byte("Script terminated")),
 		resumed: last(isCall).Name == "wait",
 	}
 }

@@ -116,10 +116,18 @@ func (s *server) awaited(t *turn, running []terminal) (picked []terminal, sure b
 		}
 	case call.open && !call.resumed: // it is this step's, which has no command yet
 	case strings.Contains(call.text, "exec_command"):
-		picked = begunIn(t.toolStep)
+		// If the call's own command has not been reported yet, that step is an earlier one.
+		picked = slices.DeleteFunc(begunIn(t.toolStep), func(c terminal) bool { return !spells(call.text, c.Command) })
 	}
 	// Between two calls, a slow command looks like one that is meant to go on.
 	return picked, call.open || len(picked) == 0
+}
+
+// spells reports whether a call has every plain word of a command, however it
+// quotes the rest.
+func spells(call, command string) bool {
+	words := strings.FieldsFunc(command, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) })
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(call, word) })
 }
 
 // endStraggler ends a command that starts after its turn was interrupted.

@@ -92,7 +92,7 @@ func TestANetworkErrorKeepsTheID(t *testing.T) {
 		r.model.Close()
 		failed, err := r.try(s)
 		r.True(err != nil && !errors.Is(err, hermit.ErrTimeout) && !errors.Is(err, hermit.ErrSessionLost))
-		r.True(strings.Contains(err.Error(), "connection to the model's service failed"))
+		r.True(errors.Is(err, hermit.ErrUnreachable))
 		r.Equal(failed.Session, id)
 	})
 }

@@ -22,6 +22,8 @@ var (
 	ErrAccountRefused = errors.New("the provider refuses this account")
 	// ErrOverloaded means that the provider is busy, or was asked too often.
 	ErrOverloaded = errors.New("the provider is too busy")
+	// ErrUnreachable means that the network or the provider is down.
+	ErrUnreachable = errors.New("the connection to the model's service failed")
 )
 
 // ErrUnknownModel means that the account has no model of that name.

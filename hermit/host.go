@@ -34,7 +34,8 @@ type Session interface {
 	// as a new id is known. The error wraps context.Canceled after a cancel and
 	// [ErrTimeout] after ctx's deadline. The others that a caller acts on are
 	// [ErrSessionLost], [ErrSignedOut], [ErrAccountRefused], [ErrOverloaded],
-	// [ErrContextFull], [ErrUnknownModel], [*LimitError] and [*HoldError].
+	// [ErrUnreachable], [ErrContextFull], [ErrUnknownModel], [*LimitError] and
+	// [*HoldError].
 	Turn(ctx context.Context, p Prompt) (Result, error)
 
 	// Close leaves no process of the session, and no event fires after it

@@ -2,6 +2,7 @@ package hermit
 
 import (
 	"os"
+	"slices"
 
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
@@ -18,11 +19,23 @@ func (a Agent) bridged() bool {
 
 // takeOver records the conversation of s, and makes that record the one that counts.
 func (a Agent) takeOver(s State) error {
+	if own, _ := internal.ReadFile(a.Private("session")); !a.bridged() && a.beganBefore(s.Session, word(own)) {
+		s.Session = word(own) // the workspace's copy has gone back in time
+	}
 	if err := a.align(s); err != nil || a.bridged() {
 		return err
 	}
 	// If a power cut loses the mark, the workspace still names the same conversation.
 	return internal.WriteFile(a.Private(bridgedFile), nil, internal.Cached)
+}
+
+// beganBefore reports whether the ledger has both sessions, in that order.
+func (a Agent) beganBefore(first, second string) bool {
+	ledger, _ := a.Ledger() // without one, there is no telling
+	place := func(id string) int {
+		return slices.IndexFunc(ledger, func(e LedgerEntry) bool { return e.Session == id })
+	}
+	return 0 <= place(first) && place(first) < place(second)
 }
 
 // HandOver lets the workspace's state files name the agent's conversation again,

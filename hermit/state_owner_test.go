@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/hermit"
 )
 
 func TestOldCopiesDoNotReplaceAClaimedAgentsConversation(t *testing.T) {
@@ -49,4 +51,16 @@ func TestAClaimTakesOverTheConversationOfAPane(t *testing.T) {
 	is.Equal(stateOf(t, a).Session, "after a clear")
 	is.NoErr(a.WriteFile(statusPath, []byte(`{"session_id":"after another"}`)))
 	is.Equal(stateOf(t, a).Session, "after another")
+}
+
+func TestAFirstClaimSeesThroughACopyThatHasGoneBack(t *testing.T) {
+	is := is.New(t)
+	a := stateAgent(t, map[string]string{statusPath: `{"session_id":"old"}`})
+	is.NoErr(a.Record(hermit.LedgerEntry{Session: "old"}))
+	is.NoErr(a.Record(hermit.LedgerEntry{Session: "current"}))
+	is.NoErr(os.WriteFile(a.Private("session"), []byte("current\n"), 0o600))
+	release, err := a.Claim()
+	is.NoErr(err)
+	defer release()
+	is.Equal(stateOf(t, a).Session, "current")
 }

@@ -342,7 +342,7 @@ func isStartFailure(ctx context.Context, err error) bool {
 	known := []error{
 		hermit.ErrSessionLost, hermit.ErrSignedOut, hermit.ErrContextFull, hermit.ErrTimeout,
 		hermit.ErrTooLarge, hermit.ErrInterrupted, errors.ErrUnsupported,
-		hermit.ErrAccountRefused, hermit.ErrOverloaded, hermit.ErrUnknownModel,
+		hermit.ErrAccountRefused, hermit.ErrOverloaded, hermit.ErrUnreachable, hermit.ErrUnknownModel,
 	}
 	return err != nil && ctx.Err() == nil &&
 		!slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }) &&

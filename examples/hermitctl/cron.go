@@ -172,7 +172,7 @@ func printTasks(entries []schedule.Entry) error {
 		case e.Problem != "":
 			note = "not run: " + e.Problem
 		case e.Running:
-			note = "running"
+			note = "running or queued"
 		case e.Failure != "":
 			note = "failed: " + e.Failure
 		case e.Late:

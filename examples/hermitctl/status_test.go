@@ -35,7 +35,7 @@ func TestStatusFollowsAFleet(t *testing.T) {
 	w.ok("send", "b", script(step{Text: "hi", Usage: hermit.Usage{Input: 50_000, Output: 10}}))
 	w.ok("hibernate", "b")
 	chat.Say(script(step{Hang: true}))
-	chat.Say("behind it")
+	chat.Say("/queue behind it")
 	w.eventually("a runs", func() bool { a := w.status().Agents[0]; return a.State == status.Running && a.Queue == 1 })
 	b := w.status().Agents[1]
 	is.True(b.State == status.Hibernated && b.Session != "" && b.Context >= 50_000 && b.Today.Input == 50_000)

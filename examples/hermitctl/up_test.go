@@ -84,7 +84,7 @@ func TestCommandsActWhileATurnHangs(t *testing.T) {
 		chat.Say("remember me " + script(stubborn("slow"), step{Hang: true}))
 		job := w.processIn("a/slow-job.pid")
 		w.expect(chat, "⏳")
-		chat.Say("- item " + script(step{Text: "after stop:", Recall: true}))
+		chat.Say("/queue - item " + script(step{Text: "after stop:", Recall: true}))
 		w.expect(chat, "Queued")
 		chat.Say("/status")
 		w.expect(chat, "a is running")

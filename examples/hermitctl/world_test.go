@@ -58,7 +58,7 @@ func (w *world) pipe(stdin string, args ...string) outcome {
 	if err := cmd.Start(); err != nil {
 		w.t.Fatal(err)
 	}
-	defer time.AfterFunc(2*patience, func() { _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(5*patience, func() { _ = cmd.Process.Kill() }).Stop()
 	var exit *exec.ExitError
 	if err := cmd.Wait(); err != nil && !errors.As(err, &exit) {
 		w.t.Fatalf("hermitctl %q: %v", args, err)

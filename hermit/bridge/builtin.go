@@ -24,7 +24,7 @@ func cmdStatus(o *order) (string, error) {
 	case b.questions.isOpen():
 		doing = "waiting for an answer to its question"
 	case t != nil:
-		doing = sentences("running for", span(time.Since(t.since)), t.call.lastTool())
+		doing = sentences("running a turn, begun", span(time.Since(t.since)), "ago", t.call.lastTool())
 	case own != nil:
 		doing = "running a turn that it began by itself"
 	case state.Paused != nil:
@@ -36,7 +36,7 @@ func cmdStatus(o *order) (string, error) {
 			lines = append(lines, "- "+line)
 		}
 	}
-	add(true, fmt.Sprintf("Queued: %d", len(b.queue.list())))
+	add(true, fmt.Sprintf("Queued: %d", len(b.queue.listings())))
 	add(b.holds.worthTelling(), "Held: "+b.holds.reason())
 	add(b.disk.failing(), "The disk cannot be written")
 	add(state.Session == "", "Session: none yet")
@@ -61,7 +61,19 @@ func closeSession(o *order, text string, then func() error) (string, error) {
 		lost = cmp.Or(lost, o.turn.call.jobsLost())
 	}
 	err := then()
-	return join(sentences(text, lost.ended()), stillHeld(o.b)), err
+	return join(sentences(text, lost.ended()), cmp.Or(stillHeld(o.b), comesNext(o))), err
+}
+
+// comesNext warns that ending a turn lets the sender's waiting messages run.
+func comesNext(o *order) string {
+	switch mine, _ := waitingFor(o.b, o.m); {
+	case len(mine) == 0 || o.turn == nil:
+		return ""
+	case len(mine) == 1:
+		return "This was waiting, and runs now: " + describe(mine[0].record)
+	default:
+		return counted(len(mine), "message") + " were waiting, and run now. /queue lists them."
+	}
 }
 
 // stillHeld keeps a command's answer from promising a turn that will not come.
@@ -82,10 +94,10 @@ func retryNow(b *Bridge) bool {
 func cmdStop(o *order) (string, error) {
 	text := "Stopped. The conversation is kept."
 	if o.turn == nil && o.own == nil {
-		text = "No turn was running. Any background job of the agent has been stopped."
+		text = "No turn was running. The agent's processes are stopped, except any tmux or zellij server and daemons begun after one."
 	}
 	if !hermit.StopsDaemons {
-		text += " On this system, a daemon that has detached itself may live on."
+		text += " On this system, any daemon that has detached itself may live on."
 	}
 	return closeSession(o, text, func() error { return nil })
 }

@@ -150,11 +150,12 @@ func commandOf(b *Bridge, m hermit.Message) (name, args string) {
 	return name, args
 }
 
-// isBrake reports whether text is /stop or /interrupt alone, which are obeyed
-// even right behind a paste.
-func isBrake(text string) bool {
-	name, args := parseCommand(text)
-	return (name == "stop" || name == "interrupt") && args == ""
+// breaksOff reports whether m is a command, although it may be the next part of
+// the paste last. That takes a command alone, and a pause unless it is a brake.
+func breaksOff(last, m hermit.Message) bool {
+	name, args := parseCommand(m.Text)
+	alone := name != "" && (args == "" || name == "withdraw" && len(args) <= len("all"))
+	return alone && (name == "stop" || name == "interrupt" || m.Time.Sub(last.Time) > partGap)
 }
 
 // commands runs them in the order that they came, and beside the running turn.

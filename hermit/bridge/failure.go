@@ -33,6 +33,8 @@ func (t *turn) explain(res hermit.Result, err error, shutdown bool) string {
 		return sentences(sentence(err), "Send /model to choose another.")
 	case errors.Is(err, hermit.ErrOverloaded):
 		return sentences(sentence(err), "It was tried for "+span(overloadPatience)+". Send the message again later.")
+	case errors.Is(err, hermit.ErrUnreachable):
+		return sentences(sentence(err), "The conversation is kept: send a message to go on.")
 	case errors.Is(err, hermit.ErrContextFull):
 		return sentences(sentence(err), contextAdvice(res))
 	case t.kind == compact && errors.Is(err, errors.ErrUnsupported):

@@ -82,7 +82,7 @@ func (in *intake) acceptLongAnswer(r run, rec *record, q *question) error {
 		case err != nil || !b.questions.answer(q, answer):
 			in.putBack(rec)
 		default:
-			b.outbox.answer(rec, rec.quietAnswer(join(append(answer.takeNotices(), passedOn)...)))
+			b.outbox.answer(rec, rec.quietAnswer(join(append(answer.takeNotices(), q.receipt(hermit.Choice{}))...)))
 		}
 	})
 	if err != nil {

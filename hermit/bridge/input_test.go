@@ -159,3 +159,18 @@ func TestSafeNames(t *testing.T) {
 		}
 	})
 }
+
+func TestAGroupsAlbumIsWholeWhereverItsMentionIs(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		part := func(album, name string, addressed bool) string {
+			return r.deliver(hermit.Message{Chat: hermit.Chat{ID: "-1"}, Group: true, Addressed: addressed, Album: album, Files: r.file(hermit.Document, name, []byte(name))})
+		}
+		part("not ours", "x", false)
+		first := part("ours", "a", false)
+		part("ours", "b", true)
+		part("ours", "c", false)
+		r.answer(first)
+		r.is.Equal(r.inbox(), [][]byte{[]byte("a"), []byte("b"), []byte("c")})
+	})
+}

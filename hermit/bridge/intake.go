@@ -28,6 +28,8 @@ type intake struct {
 	unsettled []*record
 	// last is the latest message that may have a further part, less its text.
 	last hermit.Message
+	// strays are the parts of a group's album that came before any addressed to us.
+	strays []hermit.Message
 }
 
 // open reads the queue on first use.
@@ -151,15 +153,33 @@ func correctionsNote(corrections []*record) string {
 }
 
 func (in *intake) accept(m hermit.Message) error {
-	b := in.b
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if err := in.loadOnce(); err != nil {
 		return err
 	}
-	// In a group only the first part is addressed to us.
+	sameAlbum := len(in.strays) > 0 && follows(in.strays[0], m)
+	if m.Album != "" && !sameAlbum {
+		in.strays = nil
+	}
+	for sameAlbum && m.Addressed && len(in.strays) > 0 {
+		in.strays[0].Addressed = true
+		if err := in.admit(in.strays[0]); err != nil {
+			return err
+		}
+		in.strays = in.strays[1:]
+	}
+	return in.admit(m)
+}
+
+func (in *intake) admit(m hermit.Message) error {
+	b := in.b
+	// In a group only one part is addressed to us.
 	part := b.queue.isPart(m) || isLatePart(in.last, m)
 	if m.Group && !m.Addressed && m.Button == "" && !part && b.store.version(originalKey(m)) == "" {
+		if m.Album != "" && !m.Edited {
+			in.strays = append(in.strays, m)
+		}
 		return nil
 	}
 	rec := b.store.newRecord(prompt, m)
@@ -205,7 +225,7 @@ func (in *intake) sort(rec *record, part bool) error {
 
 	switch q := b.questions.openTo(m); {
 	case m.Edited || rec.Deferred || invokesKnown(b, rec):
-	case part && !isBrake(m.Text):
+	case part && !breaksOff(in.last, m):
 		if b.queue.isPart(m) {
 			rec.told = toldToWait // the first part stands for all
 		}

@@ -175,7 +175,7 @@ func (h *hooks) output(ctx context.Context, g *hermit.Group, cmd *exec.Cmd, limi
 		return "", fmt.Errorf("%w: it must start with a #! line, with no byte order mark", err)
 	}
 	if said := internal.OneLine(cmp.Or(string(stderr.data), text)); said != "" {
-		err = fmt.Errorf("%w: %s", err, clip(said, 500))
+		err = fmt.Errorf("%s (%w)", clip(said, 500), err)
 	}
 	return "", err
 }

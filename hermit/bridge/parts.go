@@ -29,12 +29,12 @@ func follows(last, next hermit.Message) bool {
 	switch {
 	case !mayContinue(last) || !sameSender(last, next) || last.Task != nil || next.Task != nil || next.Edited || next.Button != "":
 		return false
-	case last.Continued:
+	case last.Album != "" && last.Album == next.Album:
 		return true
-	case last.Album != "":
-		return last.Album == next.Album
+	case next.Time.Sub(last.Time).Abs() > pasteSpan:
+		return false
 	}
-	return len(next.Files) == 0 && next.Time.Sub(last.Time).Abs() <= pasteSpan
+	return last.Continued && next.ForwardedFrom != "" || last.Partial && last.Album == "" && len(next.Files) == 0
 }
 
 // assemble takes head and its parts out of the queue, unless more may yet come.
@@ -97,6 +97,36 @@ func (q *queue) isPart(m hermit.Message) bool {
 		}
 	}
 	return false
+}
+
+// A listing is a waiting message, and the keys of the records that make it up.
+type listing struct {
+	*record
+	keys []string
+}
+
+// listings returns copies of the waiting messages, oldest first.
+func (q *queue) listings() (all []*listing) {
+	type sender struct {
+		chat hermit.Chat
+		from hermit.Sender
+	}
+	open, last := map[sender]*listing{}, map[sender]hermit.Message{}
+	for _, rec := range q.list() {
+		m := rec.Message
+		by := sender{m.Chat, m.From}
+		if l := open[by]; l != nil && len(l.Parts) == 0 && rec.Kind == prompt && !rec.Deferred && follows(last[by], m) {
+			l.keys = append(l.keys, rec.key)
+			last[by] = m
+			continue
+		}
+		all = append(all, &listing{rec, []string{rec.key}})
+		if !m.Edited {
+			open[by] = all[len(all)-1]
+			last[by] = m
+		}
+	}
+	return all
 }
 
 // isLatePart reports whether m is a further part of last, which no longer waits.

@@ -140,7 +140,11 @@ func (q *question) verdict() string {
 	for _, i := range o.choice.Options {
 		labels = append(labels, q.Options[i].Label)
 	}
-	return "Answered: " + cmp.Or(strings.Join(labels, ", "), clip(internal.OneLine(prefix(cmp.Or(o.gist, o.choice.Text), 1000)), 200))
+	lead := "Answered: "
+	if q.Permission && len(labels) == 0 {
+		lead = "Refused, with the words: "
+	}
+	return lead + cmp.Or(strings.Join(labels, ", "), clip(internal.OneLine(prefix(cmp.Or(o.gist, o.choice.Text), 1000)), 200))
 }
 
 func (q *question) hint() string {
@@ -163,9 +167,20 @@ func (q *question) hint() string {
 
 // isPlainAnswer reports whether m's text is all that the agent needs of it.
 func (q *question) isPlainAnswer(m hermit.Message) bool {
-	quotesOther := m.Quote != "" && !strings.Contains(m.Quote, q.hint()) && !strings.Contains(q.Text, m.Quote)
-	marked := quotesOther || m.ForwardedFrom != "" || isNamed(m) && m.From.ID != q.asker
+	marked := m.Quote != "" && !q.isQuotedBy(m) || m.ForwardedFrom != "" || isNamed(m) && m.From.ID != q.asker
 	return strings.TrimSpace(m.Text) != "" && !marked && !mayContinue(m) && len(m.Files)+len(m.QuotedFiles) == 0
+}
+
+func (q *question) isQuotedBy(m hermit.Message) bool {
+	return m.Quote != "" && (strings.Contains(m.Quote, q.hint()) || strings.Contains(q.Text, m.Quote))
+}
+
+// receipt tells the sender of an answer in words what became of it.
+func (q *question) receipt(c hermit.Choice) string {
+	if q.Permission && len(c.Options) == 0 {
+		return "Passed on, as a refusal: words never allow."
+	}
+	return "Passed on."
 }
 
 // typed reads an answer in words. Numbers name options only where there are no

@@ -201,3 +201,16 @@ func TestAQuestionStopsTheTurnsClock(t *testing.T) {
 		r.is.Equal(r.answer(id).Text, "[0] <nil>")
 	})
 }
+
+func TestWordsRefuseAPermissionOnlyIfMeantForIt(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.asking()
+		id := r.send("may I")
+		q := r.question()
+		theirs := r.ch.Deliver(hermit.Message{Chat: q.Chat, From: hermit.Sender{ID: "8"}, Text: "no question"})
+		r.has(r.talk("yes").Text, "as a refusal")
+		r.is.Equal(r.answer(id).Text, "[] yes <nil>")
+		r.has(r.question().Edits[0].Text, "Refused, with the words: yes")
+		r.is.Equal(r.answer(theirs).Text, "echo: no question")
+	})
+}

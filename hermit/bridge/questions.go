@@ -16,10 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-const (
-	defaultAskTimeout = 10 * time.Minute
-	passedOn          = "Passed on."
-)
+const defaultAskTimeout = 10 * time.Minute
 
 var errAskerGone = errors.New("there is no chat in which to ask a person")
 
@@ -186,6 +183,9 @@ func (qs *questions) openTo(m hermit.Message) *question {
 	if m.Chat.Channel == localChannel && q.chat.Topic == "" {
 		m.Chat.Topic = "" // it went to every terminal that listens
 	}
+	if q.Permission && m.Button == "" && q.asker != "" && m.From.ID != q.asker && !q.isQuotedBy(m) {
+		return nil // someone else's own message must not refuse it
+	}
 	if q.outcome != nil || q.reserved && m.Button == "" || q.chat != m.Chat || !qs.b.outbox.mayShow(q.letter) {
 		return nil
 	}
@@ -225,7 +225,8 @@ func (qs *questions) read(q *question, m hermit.Message) (text string, effect fu
 	}
 	settle := func(c hermit.Choice) func() { return change(func() { q.settle(outcome{choice: c}) }) }
 	if m.Button == "" {
-		return passedOn, settle(q.typed(m.Text))
+		choice := q.typed(m.Text)
+		return q.receipt(choice), settle(choice)
 	}
 
 	qs.mu.Lock()

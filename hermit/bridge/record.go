@@ -55,8 +55,8 @@ type record struct {
 	told string
 	// input is kept from a turn that was held, so files are fetched once.
 	input *input
-	// overloaded is when the provider first turned its turn away as too busy.
-	overloaded time.Time
+	// turnedAway is since when its provider has been busy or out of reach.
+	turnedAway time.Time
 	// said is what the turns that were held have sent, so that it shows once.
 	said []string
 }

@@ -15,9 +15,10 @@ const (
 	holdFloor = 100 * time.Millisecond
 	// exhaustionRetry is the wait for descriptors, processes or memory.
 	exhaustionRetry = 5 * time.Second
-	// A provider that is too busy is tried for overloadPatience, at growing pauses.
-	overloadPatience                    = 10 * time.Minute
-	overloadPause, longestOverloadPause = 15 * time.Second, 2 * time.Minute
+
+	// A provider that is busy or out of reach is tried for so long, at growing pauses.
+	overloadPatience, networkPatience = 10 * time.Minute, 2 * time.Hour
+	firstPause, longestPause          = 15 * time.Second, 2 * time.Minute
 )
 
 // holdFor decides whether the error of a turn keeps its message, and how long.
@@ -36,7 +37,9 @@ func (t *turn) holdFor(res hermit.Result, err error) (held *hermit.HoldError, ou
 		}
 		return t.b.holds.currentGate().Outage(t.m, err), err
 	case errors.Is(err, hermit.ErrOverloaded):
-		return overloadHold(t.head, err), nil
+		return providerHold(t.head, err, "The model's provider is too busy.", overloadPatience), nil
+	case errors.Is(err, hermit.ErrUnreachable) && !t.call.hasStirred():
+		return providerHold(t.head, err, "The model's service cannot be reached.", networkPatience), nil
 	case isExhaustion(err) && !t.call.hasStirred() && res.Usage == hermit.Usage{}:
 		return exhaustionHold(err), nil
 	case isDiskFault(err) && res.Usage == hermit.Usage{}:
@@ -52,8 +55,8 @@ func (t *turn) requeue(held *hermit.HoldError, outage error) {
 	rec.State = queued
 	rec.Retried = rec.Retried || t.call.lastTool() != ""
 	rec.Starts--
-	if held == nil || !errors.Is(held, hermit.ErrOverloaded) {
-		rec.overloaded = time.Time{}
+	if held == nil || !errors.Is(held, hermit.ErrOverloaded) && !errors.Is(held, hermit.ErrUnreachable) {
+		rec.turnedAway = time.Time{}
 	}
 	_ = b.store.save(rec) // retried
 	if t.m.Task == nil {
@@ -96,17 +99,18 @@ func (t *turn) explainHold(held *hermit.HoldError, outage error) {
 	}
 }
 
-// overloadHold returns nil once rec has been tried for long enough.
-func overloadHold(rec *record, cause error) *hermit.HoldError {
+// providerHold tries rec again at growing pauses, and returns nil once it has
+// been tried for as long as patience.
+func providerHold(rec *record, cause error, trouble string, patience time.Duration) *hermit.HoldError {
 	now := time.Now()
-	rec.overloaded = cmp.Or(rec.overloaded, now)
-	waited := now.Sub(rec.overloaded)
-	if waited >= overloadPatience {
+	rec.turnedAway = cmp.Or(rec.turnedAway, now)
+	waited := now.Sub(rec.turnedAway)
+	if waited >= patience {
 		return nil
 	}
 	return &hermit.HoldError{
-		Reason: fmt.Sprintf("The model's provider is too busy. The message is kept, and tried again for up to %s.", span(overloadPatience)),
-		Until:  now.Add(min(max(waited, overloadPause), longestOverloadPause, overloadPatience-waited)),
+		Reason: fmt.Sprintf("%s The message is kept, and tried again for up to %s.", trouble, span(patience)),
+		Until:  now.Add(min(max(waited, firstPause), longestPause, patience-waited)),
 		Cause:  cause,
 	}
 }

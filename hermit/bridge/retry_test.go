@@ -44,6 +44,14 @@ func TestABusyProviderIsTriedForABoundedTime(t *testing.T) {
 		pass(time.Second)
 		r.is.Equal(r.saying("again later")[0].To, id)
 		r.is.Equal(len(r.prompts())-before, 9)
+
+		fail(hermit.ErrUnreachable)
+		id = r.send("three")
+		pass(time.Hour)
+		fail(nil)
+		pass(longestPause)
+		r.is.Equal(r.answer(id).Text, "echo: three")
+		r.is.Equal(len(r.saying("cannot be reached")), 1)
 	})
 }
 

@@ -18,11 +18,7 @@ var errSendCrashes = errors.New("the program stopped twice while sending it")
 
 // A fold lets a reply go into the message before it, if that has the same key
 // and nothing has been said in the chat since.
-type fold struct {
-	key string
-	// replaces says that the earlier text goes. Otherwise the new is added to it.
-	replaces bool
-}
+type fold struct{ key string }
 
 // folded is a message in a chat that can take more.
 type folded struct{ key, piece, text string }
@@ -131,9 +127,7 @@ func (s *send) transmit(ch hermit.Channel) (hermit.Sent, error) {
 		return ch.Send(s.run.mail.ctx, reply)
 	}
 	grown := reply
-	if !f.replaces {
-		grown.Text = join(last.text, reply.Text)
-	}
+	grown.Text = join(last.text, reply.Text)
 	if last.key == f.key && len(grown.Text) <= maxFolded && editor.Edit(s.run.mail.ctx, last.piece, grown) == nil {
 		s.leaveOpen(last.piece, grown.Text)
 		return hermit.Sent{}, nil

@@ -135,28 +135,30 @@ func (s *steering) prepare(ctx context.Context, in batch) (ok bool) {
 func (s *steering) offer(host hermit.Steerer, rec *record) {
 	outcome := make(chan error, 1)
 	go func() { outcome <- s.t.steerWithRecap(host, rec.input) }()
+	const taken = "↪ The agent has this now."
 	var err error
 	select {
 	case err = <-outcome:
+		if err == nil {
+			s.t.b.outbox.remark(rec.notice(taken))
+		}
 	case <-time.After(queuedAfter):
 		rec.told = toldToWait
-		s.sign(rec, "↪ The agent gets this when its current step ends. /interrupt ends that now.")
+		waiting := showSign(s.t.b, rec.notice("↪ The agent gets this when its current step ends. /interrupt ends that now."))
 		err = <-outcome
+		if err == nil {
+			waiting.settle(taken)
+		} else {
+			waiting.settle("↪ That turn ended before it got this, so this has a turn of its own.")
+		}
 	}
 	if err != nil {
 		s.giveUp(err, rec)
 		return
 	}
-	s.sign(rec, "↪ The agent has this now.")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken = append(s.taken, rec)
-}
-
-func (s *steering) sign(rec *record, text string) {
-	l := s.t.b.outbox.newRemark(rec.notice(text))
-	l.fold = fold{key: "sign " + s.t.key, replaces: true}
-	s.t.b.outbox.add(l)
 }
 
 // giveUp puts records back, to run next. No later message may overtake them.

@@ -277,3 +277,23 @@ func TestNoMessageIsLostOrHeardTwice(t *testing.T) {
 		})
 	}
 }
+
+func TestEachSignSaysWhatBecameOfItsCorrection(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.steerable()
+		r.start()
+		id := r.begin("deploy")
+		r.begin("one")
+		pass(time.Second)
+		r.begin("two")
+		r.answer(id)
+		r.begin("deploy")
+		late := r.begin("three")
+		pass(time.Second)
+		r.has(r.talk("/stop").Text, "runs now: three")
+		r.answer(late)
+		signs := slices.DeleteFunc(r.kept(), func(text string) bool { return !strings.HasPrefix(text, "↪") })
+		r.is.Equal(signs[:2], []string{"↪ The agent has this now.", "↪ The agent has this now."})
+		r.has(signs[2], "a turn of its own")
+	})
+}

@@ -101,7 +101,7 @@ func TestStartingLeavesASleeperAsleep(t *testing.T) {
 		r.is.Equal(len(r.ch.Deliveries()), 0)
 		r.send("wake up")
 		pass(time.Minute)
-		r.is.Equal(r.state().Status, hermit.Status{Activity: hermit.Asleep})
+		r.is.Equal(r.state().Status, hermit.Status{Session: "scripted-1", Activity: hermit.Asleep})
 	})
 }
 

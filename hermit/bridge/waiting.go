@@ -17,9 +17,9 @@ const listed = 10
 // waitingFor returns the waiting messages that the sender of m may see and
 // withdraw, and the number of others. A group sees only its own, and no person
 // sees what another wrote elsewhere.
-func waitingFor(b *Bridge, m hermit.Message) (mine []*record, others int) {
-	all := b.queue.list()
-	mine = slices.DeleteFunc(slices.Clone(all), func(rec *record) bool {
+func waitingFor(b *Bridge, m hermit.Message) (mine []*listing, others int) {
+	all := b.queue.listings()
+	mine = slices.DeleteFunc(slices.Clone(all), func(rec *listing) bool {
 		other := rec.Message
 		private := m.Chat.Channel == localChannel || other.From.ID == m.From.ID || !byPerson(other)
 		return other.Chat != m.Chat && (m.Group || !private)
@@ -46,7 +46,7 @@ func cmdQueue(o *order) (string, error) {
 	mine, others := waitingFor(o.b, o.m)
 	var lines []string
 	for i, rec := range mine[:min(len(mine), listed)] {
-		lines = append(lines, fmt.Sprintf("%d. %s", i+1, describe(rec)))
+		lines = append(lines, fmt.Sprintf("%d. %s", i+1, describe(rec.record)))
 		if o.m.Chat.Channel != localChannel { // where a typed number would tap it
 			o.buttons = append(o.buttons, hermit.Button{Label: fmt.Sprint("Withdraw ", i+1), Data: withdrawButton + rec.key})
 		}
@@ -70,7 +70,7 @@ func cmdWithdraw(o *order) (string, error) {
 	n, err := strconv.Atoi(o.args)
 	switch {
 	case o.m.Button != "":
-		mine = slices.DeleteFunc(mine, func(rec *record) bool { return rec.key != o.args })
+		mine = slices.DeleteFunc(mine, func(rec *listing) bool { return rec.key != o.args })
 	case len(mine) == 0:
 		return "Nothing of yours is waiting.", nil
 	case o.args == "":
@@ -83,15 +83,17 @@ func cmdWithdraw(o *order) (string, error) {
 
 	keys := map[string]bool{}
 	for _, rec := range mine {
-		keys[rec.key] = true
+		for _, key := range rec.keys {
+			keys[key] = true
+		}
 	}
 	taken := o.b.queue.take(func(rec *record) bool { return keys[rec.key] })
 	if len(taken) == 0 {
 		return "That message is no longer waiting.", nil
 	}
 	text := "Withdrawn: " + describe(taken[0])
-	if len(taken) > 1 {
-		text = "Withdrawn: " + counted(len(taken), "message") + "."
+	if len(mine) > 1 {
+		text = "Withdrawn: " + counted(len(mine), "message") + "."
 	}
 	for _, rec := range taken {
 		last := rec.reply(hermit.Failure, "This message was withdrawn before it ran.")

@@ -3,6 +3,7 @@ package bridge
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -38,5 +39,28 @@ func TestWaitingMessagesAreListedAndWithdrawn(t *testing.T) {
 		r.restart()
 		r.talk("last")
 		r.is.Equal(r.prompts(), []string{hang, "second", "fourth", "private", "last"})
+	})
+}
+
+func TestAMessageIsListedAndWithdrawnWhole(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		r.talk("/pause")
+		for range 3 {
+			r.deliver(hermit.Message{Album: "a", Files: r.file(hermit.Document, "a.txt", nil)})
+		}
+		r.deliver(hermit.Message{Text: "translate", Continued: true})
+		r.deliver(hermit.Message{Text: "this", ForwardedFrom: "Ines"})
+		r.deliver(hermit.Message{Text: "a long text", Partial: true})
+		r.deliver(hermit.Message{Text: "and its end", Partial: true})
+		pass(3 * time.Second)
+		r.has(r.talk("/withdraw 3").Text, "a long text")
+		r.has(r.talk("/queue").Text, "1. a file\n2. translate\n\n")
+		r.has(r.talk("/withdraw all").Text, "2 messages")
+
+		r.deliver(hermit.Message{Text: "its forward never came", Continued: true})
+		r.talk("/resume")
+		pass(time.Minute)
+		r.is.Equal(r.prompts(), []string{"its forward never came"})
 	})
 }

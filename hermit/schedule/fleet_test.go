@@ -123,7 +123,7 @@ func TestMissedTasksTakeTurnsAndKeepNoPersonWaiting(t *testing.T) {
 						held = append(held, a.Name)
 					}
 				}
-				return int(began.Load())+len(held) == len(agents)
+				return int(began.Load()) >= c.want && int(began.Load())+len(held) == len(agents)
 			})
 			is.Equal(int(began.Load()), c.want)
 			for _, name := range held {

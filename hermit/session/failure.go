@@ -48,7 +48,7 @@ func (c CLI) HoldFor(err error, stderr string) error {
 	default:
 		return nil
 	}
-	return &hermit.HoldError{Reason: reason, Until: time.Now().Add(startRetry), Cause: err}
+	return &hermit.HoldError{Reason: reason + " Messages are kept until it starts.", Until: time.Now().Add(startRetry), Cause: err}
 }
 
 // shortage names what has run out, by our own error or in the CLI's words.

@@ -169,7 +169,7 @@ func taskWords(t schedule.Entry) (icon, note string) {
 	case t.Late:
 		return "🟥", "late"
 	case t.Running:
-		return "🟨", "running"
+		return "🟨", "running or queued"
 	}
 	return "⏰", ""
 }
