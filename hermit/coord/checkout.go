@@ -105,11 +105,37 @@ func (d *driver) watch(ctx context.Context) error {
 		case err != nil:
 			return err
 		case r.Delivered:
+		case d.Job.Branch != "":
+			if err := d.watchOwned(ctx, r, was, now); err != nil {
+				return err
+			}
 		case now.Branch != was.Branch:
 			return d.hold(nil, Stale, "%s went from %s to %s during the run; looking again goes on from there", r.Dir, was.Branch, now.Branch)
 		case now.Hash != was.Hash:
 			return d.hold(nil, Stale, "%s changed during the run, in %s; looking again goes on from there", r.Dir, some(s.movedSince(was.Head, was.Dirt)))
 		}
+	}
+	return nil
+}
+
+// watchOwned is watch for a run that delivers on a new branch. The checkout stays
+// the user's to work in, but for the files that a task owns.
+func (d *driver) watchOwned(ctx context.Context, r *Repo, was, now *seen) error {
+	moved := differ(was.Dirt, now.Dirt)
+	if now.Head != was.Head {
+		g := git{dir: r.Dir}
+		before, errBefore := g.tree(ctx, was.Head)
+		after, errAfter := g.tree(ctx, now.Head)
+		if err := errors.Join(errBefore, errAfter); err != nil {
+			return err
+		}
+		moved = union(moved, differ(before, after))
+	}
+	moved = slices.DeleteFunc(moved, func(path string) bool {
+		return !slices.ContainsFunc(d.Tasks, func(t *Progress) bool { return t.Repo == r.Name && owns(t.Own, path) })
+	})
+	if len(moved) > 0 {
+		return d.hold(nil, Stale, "%s changed during the run, in %s, which a task owns; looking again goes on from there", r.Dir, some(moved))
 	}
 	return nil
 }
@@ -128,12 +154,17 @@ func (d *driver) reconcile(ctx context.Context) error {
 			d.note("%s has changed since it was last seen; going on from there", r.Dir)
 		}
 		now.Pins = d.Seen[r.Name].Pins
+		// Work for a new branch does not follow the user to another.
+		away := d.Job.Branch != "" && now.Branch != d.Seen[r.Name].Branch
+		if away {
+			now.Branch = d.Seen[r.Name].Branch
+		}
 		d.Seen[r.Name] = now
 		if r.Receipt != nil && r.Receipt.Passed && !r.Delivered && r.Tip != r.Base { // a crash may have come just after the delivery
 			_, err := git{dir: r.Dir}.run(ctx, "merge-base", "--is-ancestor", r.Tip, d.target())
 			r.Delivered = err == nil
 		}
-		if !r.Delivered && now.Head != r.Base {
+		if !r.Delivered && !away && now.Head != r.Base {
 			if err := d.rebase(ctx, r, now.Head); err != nil {
 				return err
 			}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"path/filepath"
@@ -34,6 +33,9 @@ type Coordinator struct {
 	// Delegated says that the caller is an agent which does not speak for the user.
 	// Ask is then not called, and Resume takes only an interrupted run, as it is.
 	Delegated bool
+	// Origin, if set, says whom a fleet is to tell when a run comes to rest. It is
+	// given to each run that is started, or is resumed and has none.
+	Origin *hermit.Origin
 	// Log gets each step. The default is silence.
 	Log *slog.Logger
 }
@@ -104,7 +106,7 @@ func (c *Coordinator) Start(ctx context.Context, job Job) (*Run, error) {
 	}
 	now := time.Now()
 	d := &driver{Coordinator: c, checkpoint: &checkpoint{
-		Run:  Run{ID: now.Format("0102-1504-") + strings.ToLower(rand.Text()[:5]), State: Running, Job: job, Started: now},
+		Run:  Run{ID: now.Format("0102-1504-") + strings.ToLower(rand.Text()[:5]), State: Running, Job: job, Started: now, Origin: c.Origin},
 		Seen: map[string]*seen{}, Desks: map[string]*desk{},
 	}}
 	defer d.release()
@@ -124,8 +126,8 @@ func (c *Coordinator) Start(ctx context.Context, job Job) (*Run, error) {
 // Resume reconciles a held or interrupted run with git, applies the answer, and
 // goes on as Start does. A run that another process is driving gives hermit.ErrLocked.
 func (c *Coordinator) Resume(ctx context.Context, id string, a Answer) (_ *Run, err error) {
-	if _, err := load(c.Root, id); errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(id) {
-		return nil, fmt.Errorf("there is no run %q in %s", id, c.Root)
+	if _, err := Find(c.Root, id); err != nil {
+		return nil, err
 	}
 	d := &driver{Coordinator: c}
 	defer d.release()
@@ -141,6 +143,10 @@ func (c *Coordinator) Resume(ctx context.Context, id string, a Answer) (_ *Run, 
 	if c.Delegated && (d.State == Held || a != Answer{}) {
 		return nil, fmt.Errorf("run %s: only the user may answer a held run or change it, so ask them", id)
 	}
+	if a.Hold != 0 && (d.Hold == nil || d.Hold.ID != a.Hold) {
+		return nil, fmt.Errorf("run %s has moved on since it asked that", id)
+	}
+	d.Origin = cmp.Or(d.Origin, c.Origin)
 	// A worker that outlived a crash would be a second writer.
 	if err := hermit.Sweep(c.Root.Groups()); err != nil {
 		return nil, err
@@ -169,7 +175,7 @@ func (d *driver) release() {
 	}
 }
 
-func (d *driver) drive(ctx context.Context) (*Run, error) {
+func (d *driver) proceed(ctx context.Context) (*Run, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for d.State == Running {
@@ -192,7 +198,7 @@ func (d *driver) drive(ctx context.Context) (*Run, error) {
 			if err != nil || blank(text) {
 				return &d.Run, err
 			}
-			if err := d.answer(ctx, Answer{Text: text}); err != nil && !errors.Is(err, errNoAnswer) {
+			if err := d.answer(ctx, Answer{Text: text}); err != nil && !errors.Is(err, ErrNoAnswer) {
 				return &d.Run, err
 			}
 		}
@@ -284,5 +290,6 @@ func (d *driver) turn(ctx context.Context, m Model, spec hermit.Spec, text strin
 			err = errors.Join(err, s.Close())
 		}
 	})
+	d.Usage = d.Usage.Add(res.Usage)
 	return res, err
 }

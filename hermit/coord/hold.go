@@ -37,6 +37,8 @@ func (f Finding) Error() string { return string(f.Tripwire) + ": " + f.Detail }
 // A Hold is why a run waits for the user.
 type Hold struct {
 	Finding
+	// ID tells this hold from the run's others.
+	ID int `json:"id,omitempty"`
 	// Task is the id of the task that tripped it, if one did.
 	Task string `json:"task,omitempty"`
 	// Evidence is the checkpoint as it was just after the hold, with the receipts.
@@ -45,6 +47,9 @@ type Hold struct {
 	Route Decision `json:"route"`
 	// Question says which answers there are.
 	Question string `json:"question"`
+	// Answers are the words among them, and TakesWords says that any other text is one too.
+	Answers    []string `json:"answers,omitempty"`
+	TakesWords bool     `json:"takes_words,omitempty"`
 }
 
 // errHeld unwinds the work once the run is held.
@@ -57,7 +62,7 @@ func (d *driver) hold(t *Progress, wire Tripwire, format string, args ...any) er
 		return errHeld
 	}
 	d.halt()
-	d.State, d.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}}
+	d.State, d.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}, ID: len(d.Journal) + 1}
 	if t != nil {
 		d.Hold.Task = t.ID
 	}
@@ -117,10 +122,24 @@ func (d *driver) explain(ctx context.Context) {
 		f.Consult = distinct(f.Consult, []string{"blocker"})
 	}
 	h.Route, h.Question = Route(f), d.question()
+	h.Answers, h.TakesWords = d.answers(), h.Task != "" || d.canReplan()
 	d.note("re-routed: %v", h.Route)
 	if blocked && d.save() == nil {
 		d.diagnose(ctx, t)
 	}
+}
+
+func (d *driver) answers() (words []string) {
+	if d.Pending != "" {
+		words = append(words, "yes")
+	}
+	if !d.needsYes() {
+		words = append(words, "again")
+	}
+	if d.Hold.Task != "" {
+		words = append(words, "restart")
+	}
+	return append(words, "stop")
 }
 
 func (d *driver) question() string {
@@ -148,9 +167,12 @@ type Answer struct {
 	Plan *Plan
 	// Advisor and EvidenceAdvisor, if set, replace the job's.
 	Advisor, EvidenceAdvisor Model
+	// Hold, unless 0, is the ID of the hold that this answers. At any other it is refused.
+	Hold int
 }
 
-var errNoAnswer = errors.New("that does not answer the question")
+// ErrNoAnswer means that an Answer is not among those that the run takes. The run is unchanged.
+var ErrNoAnswer = errors.New("that does not answer the question")
 
 func (d *driver) needsYes() bool { return strings.HasPrefix(d.Pending, approvalGate) }
 
@@ -188,10 +210,10 @@ func (d *driver) answer(ctx context.Context, a Answer) error {
 		state = Stopped
 	case word == "" || word == "again":
 		if d.needsYes() && a.Plan == nil {
-			return fmt.Errorf("%w: %s. %s", errNoAnswer, d.Hold.Detail, d.question())
+			return fmt.Errorf("%w: %s. %s", ErrNoAnswer, d.Hold.Detail, d.question())
 		}
 	case d.Hold == nil:
-		return fmt.Errorf("%w: the run was interrupted and has asked none, so resume it with no answer", errNoAnswer)
+		return fmt.Errorf("%w: the run was interrupted and has asked none, so resume it with no answer", ErrNoAnswer)
 	case d.Pending != "" && (word == "yes" || word == "y"):
 		if err := d.open(ctx, d.Pending); err != nil {
 			return err
@@ -208,7 +230,7 @@ func (d *driver) answer(ctx context.Context, a Answer) error {
 		d.Job.Request += "\n\n" + a.Text
 		d.Job.Plan, d.Tasks, d.Route, d.Cleared = nil, nil, Decision{}, nil
 	default:
-		return fmt.Errorf("%w. %s", errNoAnswer, d.question())
+		return fmt.Errorf("%w. %s", ErrNoAnswer, d.question())
 	}
 	d.note("resumed with %q", a.Text)
 	d.State, d.Hold, d.Pending, d.Claimed = state, nil, "", false

@@ -131,6 +131,9 @@ func (d *driver) answerDirectly(ctx context.Context) error {
 	}
 	d.State = Answered
 	d.Answer = strings.TrimSpace(strings.Join(append(said, res.Text), "\n\n"))
+	if d.Origin != nil && d.Origin.Agent != "" { // which may have stopped waiting for it
+		return d.keep(ctx)
+	}
 	return nil
 }
 

@@ -5,7 +5,22 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
+
+// Spent words the run's tokens, and its cost where the CLI reports one. It is
+// empty until a model has had a turn.
+func (r *Run) Spent() string {
+	tokens := r.Usage.Input + r.Usage.Output
+	switch {
+	case r.Usage.Cost > 0:
+		return internal.Tokens(tokens) + " tokens, " + internal.Dollars(r.Usage.Cost)
+	case tokens > 0:
+		return internal.Tokens(tokens) + " tokens"
+	}
+	return ""
+}
 
 // Report tells a person how the run stands, with every open question. It holds
 // no control character but newlines and tabs.
@@ -43,6 +58,9 @@ func (r *Run) Report() string {
 		if a.Test != "" {
 			line("  Either %s. To tell: %s", strings.Join(a.Hypotheses, ", or "), a.Test)
 		}
+	}
+	if spent := r.Spent(); spent != "" && r.State != Answered {
+		line("Used %s.", spent)
 	}
 	for _, dir := range r.SetAside {
 		line("Set aside, and yours to delete: %s", dir)

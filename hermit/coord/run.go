@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // A State is how far a run or a task has come.
@@ -53,6 +54,24 @@ type Run struct {
 	Hold     *Hold     `json:"hold,omitempty"`
 	Started  time.Time `json:"started"`
 	Journal  []Entry   `json:"journal"`
+	// Usage is what all its models' turns have used, advisors included.
+	Usage hermit.Usage `json:"usage"`
+	// Origin is that of the Coordinator.
+	Origin *hermit.Origin `json:"origin,omitempty"`
+	// Driven, from Find and Runs, says that a process has the run. It may be
+	// putting a hold's question on a terminal.
+	Driven bool `json:"-"`
+}
+
+// Ended reports whether the run is over for good.
+func (r *Run) Ended() bool { return r.State == Accepted || r.State == Answered || r.State == Stopped }
+
+// Request returns the job's request or, with none, the first task's goal.
+func (r *Run) Request() string {
+	if blank(r.Job.Request) && len(r.Tasks) > 0 {
+		return r.Tasks[0].Goal
+	}
+	return r.Job.Request
 }
 
 // An Entry is one step of a run.
@@ -145,7 +164,7 @@ func load(root hermit.Root, id string) (*checkpoint, error) {
 
 // live reports whether a process is driving the run.
 func live(root hermit.Root, id string) bool {
-	l := flock.New(filepath.Join(runDir(root, id), "lock"))
+	l := flock.New(filepath.Join(runDir(root, id), "lock"), flock.SetFlag(os.O_RDONLY)) // a sandbox may allow no more
 	defer l.Close()
 	free, err := l.TryRLock()
 	return err == nil && !free
@@ -166,21 +185,47 @@ func takeLock(ctx context.Context, path string, wait time.Duration) (*flock.Floc
 	return l, err
 }
 
-func checkpoints(root hermit.Root) (all []*checkpoint, err error) {
-	entries, err := os.ReadDir(root.Private("runs"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// observe is load for a process that does not hold the run's lock.
+func observe(root hermit.Root, id string) (*checkpoint, error) {
+	// Asked first as well, so that a run which ends just now is not taken for a crashed one.
+	wasLive := live(root, id)
+	c, err := load(root, id)
+	if err != nil {
+		return nil, err
 	}
+	if c.Driven = wasLive || !c.Ended() && live(root, id); c.State == Running && !c.Driven {
+		c.State = Interrupted
+	}
+	return c, nil
+}
+
+// Find reads one run.
+func Find(root hermit.Root, id string) (*Run, error) {
+	if _, err := os.Stat(filepath.Join(runDir(root, id), "run.json")); errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(id) {
+		return nil, fmt.Errorf("there is no run %q in %s", id, root)
+	}
+	c, err := observe(root, id)
+	if err != nil {
+		return nil, err
+	}
+	return &c.Run, nil
+}
+
+// IDs lists the runs under a root, without reading them.
+func IDs(root hermit.Root) (ids []string, err error) {
+	entries, err := os.ReadDir(root.Private("runs"))
 	for _, e := range entries {
-		if !e.IsDir() {
-			continue
+		if e.IsDir() {
+			ids = append(ids, e.Name())
 		}
-		// Asked first as well, so that a run which ends just now is not taken for a crashed one.
-		wasLive := live(root, e.Name())
-		if c, bad := load(root, e.Name()); bad == nil {
-			if c.State == Running && !wasLive && !live(root, c.ID) {
-				c.State = Interrupted
-			}
+	}
+	return ids, internal.IgnoreMissing(err)
+}
+
+func checkpoints(root hermit.Root) (all []*checkpoint, err error) {
+	ids, err := IDs(root)
+	for _, id := range ids {
+		if c, bad := observe(root, id); bad == nil {
 			all = append(all, c)
 		} else if !errors.Is(bad, fs.ErrNotExist) {
 			err = errors.Join(err, bad)

@@ -103,7 +103,7 @@ func TestUnclearScopeIsAskedAndRoutedAnew(t *testing.T) {
 	run := r.holds(Authority, "which file")
 	r.Equal(len(r.host.Calls()), 1)
 	_, err := r.c.Resume(t.Context(), run.ID, Answer{})
-	r.True(errors.Is(err, errNoAnswer)) // silence is not consent
+	r.True(errors.Is(err, ErrNoAnswer)) // silence is not consent
 	run = r.resume(run, "only the file a", Accepted)
 	r.Equal(run.Route.Mode, Single)
 	r.Equal(run.Floor, "a file changes")

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/hermitkit/hermitkit/hermit/worker"
 )
 
 // schedule runs the tasks, side by side where neither order nor ownership forbids it.
@@ -122,7 +124,9 @@ func (d *driver) judge(ctx context.Context, t *Progress) error {
 	if err != nil {
 		return err
 	}
-	paths := differ(before, s.files)
+	paths := slices.DeleteFunc(differ(before, s.files), func(path string) bool {
+		return path == worker.DoneFile || path == worker.StopFile // left by the user's keep-going hook
+	})
 	if retry, err := d.weigh(t, paths); retry || err != nil {
 		return err
 	}

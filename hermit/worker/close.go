@@ -58,6 +58,10 @@ func (c *Crew) stop(ctx context.Context, r record) error {
 	if err := errors.Join(c.adopt(r), c.group(r.Slug).Kill()); err != nil {
 		return fmt.Errorf("end the worker's processes: %w", err)
 	}
+	return c.closePane(ctx, r)
+}
+
+func (c *Crew) closePane(ctx context.Context, r record) error {
 	if r.Pane == "" {
 		return nil
 	}

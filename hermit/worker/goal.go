@@ -73,7 +73,9 @@ type goalRecord struct {
 
 // Begin starts the goal afresh; call it before the agent starts. A marker that
 // exists now is an earlier goal's, and counts only once it is written again.
+// The markers are added to the repository's info/exclude, so that git ignores them.
 func (g Goal) Begin() error {
+	_ = ignoreMarkers(g.Dir) // a repository that cannot be written gets no commit either
 	entries, _ := os.ReadDir(g.folder())
 	for _, e := range entries {
 		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > goalMaxAge {

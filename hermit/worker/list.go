@@ -27,6 +27,7 @@ const (
 // A Status is a worker as it is now.
 type Status struct {
 	Worker
+	Progress
 	// Alive says that the command in its pane still runs.
 	Alive bool `json:"alive"`
 	// Event is the last thing that it did, with the Tool if there was one, and
@@ -53,10 +54,15 @@ type PullRequest struct {
 // List describes the workers, ordered by slug. What gh says is kept for 30 s.
 // The error names what is broken among the records and the events; all that
 // could be read is returned with it.
-func (c *Crew) List(ctx context.Context) ([]Status, error) {
+func (c *Crew) List(ctx context.Context) ([]Status, error) { return c.list(ctx, true) }
+
+// Look is List without the pull requests, and so without the network.
+func (c *Crew) Look(ctx context.Context) ([]Status, error) { return c.list(ctx, false) }
+
+func (c *Crew) list(ctx context.Context, pulls bool) ([]Status, error) {
 	records, err := c.readAll()
 	var events []pane.Event
-	if c.Events != "" {
+	if c.Events != "" && (pulls || len(records) > 0) {
 		var broken error
 		events, broken = c.Events.List()
 		err = errors.Join(err, broken)
@@ -67,6 +73,9 @@ func (c *Crew) List(ctx context.Context) ([]Status, error) {
 	for i, r := range records {
 		work.Go(func() error {
 			all[i] = c.status(ctx, r, events)
+			if pulls {
+				all[i].Pull = c.pull(ctx, r)
+			}
 			return nil
 		})
 	}
@@ -92,7 +101,8 @@ func (c *Crew) readAll() (records []record, err error) {
 }
 
 func (c *Crew) status(ctx context.Context, r record, events []pane.Event) Status {
-	s := Status{Worker: r.Worker, Alive: r.Process.Alive(), Pull: c.pull(ctx, r)}
+	s := Status{Worker: r.Worker, Alive: r.Process.Alive()}
+	s.Progress = c.progress(ctx, r.current(events), s.Alive)
 	if r.GoalID != "" {
 		s.Goal, s.Continuations = r.goal().State()
 	}

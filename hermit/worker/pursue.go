@@ -7,12 +7,17 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/term"
+
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
 
@@ -20,37 +25,51 @@ import (
 // It gives the prompt, and resumes the conversation for as long as the Goal asks,
 // printing what happens. It waits out a usage limit and goes on after a turn
 // that timed out; any other failure ends the pursuit. Then it opens the CLI's
-// own interface on the conversation, and returns when that ends.
+// own interface on the conversation, and returns when that ends. A message from
+// [Crew.Send] closes the interface, and begins another pursuit.
 func (c *Crew) Pursue(ctx context.Context, slug string) error {
 	r, err := c.read(slug)
 	if err != nil {
 		return err
 	}
-	cli := c.Hosts[r.Host].CLI
-	if cli == nil || r.GoalID == "" {
+	if c.Hosts[r.Host].CLI == nil || r.GoalID == "" {
 		return fmt.Errorf("the worker %s has no goal on a known host", slug)
 	}
 	p := &pursuit{crew: c, record: r}
-	spec := r.spec()
-	spec.Resume, spec.OnEvent = c.pursuedSession(slug), p.report
-	session, err := cli.Open(ctx, spec)
-	if err != nil {
-		return err
+	for {
+		due := c.inbox(slug)
+		err := p.headless(ctx)
+		if c.pursuedSession(slug) == "" || ctx.Err() != nil {
+			return err
+		}
+		if left := c.inbox(slug); len(left) > 0 {
+			if err != nil && slices.Contains(due, left[0]) { // no turn could begin, so none would now
+				return err
+			}
+			continue
+		}
+		if err != nil {
+			fmt.Println("Stopped:", plain(err.Error()))
+			err = errors.Join(err, internal.WriteJSON(c.path(slug, haltFile), halt{err.Error(), time.Now()}, internal.Flushed))
+		}
+		if failed := p.attend(ctx); !errors.Is(failed, errMessage) {
+			return errors.Join(err, failed)
+		}
 	}
-	err = errors.Join(p.run(ctx, session), session.Close())
-	if spec.Resume = c.pursuedSession(slug); spec.Resume == "" || ctx.Err() != nil {
-		return err
-	}
-	if err != nil {
-		fmt.Println("Stopped:", plain(err.Error()))
-	}
-	l, failed := cli.Launch(ctx, spec, hermit.Prompt{})
-	if failed != nil {
-		return errors.Join(err, failed)
-	}
-	cmd := exec.Command(l.Argv[0], l.Argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = l.Dir, l.Env, os.Stdin, os.Stdout, os.Stderr
-	return errors.Join(err, cmd.Run())
+}
+
+// A halt is why and when a pursuit gave up.
+type halt struct {
+	Reason string    `json:"reason"`
+	Time   time.Time `json:"time"`
+}
+
+// pursued reports whether r keeps going by Host.Pursuer.
+func (c *Crew) pursued(r record) bool { return r.GoalID != "" && c.Hosts[r.Host].Hooked == nil }
+
+func (c *Crew) pursuer(r record) hermit.Launch {
+	argv := append(slices.Clone(c.Hosts[r.Host].Pursuer), r.Slug)
+	return hermit.Launch{Argv: argv, Env: hermit.ChildEnv(c.Env, r.environment()...), Dir: r.Dir}
 }
 
 func (c *Crew) pursuedSession(slug string) string {
@@ -63,22 +82,107 @@ type pursuit struct {
 	record
 }
 
-func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
-	data, err := os.ReadFile(p.crew.path(p.Slug, promptFile))
+func (p *pursuit) headless(ctx context.Context) error {
+	spec := p.spec()
+	spec.Resume, spec.OnEvent = p.crew.pursuedSession(p.Slug), p.report
+	if err := internal.IgnoreMissing(os.Remove(p.crew.path(p.Slug, haltFile))); err != nil {
+		return err
+	}
+	session, err := p.crew.Hosts[p.Host].CLI.Open(ctx, spec)
 	if err != nil {
 		return err
 	}
-	prompt, pointer := string(data), p.crew.pointer(p.Slug)
-	if !utf8.ValidString(prompt) {
-		prompt = pointer
+	return errors.Join(p.run(ctx, session), session.Close())
+}
+
+var errMessage = errors.New("a message has come")
+
+// attend runs the CLI's own interface until it ends or, between two of its
+// turns, a new message waits.
+func (p *pursuit) attend(ctx context.Context) error {
+	spec, r := p.spec(), p.record
+	r.Session = p.crew.pursuedSession(p.Slug)
+	spec.Resume = r.Session
+	l, err := p.crew.Hosts[p.Host].CLI.Launch(ctx, spec, hermit.Prompt{})
+	if err != nil {
+		return err
 	}
+	// Ctrl-C is the interface's own, so only a message cancels it.
+	open, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	opened := time.Now()
+	go func() {
+		for internal.Sleep(open, waitEvery, nil) {
+			if len(p.crew.inbox(p.Slug)) == 0 {
+				continue
+			}
+			// An earlier turn that was killed has no end on record.
+			if d, _ := p.crew.follow(open, r, 1); !d.Busy || !p.crew.prompted(open, r, opened) {
+				cancel(errMessage)
+			}
+		}
+	}()
+	cmd := exec.CommandContext(open, l.Argv[0], l.Argv[1:]...)
+	cmd.Dir, cmd.Env = l.Dir, l.Env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 10 * time.Second
+	modes, _ := term.GetState(int(os.Stdin.Fd()))
+	err = cmd.Run()
+	if modes != nil && open.Err() != nil { // it had no chance to put the terminal back
+		_ = term.Restore(int(os.Stdin.Fd()), modes)
+		fmt.Println("\x1b[?1049l")
+	}
+	return cmp.Or(context.Cause(open), err)
+}
+
+// next returns the messages that wait, with their files, or else the goal's continuation.
+func (p *pursuit) next() (prompt string, files []string, err error) {
+	if files = p.crew.inbox(p.Slug); len(files) == 0 {
+		// Not by the session's id, which a turn that timed out may not have.
+		prompt, err = p.goal().Continue(p.Slug)
+		return prompt, nil, err
+	}
+	var texts []string
+	for _, path := range files {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return "", nil, err
+		}
+		texts = append(texts, string(data))
+	}
+	return strings.Join(texts, "\n\n"), files, p.reopenGoal()
+}
+
+func (p *pursuit) first() (prompt string, files []string, err error) {
+	if p.crew.pursuedSession(p.Slug) != "" {
+		return p.next()
+	}
+	data, err := os.ReadFile(p.crew.path(p.Slug, promptFile))
+	if !utf8.Valid(data) {
+		return p.crew.pointer(p.Slug), nil, err
+	}
+	return string(data), nil, err
+}
+
+func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
+	prompt, files, err := p.first()
+	if err != nil {
+		return err
+	}
+	pointer := p.crew.pointer(p.Slug)
 	for prompt != "" {
 		_, err := session.Turn(ctx, hermit.Prompt{Text: prompt, Await: true})
+		if ctx.Err() == nil {
+			for _, path := range files {
+				_ = os.Remove(path) // at worst it is given again
+			}
+		}
 		var limit *hermit.LimitError
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case errors.Is(err, hermit.ErrTooLarge) && prompt != pointer:
+		case errors.Is(err, hermit.ErrTooLarge) && prompt != pointer && files == nil:
 			prompt = pointer
 			continue
 		case errors.As(err, &limit) && !limit.Reset.IsZero():
@@ -91,8 +195,7 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 		case err != nil && !errors.Is(err, hermit.ErrTimeout):
 			return err
 		}
-		// Not by the session's id, which a turn that timed out may not have.
-		if prompt, err = p.goal().Continue(p.Slug); err != nil {
+		if prompt, files, err = p.next(); err != nil {
 			return err
 		}
 	}

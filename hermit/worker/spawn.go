@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -54,6 +53,9 @@ type Spec struct {
 	KeepGoing bool
 	Max       int
 
+	// Origin, if set, says whom a fleet is to tell when the worker comes to rest.
+	Origin *hermit.Origin
+
 	// Multiplexer is a name for Crew.Multiplexer. The default is "tmux".
 	Multiplexer string
 	// PaneSession is the session that gets the window. The default is "workers".
@@ -83,7 +85,11 @@ func (c *Crew) Spawn(ctx context.Context, s Spec) (Worker, error) {
 	r := record{Worker: Worker{
 		Slug: slug, Host: s.Host, Role: s.Role, Model: s.Model, Started: time.Now(),
 		Multiplexer: cmp.Or(s.Multiplexer, "tmux"), PaneSession: cmp.Or(s.PaneSession, defaultPaneSession),
-	}}
+		Request: fmt.Sprintf("%.1000s", strings.ToValidUTF8(s.Prompt, "")), Origin: s.Origin,
+	}, Env: s.Env}
+	if name := c.Hosts[s.Host].HomeVar; name != "" && hermit.Getenv(c.Env, name) != "" {
+		r.Env = append([]string{name + "=" + hermit.Getenv(c.Env, name)}, s.Env...)
+	}
 	if r.Dir, err = folder(s.Repo); err != nil {
 		return Worker{}, err
 	}
@@ -153,6 +159,9 @@ func (c *Crew) start(ctx context.Context, r *record, s Spec) error {
 		}); err != nil {
 			return err
 		}
+		if err := c.freezeMarkers(whole, r.Dir); err != nil {
+			return err
+		}
 	}
 	if s.Setup != "" {
 		cmd := c.command(whole, r.Dir, "sh", "-c", s.Setup)
@@ -165,7 +174,18 @@ func (c *Crew) start(ctx context.Context, r *record, s Spec) error {
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	p, err := c.multiplexer(r.Multiplexer).Open(whole, r.PaneSession, r.Slug, d.launch)
+	if err := c.open(whole, r, d.launch); err != nil {
+		return err
+	}
+	if err := c.confirm(ctx, r, d, cmp.Or(s.StartTimeout, defaultTimeout)); err != nil {
+		return fmt.Errorf("%w\n%s", err, c.screen(whole, *r))
+	}
+	return c.adopt(*r)
+}
+
+// open runs l in a new window, and records that as r's.
+func (c *Crew) open(ctx context.Context, r *record, l hermit.Launch) error {
+	p, err := c.multiplexer(r.Multiplexer).Open(ctx, r.PaneSession, r.Slug, l)
 	if err != nil {
 		return err
 	}
@@ -173,13 +193,7 @@ func (c *Crew) start(ctx context.Context, r *record, s Spec) error {
 	if r.Process, err = hermit.FindProcess(p.PID); err != nil {
 		r.Process.PID = p.PID // it has ended already; the pid still tells our pane from a later one
 	}
-	if err := c.save(*r); err != nil {
-		return err
-	}
-	if err := c.confirm(ctx, r, d, cmp.Or(s.StartTimeout, defaultTimeout)); err != nil {
-		return fmt.Errorf("%w\n%s", err, c.screen(whole, *r))
-	}
-	return c.adopt(*r)
+	return c.save(*r)
 }
 
 // A delivery is a prompt on its way to a transcript.
@@ -194,12 +208,8 @@ type delivery struct {
 
 func (c *Crew) launch(ctx context.Context, r record, s Spec) (d delivery, err error) {
 	host, spec := c.Hosts[r.Host], r.spec()
-	// Set even if empty, or a worker's worker would inherit its goal.
-	spec.Env = append(slices.Clone(s.Env), GoalEnv+"="+r.GoalID)
-	if s.Max != 0 {
-		spec.Env = append(spec.Env, "KEEP_GOING_MAX="+strconv.Itoa(max(0, s.Max)))
-	}
-	d.prompt, d.pursued = s.Prompt, s.KeepGoing && host.Hooked == nil
+	spec.Env = r.environment()
+	d.prompt, d.pursued = s.Prompt, c.pursued(r)
 	if valid := utf8.ValidString(s.Prompt); d.pursued || !valid {
 		if err := hermit.WriteFile(c.path(r.Slug, promptFile), []byte(s.Prompt)); err != nil {
 			return d, err
@@ -215,7 +225,7 @@ func (c *Crew) launch(ctx context.Context, r record, s Spec) (d delivery, err er
 		}
 	}
 	if d.pursued {
-		d.launch = hermit.Launch{Argv: append(slices.Clone(host.Pursuer), r.Slug), Env: hermit.ChildEnv(c.Env, spec.Env...), Dir: r.Dir}
+		d.launch = c.pursuer(r)
 		return d, nil
 	}
 	if d.launch, err = terminal.Launch(ctx, spec, hermit.Prompt{Text: d.prompt}); err == nil && d.launch.Session == "" {
@@ -226,8 +236,7 @@ func (c *Crew) launch(ctx context.Context, r record, s Spec) (d delivery, err er
 
 // pointer stands in for a prompt that a CLI cannot take.
 func (c *Crew) pointer(slug string) string {
-	path, _ := filepath.Abs(c.path(slug, promptFile))
-	return "Your job is described in the file " + path + ". Read all of it, then do it."
+	return "Your job is described in the file " + c.absolute(slug, promptFile) + ". Read all of it, then do it."
 }
 
 // confirm waits for the prompt to show in a transcript, and records its session.

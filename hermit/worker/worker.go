@@ -1,12 +1,13 @@
 // Package worker gives a coding agent one job, in a git worktree of its own and
 // a terminal that a person can look into.
 //
-// A [Crew] spawns, lists and closes workers. It is a folder of records: no
-// process serves it, and any number may use it at once. A [Goal] keeps a session
+// A [Crew] spawns, follows, talks to and closes workers. It is a folder of records:
+// no process serves it, and any number may use it at once. A [Goal] keeps a session
 // working until it says that it is done, and needs no Crew.
 package worker
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -31,7 +34,9 @@ const maxSlug = 60 // bytes
 const (
 	recordFile  = "worker.json"
 	promptFile  = "prompt"
-	sessionFile = "session" // written by Pursue
+	sessionFile = "session"   // written by Pursue
+	haltFile    = "halt.json" // why Pursue gave up
+	inboxFolder = "inbox"     // messages for Pursue
 	pullFile    = "pull.json"
 )
 
@@ -74,6 +79,9 @@ type Host struct {
 	Hooked hermit.Terminal
 	// Pursuer is a command that calls [Crew.Pursue] for the slug appended to it.
 	Pursuer []string
+	// HomeVar names the variable that says where the CLI keeps its conversations. Its
+	// value at a spawn is recorded, so that a process without it finds the worker's.
+	HomeVar string
 }
 
 // A Worker is the record of one agent.
@@ -95,6 +103,10 @@ type Worker struct {
 	// Session is the conversation that was given the prompt.
 	Session string    `json:"session_id"`
 	Started time.Time `json:"started"`
+	// Request is the start of the prompt.
+	Request string `json:"request,omitempty"`
+	// Origin is that of the Spec.
+	Origin *hermit.Origin `json:"origin,omitempty"`
 }
 
 type record struct {
@@ -104,11 +116,22 @@ type record struct {
 	GoalID  string         `json:"goal_id,omitempty"`
 	GoalMax int            `json:"goal_max,omitempty"`
 	Process hermit.Process `json:"process"`
+	Env     []string       `json:"env,omitempty"`
 }
 
 func (r record) goal() Goal { return Goal{Dir: r.Dir, ID: r.GoalID, Max: r.GoalMax} }
 
 func (r record) spec() hermit.Spec { return hermit.Spec{Dir: r.Dir, Role: r.Role, Model: r.Model} }
+
+// environment is what is added to the CLI's.
+func (r record) environment() []string {
+	// Set even if empty, or a worker's worker would inherit its goal.
+	env := append(slices.Clone(r.Env), GoalEnv+"="+r.GoalID)
+	if r.GoalMax != 0 {
+		env = append(env, "KEEP_GOING_MAX="+strconv.Itoa(max(0, r.GoalMax)))
+	}
+	return env
+}
 
 // Slug returns the form of a name that is used for the worktree, the branch and
 // the window: "Fix login!" gives "fix-login". It is "" if nothing is left.
@@ -123,6 +146,12 @@ func Slug(name string) string {
 // which no slug does.
 func (c *Crew) path(slug string, name ...string) string {
 	return filepath.Join(append([]string{c.Records, slug}, name...)...)
+}
+
+// absolute is path for a CLI, which works in another folder.
+func (c *Crew) absolute(slug, name string) string {
+	path, _ := filepath.Abs(c.path(slug, name))
+	return path
 }
 
 func (c *Crew) read(slug string) (r record, err error) {
@@ -160,7 +189,7 @@ func (c *Crew) lock(name string) (*flock.Flock, error) {
 	return flock.New(c.path(".locks", name)), os.MkdirAll(c.path(".locks"), 0o700)
 }
 
-// hold gives the caller alone the right to spawn or close the named worker.
+// hold gives the caller alone the right to spawn, talk to or close the named worker.
 func (c *Crew) hold(name string) (slug string, held io.Closer, err error) {
 	if slug = Slug(name); slug == "" {
 		return "", nil, fmt.Errorf("%q cannot name a worker: use letters or digits", name)
@@ -169,9 +198,11 @@ func (c *Crew) hold(name string) (slug string, held io.Closer, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	got, err := lock.TryLock()
-	if err == nil && !got {
-		err = fmt.Errorf("the worker %s is being spawned or closed: %w", slug, hermit.ErrLocked)
+	// It waits a moment, since changing takes the lock to test it.
+	moment, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, err = lock.TryLockContext(moment, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the worker %s is being spawned, given a message or closed: %w", slug, hermit.ErrLocked)
 	}
 	return slug, lock, err
 }
