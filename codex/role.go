@@ -37,7 +37,8 @@ func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 		return []hermit.Clause{
 			{Name: "no-edits", Layer: hermit.ByWording, Gap: "the sandbox lets it write in the workspace"},
 			{Name: "no-commit", Layer: hermit.ByOS, Gap: "a repository below the working directory or in the temporary folder is writable"},
-			push, inside,
+			push,
+			{Name: inside.Name, Layer: inside.Layer, Gap: "the workers, setups and checks that it has a fleet start run outside its sandbox; " + inside.Gap},
 			{Name: "no-subagents", Layer: hermit.ByHarness, Gap: nested},
 		}
 	case hermit.Impl:

@@ -25,6 +25,8 @@ type app struct {
 	stderr   console.Stderr
 	// caller is the restricted session that runs the command, if one does.
 	caller *hermit.Owner
+	// given is the origin of a command that the fleet runs for a controller.
+	given *hermit.Origin
 }
 
 // root finds the fleet's root, without making it.

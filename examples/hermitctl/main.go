@@ -72,6 +72,9 @@ func (a *app) watch(cmd *cobra.Command, began *bool) {
 			if err := a.authorize(cmd, args); err != nil {
 				return err
 			}
+			if done, err := a.delegate(cmd, args); done || err != nil {
+				return err
+			}
 			return body(cmd, args)
 		}
 	} else if cmd.HasParent() {

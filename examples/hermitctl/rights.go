@@ -48,6 +48,8 @@ func rights() map[string]right {
 		"chrome port":    anyone,
 		"chrome status":  anyone,
 		"worker list":    anyone,
+		"worker log":     anyone,
+		"worker wait":    anyone,
 		"task status":    anyone,
 		"role list":      anyone,
 		"skill status":   anyone,
@@ -66,11 +68,14 @@ func rights() map[string]right {
 		"chrome restart":    {roles: acting, limit: (*app).asItself},
 		"chrome screenshot": {roles: acting, flags: "timeout full", limit: (*app).asItself},
 
-		"send":         {roles: controller, flags: "detach", limit: (*app).limitTalk},
-		"chat":         {roles: controller, limit: (*app).limitTalk},
-		"new":          {roles: controller, flags: "role host model persona yes", limit: (*app).limitStart},
-		"worker spawn": {roles: controller, flags: "role host model keep-going here base setup mux session timeout json", limit: (*app).limitStart},
-		"worker close": {roles: controller, limit: (*app).limitClose},
+		"send":          {roles: controller, flags: "detach", limit: (*app).limitTalk},
+		"chat":          {roles: controller, limit: (*app).limitTalk},
+		"new":           {roles: controller, flags: "role host model persona yes", limit: (*app).limitStart},
+		"worker spawn":  {roles: controller, flags: "role host model keep-going here base setup mux session timeout json", limit: (*app).limitStart},
+		"worker close":  {roles: controller, limit: (*app).limitClose},
+		"worker send":   {roles: controller, limit: (*app).limitSteering},
+		"worker resume": {roles: controller, limit: (*app).limitSteering},
+		"task stop":     {roles: controller}, // it checks whose run that is
 		"task run": {
 			roles: controller, limit: (*app).limitSetup,
 			flags: "repo plan host model advisor evidence-advisor branch setup parallel turn-timeout check-timeout json",
@@ -195,14 +200,22 @@ func (a *app) limitSetup(cmd *cobra.Command, _ []string) error {
 }
 
 func (a *app) limitClose(_ *cobra.Command, names []string) error {
+	return a.limitWorkers("close", names)
+}
+
+func (a *app) limitSteering(_ *cobra.Command, args []string) error {
+	return a.limitWorkers("give work to", args[:1])
+}
+
+func (a *app) limitWorkers(act string, names []string) error {
 	crew, err := a.crew(false)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		// Close reports a missing or broken record, and then does nothing.
+		// The command reports a missing or broken record, and then does nothing.
 		if w, err := crew.Find(name); err == nil && w.Role == hermit.FullAccess {
-			return a.refuse("close %s, which has full access", w.Slug)
+			return a.refuse("%s %s, which has full access", act, w.Slug)
 		}
 	}
 	return nil

@@ -117,11 +117,12 @@ func TestEveryOperationOnTheSocketIsListed(t *testing.T) {
 	home, _ := hermittest.Scratch(t)
 	config, err := (&app{rootFlag: home}).config()
 	is.New(t).NoErr(err)
-	var ops, selfOps []string
+	var ops, selfOps, controllerOps []string
 	seen := errors.New("seen")
 	f := fleet.Fleet{Config: config, Parts: append(upOptions{}.parts(), fleet.PartFunc(func(_ context.Context, _ *fleet.Fleet, w *fleet.Wiring) error {
 		ops = slices.Collect(maps.Keys(w.Ops))
 		selfOps = w.SelfOps
+		controllerOps = w.ControllerOps
 		return seen
 	}))}
 	is.New(t).True(errors.Is(f.Run(t.Context()), seen) && len(ops) > 0)
@@ -129,6 +130,8 @@ func TestEveryOperationOnTheSocketIsListed(t *testing.T) {
 	for _, op := range ops {
 		if slices.Contains(selfOps, op) {
 			is.New(t).True(strings.Contains(listed[op], "for their own agent")) // in docs/security.md
+		} else if slices.Contains(controllerOps, op) {
+			is.New(t).True(strings.Contains(listed[op], "`controller`"))
 		} else if listed[op] != "None" {
 			t.Errorf("%q is closed to restricted sessions, as a part's operations are: say so in docs/security.md", op)
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 func statusReader(config fleet.Config) status.Reader {
-	return status.Reader{Config: config, Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
+	return status.Reader{Config: config, Crew: newCrew(config.Root, selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, chromefleet.Collisions(members)...)
 		addOldTimers(ctx, members, report)
 	}}
@@ -26,7 +26,7 @@ func (a *app) statusCommands() []*cobra.Command {
 	var asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the agents, problems and scheduled tasks, with or without a running fleet",
+		Short: "Show the agents, problems, workers, runs and scheduled tasks, with or without a running fleet",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			debug.SetGCPercent(400) // a large fleet makes much garbage, and keeps little

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -16,13 +17,11 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
-	"github.com/hermitkit/hermitkit/hermit/fleet"
-	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
 func (a *app) taskCommands() []*cobra.Command {
 	task := &cobra.Command{Use: "task", Short: "Give work to agents, and accept it only on evidence"}
-	task.AddCommand(a.taskRunCommand(), a.taskStatusCommand(), a.taskResumeCommand())
+	task.AddCommand(a.taskRunCommand(), a.taskStatusCommand(), a.taskResumeCommand(), a.taskStopCommand())
 	return []*cobra.Command{task, a.receiptCommand(), skillCommand()}
 }
 
@@ -154,19 +153,15 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	if err != nil {
 		return err
 	}
-	table := hosts.New(selfPath(config.Root))
-	if err := table.CheckPrograms(); err != nil {
+	if err := hosts.Known().CheckPrograms(); err != nil {
 		return err
 	}
-	c := &coord.Coordinator{Root: config.Root, Hosts: map[string]hermit.Host{}, Log: a.log(), Delegated: a.caller != nil}
-	for _, entry := range table {
-		c.Hosts[entry.Name] = entry.Host
-		if entry.Hooks {
-			c.Hosts[entry.Name] = guardedHost{entry.Host, config.Root}
-		}
-	}
+	c := newCoordinator(config.Root, a.log())
+	c.Delegated = a.caller != nil
 	if !c.Delegated && term.IsTerminal(int(os.Stdin.Fd())) && !console.InBackground(os.Stdin) {
-		c.Ask = askOnTerminal
+		c.Ask = askOnTerminal // and whoever is there sees how it ends
+	} else {
+		c.Origin = a.origin(ctx, config.Root)
 	}
 	run, err := drive(c)
 	if run == nil {
@@ -175,23 +170,67 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	if asJSON {
 		err = errors.Join(err, printJSON(run))
 	} else {
+		if run.Hold != nil && c.Delegated { // or the agent would pass on a question whose answer it cannot take
+			run.Hold.Question = "Only the user can answer this. A running fleet asks them in the chat, with buttons: do not ask them to answer you."
+		}
 		fmt.Print(run.Report())
+	}
+	if spent := run.Spent(); run.State == coord.Answered && spent != "" { // stdout is the answer alone
+		fmt.Fprintf(os.Stderr, "Used %s.\n", spent)
 	}
 	if run.State == coord.Held || run.State == coord.Interrupted {
 		fmt.Fprintln(os.Stderr, resumeAdvice(run))
-	}
-	if run.State == coord.Held && c.Delegated {
-		fmt.Fprintln(os.Stderr, "Only the user can do that, in a terminal or through an agent with full access.")
-	}
-	if run.State == coord.Held && c.Ask == nil {
-		if err := a.askInChat(ctx, config, run); err != nil && !errors.Is(err, local.ErrNoFleet) {
-			fmt.Fprintln(os.Stderr, "The question did not reach the chat:", err)
-		}
 	}
 	if err == nil && run.State != coord.Accepted && run.State != coord.Answered {
 		return exitError{code: 1}
 	}
 	return err
+}
+
+func newCoordinator(root hermit.Root, log *slog.Logger) *coord.Coordinator {
+	c := &coord.Coordinator{Root: root, Hosts: map[string]hermit.Host{}, Log: log}
+	for _, entry := range hosts.New(selfPath(root)) {
+		c.Hosts[entry.Name] = entry.Host
+		if entry.Hooks {
+			c.Hosts[entry.Name] = guardedHost{entry.Host, root}
+		}
+	}
+	return c
+}
+
+func (a *app) taskStopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop [RUN]",
+		Short: "End a run for good, with its workers",
+		Long:  "End a running, held or interrupted run. Nothing more is delivered, and its clones stay. RUN may be left out if only one has not ended.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root, err := a.root()
+			if err != nil {
+				return err
+			}
+			runs, err := coord.Runs(root)
+			runs = slices.DeleteFunc(runs, func(r *coord.Run) bool {
+				return len(args) == 0 && r.Ended() || len(args) == 1 && r.ID != args[0]
+			})
+			switch {
+			case len(runs) == 0 && len(args) == 1:
+				return errors.Join(err, fmt.Errorf("there is no run %q: see `hermitctl task status`", args[0]))
+			case len(runs) != 1:
+				return errors.Join(err, fmt.Errorf("%d runs have not ended: see `hermitctl task status`, and name one", len(runs)))
+			}
+			if by := runs[0].Origin; a.caller != nil && (by == nil || by.Agent == "" || by.Agent != a.caller.Agent) {
+				return a.refuse("stop %s, which its own agent did not start", runs[0].ID)
+			}
+			c := &coord.Coordinator{Root: root, Delegated: a.caller != nil}
+			run, err := c.Stop(cmd.Context(), runs[0].ID)
+			if err != nil {
+				return err
+			}
+			fmt.Print(run.Report())
+			return nil
+		},
+	}
 }
 
 // A guardedHost makes sure of the copy of this program that role-guard runs
@@ -230,26 +269,6 @@ func askOnTerminal(ctx context.Context, run *coord.Run) (answer string, err erro
 	return answer, err
 }
 
-// askInChat tells the master's chat, or a restricted caller's own.
-func (a *app) askInChat(ctx context.Context, config fleet.Config, run *coord.Run) error {
-	settings, err := config.Settings()
-	if err != nil {
-		return err
-	}
-	names, err := config.Root.Names()
-	if len(names) == 0 {
-		return err
-	}
-	to := names[max(0, slices.Index(names, settings.Master))]
-	if a.caller != nil {
-		to = cmp.Or(a.caller.Agent, to)
-	}
-	// As a block of code, so that paths and globs are not read as Markdown.
-	text := "    " + strings.ReplaceAll(run.Report()+resumeAdvice(run), "\n", "\n    ")
-	_, err = local.Client{Root: config.Root}.Call(ctx, "notify", to, "A task needs your answer.\n\n"+text)
-	return err
-}
-
 func (a *app) taskStatusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -280,14 +299,11 @@ func (a *app) taskStatusCommand() *cobra.Command {
 				fmt.Println("There are no runs.")
 			}
 			for _, r := range runs {
-				state, about := string(r.State), r.Job.Request
+				state := string(r.State)
 				if r.Hold != nil {
 					state += ": " + string(r.Hold.Tripwire)
 				}
-				if about == "" && len(r.Tasks) > 0 {
-					about = r.Tasks[0].Goal
-				}
-				fmt.Printf("%s  %-16s  %-11s  %.60q\n", r.ID, state, r.Route.Mode, about)
+				fmt.Printf("%s  %-16s  %-11s  %.60q\n", r.ID, state, r.Route.Mode, r.Request())
 			}
 			return err
 		},

@@ -166,7 +166,7 @@ func TestTaskAsksInTheMastersChat(t *testing.T) {
 	_, chat := w.newOnBot(w.useTelegram(), "boss", "--host", "codex")
 	w.up()
 	run := w.taskEnds(coord.Held, w.taskPlan("codex", "ask = ['cost']\n"+taskWrites("a", taskDoes("echo a >a"), ""))...)
-	is.True(strings.Contains(w.expect(chat, "yours to decide: cost").Text, "hermitctl task resume "+run.ID))
+	is.True(strings.Contains(w.expect(chat, "yours to decide: cost").Text, run.ID))
 	is.Equal(w.run("task", "resume", run.ID).code, 1)
 	w.taskEnds(coord.Accepted, "task", "resume", run.ID, "yes")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/dispatch"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/status"
@@ -34,6 +35,7 @@ type upOptions struct {
 	sleep hibernate.Part
 	reap  reaper.Part
 	chat  terminalChat
+	work  dispatch.Part
 }
 
 // parts lists all that `up` runs beside the fleet itself.
@@ -44,7 +46,9 @@ func (o upOptions) parts() []fleet.Part {
 		chromefleet.Part{},
 		schedule.Part{},
 		o.reap,
-		status.Part{Check: addOldTimers},
+		o.work,
+		fleet.PartFunc(delegation),
+		status.Part{Check: addOldTimers, Crew: o.work.Crew},
 		o.chat,
 	}
 }
@@ -70,7 +74,8 @@ func (a *app) upCommand() *cobra.Command {
 		defer stop()
 		chat := terminalChat{stderr: &a.stderr, stopFleet: stop}
 		chat.makeRoom(f)
-		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat}.parts()
+		work := dispatch.Part{Crew: newCrew(f.Root, selfPath(f.Root)), Coordinator: newCoordinator(f.Root, f.Log)}
+		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, work: work}.parts()
 		f.TurnTimeout = turnTimeout
 		return f.Run(ctx)
 	}

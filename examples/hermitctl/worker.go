@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -36,7 +37,7 @@ func (a *app) workerCommands() []*cobra.Command {
 			return crew.Pursue(cmd.Context(), args[0])
 		},
 	}
-	group.AddCommand(a.workerSpawn(), a.workerList(), a.workerClose(), pursue)
+	group.AddCommand(a.workerSpawn(), a.workerList(), a.workerSend(), a.workerLog(), a.workerWait(), a.workerResume(), a.workerClose(), pursue)
 	return []*cobra.Command{group}
 }
 
@@ -54,9 +55,14 @@ func (a *app) crew(toSpawn bool) (*worker.Crew, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newCrew(config.Root, self), nil
+}
+
+// newCrew has the hooks and the pursuer run the program self.
+func newCrew(root hermit.Root, self string) *worker.Crew {
 	setup := hosts.WorkerSetup{
 		Self: self, TurnTimeout: workerTurnTimeout,
-		Pursuer: []string{self, "--root", string(config.Root), "worker", "pursue"},
+		Pursuer: []string{self, "--root", string(root), "worker", "pursue"},
 	}
 	clis := map[string]worker.Host{}
 	for _, entry := range hosts.Known() {
@@ -65,7 +71,7 @@ func (a *app) crew(toSpawn bool) (*worker.Crew, error) {
 		}
 	}
 	events, _ := pane.UserEvents(nil) // with no home there is no map
-	return &worker.Crew{Records: config.Root.Private("workers"), Events: events, Multiplexer: multiplexerNamed, Hosts: clis}, nil
+	return &worker.Crew{Records: root.Private("workers"), Events: events, Multiplexer: multiplexerNamed, Hosts: clis}
 }
 
 // multiplexerNamed reads "zellij", "tmux" or "tmux:SOCKET", so that a worker is
@@ -74,6 +80,9 @@ func multiplexerNamed(name string) pane.Multiplexer {
 	kind, socket, _ := strings.Cut(name, ":")
 	if kind == "zellij" {
 		return &pane.Zellij{}
+	}
+	if socket != "" {
+		_ = os.MkdirAll(filepath.Dir(socket), 0o700) // a reboot takes it away; tmux reports a failure
 	}
 	return &pane.Tmux{Socket: socket, Env: append(os.Environ(), "TMUX=")}
 }
@@ -157,9 +166,14 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 			if err != nil {
 				return err
 			}
-			if config, err := a.config(); err == nil && a.rootFlag != "" {
-				spec.Env = []string{"HERMIT_ROOT=" + string(config.Root)} // for the worker's own hermitctl
+			root, err := a.root()
+			if err != nil {
+				return err
 			}
+			if a.rootFlag != "" {
+				spec.Env = []string{"HERMIT_ROOT=" + string(root)} // for the worker's own hermitctl
+			}
+			spec.Origin = a.origin(cmd.Context(), root)
 			stop := func() {}
 			if spec.Setup == "" { // which writes to the terminal itself
 				stop = a.stderr.Progress("Starting " + spec.Name)
@@ -223,7 +237,7 @@ func printSpawned(w worker.Worker) {
 func (a *app) workerList() *cobra.Command {
 	asJSON := false
 	cmd := &cobra.Command{
-		Use: "list", Short: "Show each worker's pane, last event, goal and pull request", Args: cobra.NoArgs,
+		Use: "list", Short: "Show each worker's pane, state, last event, goal and pull request", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			crew, err := a.crew(false)
 			if err != nil {
@@ -249,7 +263,7 @@ func printWorkers(all []worker.Status) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "PANE\tSLUG\tHOST\tLAST EVENT\tIDLE\tGOAL\tPR")
+	fmt.Fprintln(table, "PANE\tSLUG\tHOST\tSTATE\tLAST EVENT\tIDLE\tGOAL\tPR")
 	for _, s := range all {
 		event, goal, pull := strings.TrimSpace(s.Event+" "+s.Tool), string(s.Goal), ""
 		if s.Pane != "" && !s.Alive {
@@ -261,7 +275,7 @@ func printWorkers(all []worker.Status) error {
 		if s.Pull != nil {
 			pull = fmt.Sprintf("#%d %s", s.Pull.Number, strings.ToLower(s.Pull.State))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%ds\t%s\t%s\n", cmp.Or(s.Pane, "-"), s.Slug, s.Host, cmp.Or(event, "-"), s.Idle, cmp.Or(goal, "-"), pull)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%ds\t%s\t%s\n", cmp.Or(s.Pane, "-"), s.Slug, s.Host, s.State, cmp.Or(event, "-"), s.Idle, cmp.Or(goal, "-"), pull)
 	}
 	return table.Flush()
 }

@@ -132,6 +132,8 @@ func TestWorkerInZellij(t *testing.T) {
 		is.Equal(out.stderr, "")
 		is.True(strings.Contains(out.stdout, "zellij attach workers") && !strings.Contains(out.stdout, "full access"))
 		is.Equal(w.untilGoal(worker.GoalExhausted).Continuations, 3)
+		w.ok("worker", "send", "job", "Finish "+script(step{Shell: "echo done >" + worker.DoneFile}, step{Text: "Finished."})) // with no one attached
+		is.Equal(w.ok("worker", "wait", "job"), "job is done.\n\nFinished.\n")
 		zellij := &pane.Zellij{Env: w.env}
 		panes, err := zellij.Panes(t.Context(), "workers")
 		is.True(err == nil && len(panes) == 1 && panes[0].Window == "job")

@@ -55,6 +55,9 @@ type Wiring struct {
 	Ops map[string]local.Op
 	// SelfOps names those that a restricted session may use, on its own agent.
 	SelfOps []string
+	// ControllerOps names those that a controller may use. Each must itself keep
+	// the caller within its role.
+	ControllerOps []string
 
 	// Middleware wraps each agent's host after Fleet.Prepare, the first
 	// outermost. A func returns nil to leave an agent alone.

@@ -22,7 +22,8 @@ const (
 )
 
 // rightTo has a row for each of the fleet's own operations. One that a part
-// brings has none, and is closed to restricted sessions unless in Wiring.SelfOps.
+// brings has none, and is closed to restricted sessions unless in Wiring.SelfOps
+// or ControllerOps.
 func rightTo(op string) (r right, listed bool) {
 	r, listed = map[string]right{
 		local.OpSend:    controllers,
@@ -54,6 +55,8 @@ func (f *Fleet) permit(c local.Call) error {
 	}
 	switch r, _ := rightTo(c.Op); {
 	case (r == anyOnItself || slices.Contains(f.wiring.SelfOps, c.Op)) && c.Agent != "" && c.Agent == c.Caller.Agent:
+		return nil
+	case c.Caller.Role == hermit.Controller && slices.Contains(f.wiring.ControllerOps, c.Op):
 		return nil
 	case r != controllers || c.Caller.Role != hermit.Controller:
 		role := cmp.Or(string(c.Caller.Role), "restricted")

@@ -10,6 +10,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/session"
+	"github.com/hermitkit/hermitkit/hermit/worker"
 )
 
 // A Part answers the chat command /fleet, and sends the digest to the master's
@@ -19,6 +20,8 @@ import (
 type Part struct {
 	// Check, if set, is Reader.Check.
 	Check func(context.Context, []fleet.Member, *Report)
+	// Crew, if set, is Reader.Crew.
+	Crew *worker.Crew
 }
 
 // Sections implements fleet.Part.
@@ -42,7 +45,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	})
 	reader := p.reader(f, w)
 	w.Commands = append(w.Commands, bridge.Command{
-		Name: "fleet", Help: "Show all agents, problems and tasks",
+		Name: "fleet", Help: "Show all agents, problems, workers and tasks",
 		Run: func(ctx context.Context, _ *bridge.Bridge, _ hermit.Message, _ string) (string, error) {
 			report, err := reader.Read(ctx)
 			return report.Digest(), err
@@ -67,7 +70,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 }
 
 func (p Part) reader(f *fleet.Fleet, w *fleet.Wiring) Reader {
-	r := Reader{Config: f.Config}
+	r := Reader{Config: f.Config, Crew: p.Crew}
 	if len(f.CLIs) > 0 {
 		for name, host := range f.Hosts { // or they would be reported as unknown
 			if _, err := f.CLIs.Find(name); err != nil {

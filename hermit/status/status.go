@@ -17,6 +17,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
+	"github.com/hermitkit/hermitkit/hermit/worker"
 )
 
 const (
@@ -65,6 +66,9 @@ type Report struct {
 	Agents   []Agent          `json:"agents"`
 	Tasks    []schedule.Entry `json:"tasks"`
 	Problems []string         `json:"problems"`
+	// Workers are those of Reader.Crew. Runs leaves out those that ended over a day ago.
+	Workers []Work `json:"workers"`
+	Runs    []Work `json:"runs"`
 }
 
 // A Reader reads the fleet of Config.Root.
@@ -73,6 +77,8 @@ type Reader struct {
 	// Archives, by host, give the size of a conversation that no bridge has
 	// counted, such as a pane's. The default is those of Config.CLIs.
 	Archives map[string]hermit.Archive
+	// Crew, if set, has the workers to list.
+	Crew *worker.Crew
 	// Correct, if set, may change an agent's state from what it knows better
 	// than the files, and returns any trouble. It is called concurrently.
 	Correct func(fleet.Member, *hermit.State) (trouble string)
@@ -127,6 +133,7 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 				names[i], one.backlog.SetAside, one.backlog.SetAsideDir))
 		}
 	}
+	r.readWork(ctx, &report)
 	if r.Check != nil {
 		r.Check(ctx, members, &report)
 	}

@@ -93,6 +93,7 @@ func (r Report) Table() string {
 	for _, p := range r.Problems {
 		text += internal.OneLine(marked(p)) + "\n"
 	}
+	text += workTable("WORKER", r.Workers, r.Time) + workTable("RUN", r.Runs, r.Time)
 	rows = [][]string{{"  ", "AGENT", "TASK", "SCHEDULE", "LAST", "NOTE"}}
 	for _, t := range r.Tasks {
 		icon, note := taskWords(t)
@@ -134,7 +135,7 @@ func (r Report) Digest() string {
 	for _, p := range r.Problems[:min(digestOthers, len(r.Problems))] {
 		lines = append(lines, literal(marked(p)))
 	}
-	parts = append(parts, paragraph(lines, len(r.Problems)))
+	parts = append(parts, paragraph(lines, len(r.Problems)), workDigest("worker", r.Workers), workDigest("run", r.Runs))
 
 	lines = nil
 	tasks := slices.Concat(
@@ -213,14 +214,7 @@ func tokens(n int64) string {
 
 // literal makes a line of Markdown that shows text, or its start.
 func literal(text string) string {
-	var out strings.Builder
-	for _, c := range fmt.Sprintf("%.300s", internal.OneLine(text)) {
-		if strings.ContainsRune("\\`*_[]<>~&|", c) {
-			out.WriteByte('\\')
-		}
-		out.WriteRune(c)
-	}
-	return out.String()
+	return internal.EscapeMarkdown(fmt.Sprintf("%.300s", internal.OneLine(text)))
 }
 
 // align pads by what a terminal shows, which text/tabwriter does not know.

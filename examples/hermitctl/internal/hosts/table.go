@@ -40,7 +40,7 @@ func claudeEntry(self string) Entry {
 			plain := claude.Host{Bin: bin, HookCommand: []string{w.Self, "hook"}}
 			hooked := plain
 			hooked.Hooks = []string{"keep-going"}
-			return worker.Host{CLI: &plain, Hooked: &hooked}
+			return worker.Host{CLI: &plain, Hooked: &hooked, HomeVar: "CLAUDE_CONFIG_DIR"}
 		},
 		Override: claudeOverride,
 		Hooks:    true,
@@ -74,7 +74,7 @@ func codexEntry() Entry {
 		Skills:  func(project string) (string, error) { return skillsUnder(project, ".agents") },
 		Probe:   func(string) probe.CLI { return probe.Codex(bin) },
 		Worker: func(w WorkerSetup) worker.Host {
-			return worker.Host{CLI: &codex.Host{Bin: bin, Timeout: w.TurnTimeout}, Pursuer: w.Pursuer}
+			return worker.Host{CLI: &codex.Host{Bin: bin, Timeout: w.TurnTimeout}, Pursuer: w.Pursuer, HomeVar: "CODEX_HOME"}
 		},
 		Override:  codexOverride,
 		OldBridge: true,

@@ -1,0 +1,175 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/worker"
+)
+
+const (
+	loggedSteps = 15
+	yourCall    = "Decide that yourself, and go on."
+	workerUsage = "give /worker send NAME TEXT, or /worker show, log, resume or close with a NAME"
+)
+
+type workers struct {
+	fleet *fleet.Fleet
+	crew  *worker.Crew
+}
+
+// identity stands for a worker in a button, which has no room for a long slug and
+// must not reach a later worker of the same name.
+func identity(s worker.Status) string { return reference(s.Slug, s.Started.UnixNano(), "") }
+
+// moment is identity for a button that acts, and is void once the worker has moved on.
+func moment(s worker.Status) string {
+	return reference(s.Slug+" "+identity(s), s.Since.UnixNano(), s.State)
+}
+
+func reference(name string, nanos int64, state worker.State) string {
+	return fmt.Sprintf("#%.6x", sha256.Sum256(fmt.Append(nil, name, nanos, state)))
+}
+
+func (w workers) notices(ctx context.Context, _ map[string]string) ([]notice, error) {
+	all, err := w.crew.Look(ctx)
+	var notices []notice
+	for _, s := range all {
+		n := notice{key: "worker/" + s.Slug}
+		if s.Origin != nil && s.State != worker.Working {
+			n.mark, n.origin = moment(s), *s.Origin
+			n.reply = workerReply(s)
+		}
+		notices = append(notices, n)
+	}
+	return notices, err
+}
+
+func workerReply(s worker.Status) hermit.Reply {
+	var buttons []hermit.Button
+	act := func(label, verb string) {
+		buttons = append(buttons, hermit.Button{Label: label, Data: "/worker " + verb + " " + moment(s)})
+	}
+	icon, state := "✋", "is "+string(s.State)
+	advice := "To write to it: `/worker send " + s.Slug + " TEXT`"
+	switch {
+	case s.State == worker.Working:
+		icon = "🟨"
+	case s.State == worker.Done:
+		icon = "✅"
+	case s.Dialog:
+		advice = "Answer it in its window, in the session " + literal(s.PaneSession) + "."
+	case s.State == worker.Asking:
+		act("Let it decide", "decide")
+	case s.State == worker.Exited:
+		state = "has exited before it was done"
+		act("Go on", "resume")
+	default:
+		act("Go on", "resume")
+	}
+	buttons = append(buttons, hermit.Button{Label: "Show the log", Data: "/worker log " + identity(s)})
+	if s.State != worker.Working {
+		act("Close it", "close")
+	}
+	head := fmt.Sprintf("%s Worker **%s** %s.\nRequest: %s\nRepository: %s", icon, literal(s.Slug), state, literal(s.Request), literal(cmp.Or(s.Repo, s.Dir)))
+	if s.Branch != "" {
+		head += ", on " + literal(s.Branch)
+	}
+	whole := "/worker log " + s.Slug
+	return hermit.Reply{Text: paragraphs(head, quoted(s.Reason, whole), quoted(s.Said, whole), advice), Buttons: buttons}
+}
+
+func (w workers) command(ctx context.Context, b *bridge.Bridge, m hermit.Message, args string) (hermit.Reply, error) {
+	if m.From.Agent != "" {
+		return hermit.Reply{}, errNotAPerson
+	}
+	all, _ := w.crew.Look(ctx) // status reports what is broken
+	all = slices.DeleteFunc(all, func(s worker.Status) bool { return !mayHandle(w.fleet, b, m, s.Origin) })
+	if args == "" || args == "list" {
+		return listWorkers(all), nil
+	}
+	verb, args := cutWord(args)
+	name, text := cutWord(args)
+	i := slices.IndexFunc(all, func(s worker.Status) bool {
+		return name == identity(s) || name == moment(s) || name == s.Slug || m.Button == "" && worker.Slug(name) == s.Slug
+	})
+	switch {
+	case name == "" || (verb == "send") == (text == ""):
+		return hermit.Reply{}, errors.New(workerUsage)
+	case i < 0 && m.Button != "":
+		return hermit.Reply{Text: "That worker has moved on, or is closed. /worker lists them.", Quiet: true}, nil
+	case i < 0:
+		return hermit.Reply{}, fmt.Errorf("there is no worker %s: /worker lists them", literal(name))
+	}
+	return w.act(ctx, all[i], verb, text)
+}
+
+func (w workers) act(ctx context.Context, s worker.Status, verb, text string) (hermit.Reply, error) {
+	name := "**" + literal(s.Slug) + "**"
+	say := func(text string) hermit.Reply { return hermit.Reply{Text: text, Quiet: true} }
+	switch verb {
+	case "show":
+		return workerReply(s), nil
+	case "log":
+		entries, err := w.crew.Log(ctx, s.Slug, loggedSteps)
+		return hermit.Reply{Text: paragraphs("The last steps of "+name+":", logText(entries))}, err
+	case "send":
+		return say("Sent to " + name + "."), w.crew.Send(ctx, s.Slug, text)
+	case "decide":
+		return say(name + " goes on."), w.crew.Send(ctx, s.Slug, yourCall)
+	case "resume":
+		return say(name + " goes on."), w.crew.Resume(ctx, s.Slug)
+	case "close":
+		err := w.crew.Close(ctx, s.Slug)
+		if _, unsaved := errors.AsType[*worker.UnsavedError](err); unsaved {
+			var lines []string
+			for line := range strings.Lines(err.Error()) {
+				lines = append(lines, literal(line))
+			}
+			return hermit.Reply{Text: name + " stays, since " + strings.Join(lines, "\n") + "\n\nHave that committed and merged first."}, nil
+		}
+		return say("Closed " + name + "."), err
+	}
+	return hermit.Reply{}, errors.New(workerUsage)
+}
+
+func logText(entries []hermit.DialogueEntry) string {
+	var parts []string
+	for _, e := range entries {
+		switch e.Kind {
+		case hermit.DialogueText:
+			parts = append(parts, e.Text)
+		case hermit.DialoguePrompt:
+			parts = append(parts, "> "+literal(e.Text))
+		case hermit.DialogueTool:
+			parts = append(parts, "🔧 "+literal(e.Text))
+		case hermit.DialogueFailure:
+			parts = append(parts, "🟥 "+literal(e.Text))
+		}
+	}
+	return paragraphs(parts...)
+}
+
+func listWorkers(all []worker.Status) hermit.Reply {
+	if len(all) == 0 {
+		return hermit.Reply{Text: "There are no workers."}
+	}
+	var reply hermit.Reply
+	var lines []string
+	for i, s := range all {
+		lines = append(lines, summary(s.Slug, string(s.State), s.Request))
+		if i < maxListed {
+			reply.Buttons = append(reply.Buttons, hermit.Button{Label: s.Slug, Data: "/worker show " + identity(s)})
+		}
+	}
+	reply.Text = strings.Join(lines, "\n")
+	return reply
+}
