@@ -132,6 +132,7 @@ func TestWorkerInZellij(t *testing.T) {
 		is.Equal(out.stderr, "")
 		is.True(strings.Contains(out.stdout, "zellij attach workers") && !strings.Contains(out.stdout, "full access"))
 		is.Equal(w.untilGoal(worker.GoalExhausted).Continuations, 3)
+		is.True(strings.Contains(w.run("worker", "wait", "job").stdout, "continuations are spent"))
 		w.ok("worker", "send", "job", "Finish "+script(step{Shell: "echo done >" + worker.DoneFile}, step{Text: "Finished."})) // with no one attached
 		is.Equal(w.ok("worker", "wait", "job"), "job is done.\n\nFinished.\n")
 		zellij := &pane.Zellij{Env: w.env}

@@ -27,6 +27,8 @@ type Coordinator struct {
 	Root hermit.Root
 	// Hosts are the CLIs, by the names that a Model gives them.
 	Hosts map[string]hermit.Host
+	// Env holds KEY=value pairs to add to the environment of each session.
+	Env []string
 	// Ask, if set, puts a held run's question to the user, and returns what
 	// Answer.Text would hold. With no answer, or by default, the run stays held.
 	Ask func(context.Context, *Run) (string, error)
@@ -271,7 +273,7 @@ func (d *driver) unlocked(wait func()) {
 // spec puts a session's processes on record, for a sweep after a crash and so
 // that a fleet's socket knows their role. The name is one that no agent can have.
 func (d *driver) spec(role hermit.Role, dir string) hermit.Spec {
-	return hermit.Spec{Agent: &hermit.Agent{Root: d.Root, Name: "hermit", Sandboxed: true}, Aside: true, Role: role, Dir: dir}
+	return hermit.Spec{Agent: &hermit.Agent{Root: d.Root, Name: "hermit", Sandboxed: true}, Aside: true, Role: role, Dir: dir, Env: d.Env}
 }
 
 // turn runs one turn and closes the session, so that no process of it can

@@ -165,9 +165,15 @@ func (r *runs) resume(run *coord.Run, answer coord.Answer) (hermit.Reply, error)
 	if err := r.life.Err(); err != nil {
 		return hermit.Reply{}, err
 	}
+	coordinator := *r.coordinator
+	if run.Origin != nil {
+		if b, err := r.fleet.Bridge(run.Origin.Agent); err == nil { // it began on that agent's login
+			coordinator.Env = slices.Concat(coordinator.Env, b.Env)
+		}
+	}
 	refused := make(chan error, 1)
 	r.driving.Go(func() {
-		after, err := r.coordinator.Resume(r.life, run.ID, answer)
+		after, err := coordinator.Resume(r.life, run.ID, answer)
 		if after == nil {
 			refused <- err
 		} else if err != nil && r.life.Err() == nil {
