@@ -33,6 +33,7 @@ func TestAProjectKeepsThePersonaInView(t *testing.T) {
 		transcript, err := r.host.Inspect(t.Context(), r.agent.Project, first.Session)
 		r.NoErr(err)
 		r.True(strings.HasPrefix(transcript.LastPrompt, "go "))
+		r.Equal(transcript.FirstPrompt, transcript.LastPrompt)
 
 		r.play(s, step{Shell: `echo likes-coffee > "$HERMIT_WORKSPACE/MEMORY.md"`})
 		r.Equal(r.told("use-tabs"), 1)

@@ -137,7 +137,8 @@ func lastPrompt(path string, floor int64) string {
 	return withoutPersona(lastNote(path, floor, `"UserMessage"`, func(n note) bool { return n.Item.Type == "UserMessage" }).text())
 }
 
-// firstPrompt returns the message with which a thread began, less our note on its role.
+// firstPrompt returns the message with which a thread began, less the persona and
+// our note on its role.
 func firstPrompt(path string) string {
 	f, err := os.Open(path)
 	if err != nil {
@@ -149,7 +150,7 @@ func firstPrompt(path string) string {
 		if !bytes.Contains(line, []byte(`"UserMessage"`)) || json.Unmarshal(line, &record) != nil || record.Payload.Item.Type != "UserMessage" {
 			continue
 		}
-		text := record.Payload.text()
+		text := withoutPersona(record.Payload.text())
 		if strings.HasPrefix(text, roleMark) {
 			_, text, _ = strings.Cut(text, "\n\n")
 		}
