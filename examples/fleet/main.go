@@ -52,6 +52,7 @@ func run(dir, token string) error {
 	}
 	parts := []fleet.Part{
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL")},
+		workspace.Part{},
 		hibernate.Part{},
 		chromefleet.Part{},
 		schedule.Part{},

@@ -21,6 +21,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/status"
+	"github.com/hermitkit/hermitkit/hermit/workspace"
 	"github.com/hermitkit/hermitkit/hibernate"
 	"github.com/hermitkit/hermitkit/reaper"
 	"github.com/hermitkit/hermitkit/telegram/telegramfleet"
@@ -42,6 +43,7 @@ type upOptions struct {
 func (o upOptions) parts() []fleet.Part {
 	return []fleet.Part{
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL"), Prepare: adopt.Resume},
+		workspace.Part{},
 		o.sleep,
 		chromefleet.Part{},
 		schedule.Part{},

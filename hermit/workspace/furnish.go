@@ -26,6 +26,7 @@ const gitignore = `# Written while the agent runs.
 /state/thread.txt
 /inbox/
 /browser
+/HERMITCTL.md
 .tmp-*
 `
 
@@ -34,7 +35,7 @@ const gitignore = `# Written while the agent runs.
 func furnish(agent hermit.Agent, spec Spec, table fleet.CLIs) error {
 	persona := strings.TrimSpace(spec.Persona)
 	identity := "Note here what sets you apart from the other agents of this fleet."
-	own := []string{"IDENTITY.md", "HEARTBEAT.md", "FIRST_RUN.md"}
+	own := []string{"IDENTITY.md", "HEARTBEAT.md", "FIRST_RUN.md", guideFile}
 	common := []string{"SOUL.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md"}
 	cli, err := table.Find(spec.Host)
 	if err != nil { // the host is left to the default, or is one of Fleet.Hosts
