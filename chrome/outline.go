@@ -276,9 +276,10 @@ func stateOf(n *axNode) (state []string) {
 	for _, p := range n.Properties {
 		switch value := p.Value.String(); p.Name {
 		case "checked", "pressed", "selected", "expanded", "disabled", "readonly", "required", "invalid", "modal", "focused":
-			if value == "mixed" {
+			switch value {
+			case "mixed":
 				state = append(state, value)
-			} else if value == "true" {
+			case "true":
 				state = append(state, p.Name)
 			}
 		case "level":

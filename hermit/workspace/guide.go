@@ -30,6 +30,9 @@ const (
 // older workspace gets it by one line at the end of its TOOLS.md.
 type Part struct{}
 
+// Sections implements fleet.Part. It has no settings.
+func (Part) Sections() []string { return nil }
+
 // Join implements fleet.Part.
 func (Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	// Middleware is chosen before an agent's first turn, which Beside is not.
