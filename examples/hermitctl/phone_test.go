@@ -220,7 +220,7 @@ func TestUsageModelAndLimits(t *testing.T) {
 		w.expect(chat, "two")
 		w.expect(chat, "passed 100k")
 		chat.Say("/usage")
-		is.True(strings.Contains(w.expect(chat, "Today").Text, "121k tokens in (0 cached), 12 out"))
+		w.hasText(w.expect(chat, "Today").Text, "121k tokens in (0 cached), 12 out")
 		chat.Say("/model other-model")
 		w.expect(chat, "other-model")
 
