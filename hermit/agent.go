@@ -101,3 +101,7 @@ func (a Agent) Claim() (release func(), err error) {
 
 // Lock says who serves the agent. It fails with ErrLocked if someone does.
 func (a Agent) Lock() (unlock func(), err error) { return tryLock(a.Private("serve.lock")) }
+
+// Served reports whether someone has the agent's Lock. Unlike [Agent.State], it
+// is right in a sandbox that hides other processes.
+func (a Agent) Served() bool { return isLocked(a.Private("serve.lock")) }

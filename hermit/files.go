@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -48,10 +49,24 @@ func tryLock(path string) (unlock func(), err error) {
 		return nil, err
 	}
 	l := flock.New(path)
-	if got, err := l.TryLock(); err != nil {
+	got, err := l.TryLock()
+	// isLocked takes the lock for an instant, which must turn no one away.
+	for tries := 0; err == nil && !got && tries < 200 && !isLocked(path); tries++ {
+		time.Sleep(5 * time.Millisecond)
+		got, err = l.TryLock()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	} else if !got {
 		return nil, ErrLocked
 	}
 	return func() { _ = l.Close() }, nil
+}
+
+// isLocked reports whether a tryLock holds path. It needs no right to write.
+func isLocked(path string) bool {
+	l := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer l.Close()
+	free, err := l.TryRLock()
+	return err == nil && !free
 }

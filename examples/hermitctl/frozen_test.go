@@ -71,7 +71,12 @@ func TestNoCommandWaitsForEverOnAFrozenFleet(t *testing.T) {
 	} {
 		all.Go(func() { check(line, w.run(strings.Fields(line)...), code) })
 	}
-	w.ok("status")
+	all.Go(func() {
+		if out := w.run("doctor"); out.code != 1 || !strings.Contains(out.stdout, "the fleet does not respond") {
+			t.Errorf("doctor: got %+v", out)
+		}
+	})
+	w.hasText(w.ok("status"), "the fleet does not respond")
 	all.Wait()
 	check("a wait that had begun", <-ended, 1)
 	check("a wait that had begun", <-ended, 1)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/status"
 )
 
@@ -19,6 +20,9 @@ func statusReader(config fleet.Config) status.Reader {
 	return status.Reader{Config: config, Crew: newCrew(config.Root, selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, chromefleet.Collisions(members)...)
 		addOldTimers(ctx, members, report)
+		if err := (local.Client{Root: config.Root, Patience: 3 * time.Second}).Frozen(ctx); err != nil {
+			report.Problems = append(report.Problems, err.Error())
+		}
 	}}
 }
 

@@ -34,12 +34,22 @@ func (c Client) Watch(ctx context.Context) (context.Context, context.CancelFunc)
 	patience := cmp.Or(c.Patience, defaultPatience)
 	go func() {
 		for internal.Sleep(ctx, patience/5, nil) {
-			if !c.responds(ctx, patience/ticks) {
-				cancel(fmt.Errorf("%w: it has given no sign of life for %v. If it was suspended, as by Ctrl-Z, continue it; otherwise restart it", ErrNotResponding, patience))
+			if err := c.Frozen(ctx); err != nil {
+				cancel(err)
 			}
 		}
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// Frozen returns ErrNotResponding if a fleet gives no sign of life for Patience.
+// It returns nil at once for one that answers, and for no fleet.
+func (c Client) Frozen(ctx context.Context) error {
+	patience := cmp.Or(c.Patience, defaultPatience)
+	if c.responds(ctx, patience/ticks) {
+		return nil
+	}
+	return fmt.Errorf("%w: it has given no sign of life for %v. If it was suspended, as by Ctrl-Z, continue it; otherwise restart it", ErrNotResponding, patience)
 }
 
 func (c Client) responds(ctx context.Context, tick time.Duration) bool {

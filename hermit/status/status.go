@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,13 +103,20 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
 		all.Go(func() error {
 			for i := first; i < len(names) && ctx.Err() == nil; i += step {
-				readings[i] = r.read(ctx, names[i])
+				readings[i] = r.read(ctx, names[i], false)
 			}
 			return ctx.Err()
 		})
 	}
 	if err := all.Wait(); err != nil {
 		return Report{}, err
+	}
+	if slices.ContainsFunc(readings, func(one reading) bool { return one.hidden }) {
+		for i, one := range readings {
+			if one.line.State == Down {
+				readings[i] = r.read(ctx, names[i], true)
+			}
+		}
 	}
 
 	problems, errProblems := root.Problems()
@@ -145,13 +153,24 @@ type reading struct {
 	line    Agent
 	tasks   []schedule.Entry
 	backlog bridge.Backlog
+	// hidden says that it is served by a process that this one cannot see.
+	hidden bool
 }
 
-func (r Reader) read(ctx context.Context, name string) reading {
+// read reads one agent. blind says that a sandbox is known to hide processes.
+func (r Reader) read(ctx context.Context, name string, blind bool) reading {
 	m, errSettings := r.Config.Member(name)
 	m.Agent.Root, m.Agent.Name = r.Config.Root, name
 	state, errState := m.Agent.State()
 	errOther := r.askHost(m, &state)
+	var hidden, unchecked bool
+	if state.Phase == hermit.Down && hasPID(m.Agent) {
+		hidden = m.Mode != fleet.Pane && m.Agent.Served()
+		unchecked = m.Mode == fleet.Pane && blind // a pane holds no lock
+	}
+	if hidden || unchecked {
+		state.Phase = hermit.Alive
+	}
 	if r.Correct != nil {
 		if trouble := r.Correct(m, &state); trouble != "" {
 			errOther = errors.Join(errOther, errors.New(trouble))
@@ -163,6 +182,9 @@ func (r Reader) read(ctx context.Context, name string) reading {
 
 	line := Agent{Name: name, Host: m.Host, Mode: m.Mode, Session: state.Session, Queue: backlog.Waiting, Today: spent.Today}
 	line.judge(state, backlog.Held)
+	if unchecked {
+		line.Note = cmp.Or(line.Note, "as last recorded: its pane cannot be seen from this sandbox")
+	}
 	if err := errors.Join(errOther, errSettings, errState, errQueue, errSpent, errTasks); err != nil {
 		line.Trouble = strings.ReplaceAll(err.Error(), "\n", "; ")
 	}
@@ -172,7 +194,12 @@ func (r Reader) read(ctx context.Context, name string) reading {
 		transcript, _ := m.Archive(archive).Inspect(ctx, m.Agent.WorkDir(), state.Session) // it may have none yet
 		line.Context = transcript.Context
 	}
-	return reading{m, line, tasks, backlog}
+	return reading{m, line, tasks, backlog, hidden}
+}
+
+func hasPID(a hermit.Agent) bool {
+	_, err := a.ReadFile("agent.pid")
+	return err == nil
 }
 
 // askHost corrects a pane's state by its CLI's word, and returns any trouble.
