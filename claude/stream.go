@@ -65,6 +65,7 @@ type stream struct {
 	turn     *turn
 	tracked  bool // the CLI reports what becomes of each prompt
 	warnings []string
+	standing []string
 	// refusal is why the CLI would not start. It takes the place of its exit.
 	refusal error
 }
@@ -99,7 +100,9 @@ func (s *stream) handle(e *event) {
 		}
 	case "control_response":
 		for _, bad := range e.Reply.Response.Errors {
-			s.warnings = append(s.warnings, fmt.Sprintf("Claude Code skips settings in %s: %s.", bad.File, strings.TrimPrefix(bad.Path+": "+bad.Message, ": ")))
+			warning := fmt.Sprintf("Claude Code skips settings in %s: %s.", bad.File, strings.TrimPrefix(bad.Path+": "+bad.Message, ": "))
+			s.warnings = append(s.warnings, warning)
+			s.standing = append(s.standing, warning)
 		}
 	case "result":
 		s.result(e)
@@ -235,6 +238,7 @@ func (s *stream) end(err error) {
 	}
 	t.result.Usage = t.meter.total()
 	t.result.Warnings = s.warnings
+	t.result.Standing = s.standing
 	s.warnings = nil
 	s.speech = speech{out: s.out}
 	s.ending(err)

@@ -3,6 +3,8 @@ package codex
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -143,6 +145,7 @@ func (t *thread) warnLost(line error) {
 func (t *thread) endTurn(e hermit.Event) {
 	t.mu.Lock()
 	e.Result.Warnings = t.warnings
+	e.Result.Standing = slices.Sorted(maps.Keys(t.warned))
 	t.warnings = nil
 	t.mu.Unlock()
 	e.Kind = hermit.EventTurnEnd

@@ -86,6 +86,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		Context   int64    `json:"context,omitempty"`
 		NoCompact bool     `json:"no_compact,omitempty"`
 		Warnings  []string `json:"warnings,omitempty"`
+		Standing  []string `json:"standing,omitempty"`
 	}
 	out := struct {
 		fields

@@ -198,6 +198,9 @@ type Result struct {
 	NoCompact bool
 	// Warnings are sentences for the user about a turn that went on.
 	Warnings []string
+	// Standing are this and earlier turns' Warnings about the set-up, such as a
+	// broken MCP server. The next session will give them again, unless it is mended.
+	Standing []string
 }
 
 // A Terminal starts a CLI's own interface, for panes, workers and attaching.

@@ -26,6 +26,8 @@ type conversation struct {
 	seat chan struct{}
 	// model is the session's. It goes with the seat.
 	model string
+	// told goes with the seat too.
+	told standing
 
 	mu      sync.Mutex
 	session hermit.Session
@@ -86,7 +88,10 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 		err = context.Cause(limit)
 	}
 	status := statusOf(c.b)
-	notices = append(notices, res.Warnings...)
+	notices = append(notices, c.told.news(res)...)
+	if err == nil { // a turn that fails may not have come far enough to know
+		c.told.note(res, aside)
+	}
 	if !aside {
 		notices = append(notices, status.contextNotice(res))
 		t.failsAgain = err != nil && status.lastFailed()

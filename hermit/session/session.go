@@ -30,6 +30,8 @@ type session struct {
 	// turning is held by Turn, SetModel and Close, which alone dial and hang up.
 	turning sync.Mutex
 	model   string
+	// missing has the warnings so far about its servers.
+	missing []string
 	// listing is shared by the calls that ask the driver about models or commands.
 	listing sync.RWMutex
 
@@ -83,8 +85,11 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 		result, err = s.attempt(ctx, p, err)
 	}
 	if err == nil && s.host.Servers != nil {
-		result.Warnings = slices.Concat(result.Warnings, s.host.Servers.warnings(ctx))
+		news := s.host.Servers.warnings(ctx)
+		result.Warnings = slices.Concat(result.Warnings, news)
+		s.missing = append(s.missing, news...)
 	}
+	result.Standing = slices.Concat(result.Standing, s.missing)
 	return result, err
 }
 
