@@ -7,8 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -63,10 +66,10 @@ func rights() map[string]right {
 
 		"cron add":          {roles: acting, flags: "cron every at tz main", limit: (*app).asItself},
 		"cron rm":           {roles: acting, limit: (*app).asItself},
-		"chrome start":      {roles: acting, limit: (*app).asItself},
-		"chrome stop":       {roles: acting, limit: (*app).asItself},
-		"chrome restart":    {roles: acting, limit: (*app).asItself},
-		"chrome screenshot": {roles: acting, flags: "timeout full", limit: (*app).asItself},
+		"chrome start":      {roles: acting, limit: (*app).limitBrowser},
+		"chrome stop":       {roles: acting, limit: (*app).limitBrowser},
+		"chrome restart":    {roles: acting, limit: (*app).limitBrowser},
+		"chrome screenshot": {roles: acting, flags: "timeout full", limit: (*app).limitBrowser},
 
 		"send":          {roles: controller, flags: "detach", limit: (*app).limitTalk},
 		"chat":          {roles: controller, limit: (*app).limitTalk},
@@ -107,7 +110,7 @@ func rights() map[string]right {
 	}
 	// Chrome is in no sandbox, so only roles that have the network and may change things drive it.
 	for name := range strings.FieldsSeq("open snapshot click hover type press select scroll upload wait eval back forward reload dialog tabs tab close") {
-		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*app).asItself}
+		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*app).limitBrowser}
 	}
 	for _, name := range claude.HookNames() {
 		table["hook "+name] = anyone
@@ -175,6 +178,27 @@ func (a *app) asItself(cmd *cobra.Command, args []string) error {
 		return a.refuse("do this for %s, whose role is %s", args[0], probe.Name(m.Role))
 	}
 	return err
+}
+
+// limitBrowser also refuses a caller in a sandbox, which is known by a root that
+// it cannot write. The fleet does not stand in, since Chrome would be a way out.
+func (a *app) limitBrowser(cmd *cobra.Command, args []string) error {
+	if err := a.asItself(cmd, args); err != nil {
+		return err
+	}
+	root, err := a.root()
+	if err != nil {
+		return err
+	}
+	trial, err := os.MkdirTemp(root.Private(), "writable-")
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%[1]s has no browser: its role, %[2]s, keeps it in a sandbox, and Chrome would run outside that, able to read any file. "+
+			"If one is needed, ask the user, who can set role = %[3]q in %[1]s.toml, or give the job to an agent that has no sandbox",
+			args[0], probe.Name(a.caller.Role), hermit.FullAccess)
+	} else if err == nil {
+		_ = os.Remove(trial) // an empty folder does no harm
+	}
+	return nil // the command reports any other trouble with the disk
 }
 
 func (a *app) limitTalk(_ *cobra.Command, args []string) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/matryer/is"
@@ -18,7 +19,8 @@ func TestCommandsTellTheTruthInCodexsSandbox(t *testing.T) {
 	w.newQuiet("sleeper", "--host", "codex")
 	w.up()
 	w.ok("hibernate", "sleeper")
-	w.ok("send", "dev", script(step{Shell: `hermitctl status --json >status`}, step{Text: "done"}))
+	w.ok("send", "dev", script(step{Shell: `hermitctl status --json >status
+		for call in "open dev about:blank" "snapshot dev" "start dev"; do hermitctl chrome $call; done >chrome 2>&1`}, step{Text: "done"}))
 
 	var report status.Report
 	is.NoErr(json.Unmarshal([]byte(w.read("dev/status")), &report))
@@ -28,4 +30,8 @@ func TestCommandsTellTheTruthInCodexsSandbox(t *testing.T) {
 	}
 	is.Equal(states, []status.State{status.Running, status.Idle, status.Hibernated})
 	is.Equal(report.Problems, []string{})
+
+	refusals := w.read("dev/chrome")
+	w.hasText(refusals, "keeps it in a sandbox", `role = "full-access" in dev.toml`)
+	is.Equal(strings.Count(refusals, "dev has no browser"), 3)
 }
