@@ -184,5 +184,5 @@ func cmdResume(o *order) (string, error) {
 	case unpaused:
 		return "Work goes on.", nil
 	}
-	return "Nothing was paused.", nil
+	return "Nothing was paused. To go back to an earlier conversation, use /sessions.", nil
 }

@@ -39,7 +39,7 @@ func TestResumeRetriesEveryAgentsFailedWake(t *testing.T) {
 		r.has(rigs[1].talk("/resume").Text, "Trying again")
 		rigs[0].answer(id)
 		r.is.Equal(time.Since(began), time.Duration(0))
-		r.is.Equal(rigs[1].talk("/resume").Text, "Nothing was paused.")
+		r.is.Equal(rigs[1].talk("/resume").Text, "Nothing was paused. To go back to an earlier conversation, use /sessions.")
 	})
 }
 

@@ -3,6 +3,7 @@ package bridge
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -82,7 +83,7 @@ func cmdUnknown(o *order, name string) (string, error) {
 		return fmt.Sprintf("Nothing was done: /%s stands for /%s, and takes no words. Send it alone.", name, ours), nil
 	}
 	if !o.invokes {
-		return join("There is no command /"+name+".", help(b)), nil
+		return noSuchCommand(b, name)
 	}
 	switch c, found, err := b.catalog.find(o.ctx, name); {
 	case found && c.Refusal == "":
@@ -92,7 +93,27 @@ func cmdUnknown(o *order, name string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("it is none of those in /help, and the agent's CLI could not be asked for its own: %w", err)
 	}
+	return noSuchCommand(b, name)
+}
+
+// noSuchCommand gives a reason for those that people know from a CLI's terminal.
+func noSuchCommand(b *Bridge, name string) (string, error) {
+	switch name {
+	case "login", "logout":
+		return "", errors.New("it is not run from a chat, because other agents may share the login. Sign in or out with the CLI on the machine; /resume then retries what was held")
+	case "mcp":
+		return "", errors.New("it is not run from a chat. An agent's MCP servers are in its settings, on the machine, and you are told here if one does not start")
+	}
 	return join("There is no command /"+name+".", help(b)), nil
+}
+
+// asTyped restores the slash of a command, for a CLI that stores it as $name.
+func asTyped(all []offer, words string) string {
+	first, _, _ := strings.Cut(words, " ")
+	if slices.ContainsFunc(all, func(o offer) bool { return first == "$"+o.Name }) {
+		return "/" + words[1:]
+	}
+	return words
 }
 
 // enqueue makes a turn of a command that has turned out to be the CLI's.

@@ -208,3 +208,26 @@ func TestEveryCommandHasItsOwnNameThatAMenuTakes(t *testing.T) {
 		}
 	}
 }
+
+func TestATerminalsOwnCommandsGetAReason(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.offering()
+		r.has(r.talk("/login").Text, "with the CLI on the machine")
+		r.has(r.talk("/logout").Text, "with the CLI on the machine")
+		r.has(r.talk("/mcp").Text, "in its settings")
+		r.has(r.talk("/resume 1").Text, "/sessions")
+		r.is.Equal(len(r.host.Calls()), 0)
+	})
+}
+
+func TestSessionsShowsASkillWithItsSlash(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.host.Commands = []hermit.Command{{Name: "ship"}}
+		r.archiving()
+		r.talk("$ship now") // as Codex stores it
+		r.talk("/ship")
+		r.talk("/reset")
+		r.talk("$HOME is full")
+		r.has(r.talk("/sessions").Text, "/ship now", "$HOME is full")
+	})
+}

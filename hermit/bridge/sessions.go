@@ -34,7 +34,9 @@ type history struct {
 
 func readHistory(o *order) (h history, err error) {
 	all, err := o.b.agent().Conversations(o.ctx, o.b.archive())
+	commands := offers(o.b)
 	for _, c := range all {
+		c.FirstWords = asTyped(commands, c.FirstWords)
 		switch {
 		case c.Elsewhere != "":
 			h.elsewhere++
