@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/chat"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
@@ -37,7 +39,9 @@ func (a *app) cronCommands() []*cobra.Command {
 		Args:  cobra.ExactArgs(2),
 		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
 			stop := a.stderr.Progress("Running " + args[1])
+			unwatch := a.tellHolds(hermit.Agent{Root: client.Root, Name: args[0]})
 			text, err := client.Call(cmd.Context(), "cron-run", args[0], args[1])
+			unwatch()
 			stop()
 			if text != "" {
 				chat.Print(os.Stdout, hermit.Reply{Text: text})
@@ -46,6 +50,30 @@ func (a *app) cronCommands() []*cobra.Command {
 		}),
 	})
 	return []*cobra.Command{cmd, a.remindCommand()}
+}
+
+// tellHolds prints each reason for which the agent's queue waits, until stop.
+func (a *app) tellHolds(agent hermit.Agent) (stop func()) {
+	done := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for told := ""; ; {
+			select {
+			case <-done:
+				return
+			case <-time.After(500 * time.Millisecond):
+			}
+			backlog, _ := bridge.ReadBacklog(agent) // it is good on error too
+			if backlog.Waiting > 0 && backlog.Held != "" && backlog.Held != told {
+				told = backlog.Held
+				chat.Print(&a.stderr, hermit.Reply{Kind: hermit.Notice, Text: "The task waits. " + told})
+			}
+		}
+	})
+	return func() {
+		close(done)
+		watching.Wait()
+	}
 }
 
 func (a *app) cronAdd() *cobra.Command {

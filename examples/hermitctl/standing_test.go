@@ -1,6 +1,10 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/matryer/is"
@@ -18,4 +22,29 @@ func TestQuietRunsTellOfABrokenServerOnce(t *testing.T) {
 		w.expect(chat, "that was all")
 		is.New(t).Equal(countText(chat, "MCP server bad are missing"), 1)
 	})
+}
+
+func TestAHeldRunAndAMoveAreTold(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useCodex()
+	_, chat := w.newOnBot(w.useTelegram(), "a", "--host", "codex")
+	w.up()
+	w.ok("cron", "add", "a", "job", "--cron", "@yearly", "look")
+	w.ok("send", "a", "/pause")
+	said, err := os.Create(filepath.Join(w.root, "said"))
+	is.NoErr(err)
+	defer said.Close()
+	run := w.command("cron", "run", "a", "job")
+	run.Stderr = said
+	is.NoErr(run.Start())
+	w.eventually("it says why it waits", func() bool { return strings.Contains(w.read("said"), "/resume") })
+	w.ok("send", "a", "/resume")
+	is.NoErr(run.Wait())
+	is.Equal(strings.Count(w.read("said"), "The task waits."), 1)
+
+	dir := t.TempDir()
+	w.write("a.toml", fmt.Sprintf("dir = %q\n", dir)+w.read("a.toml"))
+	w.newQuiet("b", "--host", "codex") // which has the fleet look at once
+	w.hasText(w.expect(chat, "a now works in").Text, dir)
 }

@@ -127,6 +127,7 @@ func (f *Fleet) follow(want Member, s Settings) error {
 			f.loading.Lock()
 			f.alarm("agent/"+want.Agent.Name, f.replace(m))
 			f.loading.Unlock()
+			f.tellMove(m.plan.agent)
 			f.reload(false) // a new mode changes who polls its bot
 		})
 	}
