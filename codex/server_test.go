@@ -175,7 +175,10 @@ func TestAServerThatCannotBeUsedGivesWayToExec(t *testing.T) {
 			first := r.play(s, step{Text: "by exec"})
 			r.Equal(first.Text, "by exec")
 			r.True(first.NoCompact && len(first.Warnings) == 1 && strings.Contains(first.Warnings[0], cause))
-			r.Equal(r.play(s).Warnings, nil)
+			second := r.play(s)
+			r.Equal(second.Warnings, nil)
+			r.Equal(first.Standing, first.Warnings)
+			r.Equal(second.Standing, first.Warnings)
 			r.Equal(r.sh("cat tries"), "x")
 		})
 	}
