@@ -70,6 +70,8 @@ type Message struct {
 
 	// Quote is the text that the message replies to.
 	Quote string `json:"quote,omitempty"`
+	// QuoteOf is the whole of the bot's message, if Quote was picked out of one.
+	QuoteOf string `json:"quote_of,omitempty"`
 	// QuotedFrom names the author of what the message replies to, unless that
 	// is the sender or the bot. QuotedFiles are its files.
 	QuotedFrom  string       `json:"quoted_from,omitempty"`

@@ -91,6 +91,9 @@ func (m *message) toMessage(me Identity) (hermit.Message, bool) {
 		out.From = hermit.Sender{Name: m.SenderChat.name()}
 	}
 	out.Quote, out.QuotedFrom, out.QuotedFiles = m.quoted(me)
+	if parent := m.parent(); parent != nil && parent.From.ID == me.ID && m.picked() != "" {
+		out.QuoteOf = parent.content()
+	}
 	addressed := m.mentions(me) || m.parent() != nil && m.parent().From.ID == me.ID
 
 	if m.Origin != nil {

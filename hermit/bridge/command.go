@@ -38,6 +38,10 @@ type Command struct {
 	// Reply replaces Run for an answer that has Buttons or Files, or is Quiet. The
 	// files are copied when it has returned.
 	Reply func(ctx context.Context, b *Bridge, m hermit.Message, args string) (hermit.Reply, error)
+	// Claim, if set, is given the bot's message to which a person has replied in
+	// text. Unless it returns "", the reply is this command, and the arguments are
+	// what it returned and then that text. It must not block.
+	Claim func(quoted string) (args string)
 }
 
 // An entry is a line of the table of commands.
@@ -144,10 +148,30 @@ func commandOf(b *Bridge, m hermit.Message) (name, args string) {
 		return name, args
 	}
 	name, args = parseCommand(cmp.Or(m.Button, m.Text))
-	if name != "" && args == "" && m.From.Agent == "" && !replaced(b, name) {
+	if name == "" {
+		return claimed(b, m)
+	}
+	if args == "" && m.From.Agent == "" && !replaced(b, name) {
 		name = cmp.Or(synonyms()[name], name)
 	}
 	return name, args
+}
+
+// claimed returns the command that takes m as a reply to its own message, if any.
+func claimed(b *Bridge, m hermit.Message) (name, args string) {
+	text := strings.TrimSpace(m.Text)
+	if text == "" || m.Quote == "" || m.QuotedFrom != "" || m.Button != "" || m.From.Agent != "" {
+		return "", ""
+	}
+	for _, c := range b.Commands {
+		if c.Claim == nil {
+			continue
+		}
+		if args := c.Claim(cmp.Or(m.QuoteOf, m.Quote)); args != "" {
+			return c.Name, args + " " + text
+		}
+	}
+	return "", ""
 }
 
 // breaksOff reports whether m is a command, although it may be the next part of

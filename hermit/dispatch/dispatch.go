@@ -1,6 +1,6 @@
 // Package dispatch joins workers and the coordinator's runs to a fleet's chats.
 // Whoever started one hears when it is done, blocked or asking, and can answer
-// with a button, /worker or /task.
+// with a button, a reply, /worker or /task.
 //
 // Any process may start the work, with or without a fleet running. It records a
 // [hermit.Origin], which [Origin] finds. The [Part] watches the records, so what
@@ -45,12 +45,12 @@ func (p Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	if p.Crew != nil {
 		ws := workers{fleet: f, crew: p.Crew}
 		watch.sources = append(watch.sources, ws.notices)
-		w.Commands = append(w.Commands, bridge.Command{Name: "worker", Help: "List the workers, or /worker send NAME TEXT", Reply: ws.command})
+		w.Commands = append(w.Commands, bridge.Command{Name: "worker", Help: "List the workers, or /worker send NAME TEXT", Reply: ws.command, Claim: claimFor("worker")})
 	}
 	if p.Coordinator != nil {
 		rs := &runs{fleet: f, coordinator: p.Coordinator, life: ctx, driving: &driving, log: log}
 		watch.sources = append(watch.sources, rs.notices)
-		w.Commands = append(w.Commands, bridge.Command{Name: "task", Help: "List the coordinator's runs, or /task RUN ANSWER", Reply: rs.command})
+		w.Commands = append(w.Commands, bridge.Command{Name: "task", Help: "List the coordinator's runs, or /task RUN ANSWER", Reply: rs.command, Claim: claimFor("task")})
 	}
 	w.Background = append(w.Background, func(ctx context.Context) error {
 		watch.run(ctx)

@@ -78,12 +78,15 @@ func runReply(run *coord.Run) hermit.Reply {
 		if answers == nil { // an earlier release held it
 			answers = []string{"yes", "again", "stop"}
 		}
+		hold := run.ID + "#" + strconv.Itoa(run.Hold.ID)
 		for _, answer := range answers {
-			button(labels[answer], run.ID+"#"+strconv.Itoa(run.Hold.ID), answer)
+			button(labels[answer], hold, answer)
 		}
+		how := " with " + strings.Join(answers, " or ")
 		if run.Hold.TakesWords {
-			advice = "To answer in your own words: `/task " + run.ID + " TEXT`"
+			how += " or your own words"
 		}
+		advice = invitation(how, "task", hold)
 	default:
 		button("Go on", run.ID+"#0", "again")
 		button("Stop the run", run.ID, "stop")

@@ -69,11 +69,13 @@ func workerReply(s worker.Status) hermit.Reply {
 		advice = "Answer it in its window, in the session " + literal(s.PaneSession) + "."
 	case s.State == worker.Asking:
 		act("Let it decide", "decide")
+		advice = invitation("", "worker", "send "+s.Slug+moment(s))
 	case s.State == worker.Exited:
 		state = "has exited before it was done"
 		act("Go on", "resume")
 	default:
 		act("Go on", "resume")
+		advice = invitation("", "worker", "send "+s.Slug+moment(s))
 	}
 	buttons = append(buttons, hermit.Button{Label: "Show the log", Data: "/worker log " + identity(s)})
 	if s.State != worker.Working {
@@ -99,13 +101,15 @@ func (w workers) command(ctx context.Context, b *bridge.Bridge, m hermit.Message
 	verb, args := cutWord(args)
 	name, text := cutWord(args)
 	i := slices.IndexFunc(all, func(s worker.Status) bool {
-		return name == identity(s) || name == moment(s) || name == s.Slug || m.Button == "" && worker.Slug(name) == s.Slug
+		return slices.Contains([]string{identity(s), moment(s), s.Slug + moment(s), s.Slug}, name) || m.Button == "" && worker.Slug(name) == s.Slug
 	})
 	switch {
 	case name == "" || (verb == "send") == (text == ""):
 		return hermit.Reply{}, errors.New(workerUsage)
 	case i < 0 && m.Button != "":
 		return hermit.Reply{Text: "That worker has moved on, or is closed. /worker lists them.", Quiet: true}, nil
+	case i < 0 && strings.Contains(name, "#"):
+		return hermit.Reply{Text: "Nothing was done, since that worker has moved on, or is closed. /worker lists them."}, nil
 	case i < 0:
 		return hermit.Reply{}, fmt.Errorf("there is no worker %s: /worker lists them", literal(name))
 	}
