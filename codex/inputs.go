@@ -32,7 +32,7 @@ func (p plan) inputs() inputs {
 	add(p.home, "config.toml", "auth.json", "hooks.json", ".env")
 	for _, dir := range p.instructionFolders() {
 		add(dir, instructionNames()...)
-		if p.InProject() && dir != p.home {
+		if p.awayFromWorkspace() && dir != p.home {
 			add(dir, otherInstructions)
 		}
 		add(filepath.Join(dir, ".codex"), "config.toml", "hooks.json")

@@ -42,10 +42,16 @@ func (p plan) standingWords() string {
 		filepath.Join(p.Agent.Dir(), "AGENTS.md") + " and the files that it names.")
 }
 
+// awayFromWorkspace reports whether the instructions in Dir are a repository's
+// own, as for an agent with a project, a worker or a run.
+func (p plan) awayFromWorkspace() bool {
+	return p.Agent == nil || p.InProject() || realPath(p.Dir) != realPath(p.Agent.Dir())
+}
+
 // needsOtherInstructions reports whether a folder of the project has
 // instructions only under another CLI's name.
 func (p plan) needsOtherInstructions() bool {
-	return p.InProject() && slices.ContainsFunc(p.instructionFolders()[1:], func(dir string) bool {
+	return p.awayFromWorkspace() && slices.ContainsFunc(p.instructionFolders()[1:], func(dir string) bool {
 		has := func(name string) bool {
 			_, err := os.Stat(filepath.Join(dir, name))
 			return err == nil

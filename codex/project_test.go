@@ -100,3 +100,13 @@ func TestTheTerminalHasThePersonaInAProject(t *testing.T) {
 		r.True(!strings.Contains(r.sh("cat .codex/config.toml"), "trust_level"))
 	}
 }
+
+func TestASessionInAnyRepositoryGetsItsOnlyInstructions(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.useProject("CLAUDE.md")
+		dir := r.agent.Project
+		r.agent.Project = ""
+		r.once(hermit.Spec{Role: hermit.Reviewer, Dir: dir, Aside: true})
+		r.Equal(r.told("use-tabs"), 1)
+	})
+}
