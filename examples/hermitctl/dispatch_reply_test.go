@@ -45,4 +45,13 @@ func TestAWorkerIsHandledFromThePhone(t *testing.T) {
 	is.Equal(w.workerShell("cat app.wt/shed/wall"), "red")
 	chat.Post(telegramtest.Post{Text: "Green", ReplyTo: asking.ID})
 	w.expect(chat, "Nothing was done, since that worker has moved on")
+
+	chat.Say("/diff shed")
+	patch := w.expect(chat, "2 files changed").Text
+	is.True(strings.Contains(patch, "+red") && strings.Contains(patch, "+blue"))
+	chat.Say("/worker close shed")
+	w.expect(chat, "/worker close shed --force")
+	chat.Say("/worker close shed —force")
+	w.expect(chat, "Closed shed")
+	is.True(w.hasNo("../app.wt/shed"))
 }

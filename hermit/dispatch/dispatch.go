@@ -27,7 +27,7 @@ const originOp = "origin"
 
 // A Part tells a fleet's chats about its workers and runs.
 type Part struct {
-	// Crew, if set, brings the workers and /worker.
+	// Crew, if set, brings the workers, /worker and /diff NAME.
 	Crew *worker.Crew
 	// Coordinator, if set, brings the runs under its Root, and /task. A run that is
 	// answered in a chat goes on in the fleet's process, and is interrupted with it.
@@ -45,7 +45,8 @@ func (p Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	if p.Crew != nil {
 		ws := workers{fleet: f, crew: p.Crew}
 		watch.sources = append(watch.sources, ws.notices)
-		w.Commands = append(w.Commands, bridge.Command{Name: "worker", Help: "List the workers, or /worker send NAME TEXT", Reply: ws.command, Claim: claimFor("worker")})
+		w.Commands = append(w.Commands, bridge.Command{Name: "worker", Help: "List the workers, or /worker send NAME TEXT", Reply: ws.command, Claim: claimFor("worker")},
+			bridge.Command{Name: "diff", Help: "Show the uncommitted change in the agent's repository, or with a NAME that worker's change", Reply: ws.diff})
 	}
 	if p.Coordinator != nil {
 		rs := &runs{fleet: f, coordinator: p.Coordinator, life: ctx, driving: &driving, log: log}

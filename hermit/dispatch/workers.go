@@ -18,7 +18,7 @@ import (
 const (
 	loggedSteps = 15
 	yourCall    = "Decide that yourself, and go on."
-	workerUsage = "give /worker send NAME TEXT, or /worker show, log, resume or close with a NAME"
+	workerUsage = "give /worker send NAME TEXT, or /worker show, log, diff, resume or close with a NAME; close also takes --force"
 )
 
 type workers struct {
@@ -53,6 +53,10 @@ func (w workers) notices(ctx context.Context, _ map[string]string) ([]notice, er
 	return notices, err
 }
 
+func showChange(s worker.Status) hermit.Button {
+	return hermit.Button{Label: "Show the change", Data: "/worker diff " + identity(s)}
+}
+
 func workerReply(s worker.Status) hermit.Reply {
 	var buttons []hermit.Button
 	act := func(label, verb string) {
@@ -77,7 +81,7 @@ func workerReply(s worker.Status) hermit.Reply {
 		act("Go on", "resume")
 		advice = invitation("", "worker", "send "+s.Slug+moment(s))
 	}
-	buttons = append(buttons, hermit.Button{Label: "Show the log", Data: "/worker log " + identity(s)})
+	buttons = append(buttons, hermit.Button{Label: "Show the log", Data: "/worker log " + identity(s)}, showChange(s))
 	if s.State != worker.Working {
 		act("Close it", "close")
 	}
@@ -100,11 +104,12 @@ func (w workers) command(ctx context.Context, b *bridge.Bridge, m hermit.Message
 	}
 	verb, args := cutWord(args)
 	name, text := cutWord(args)
+	force := verb == "close" && strings.TrimLeft(text, "-–—") == "force" // a phone makes a dash of two hyphens
 	i := slices.IndexFunc(all, func(s worker.Status) bool {
 		return slices.Contains([]string{identity(s), moment(s), s.Slug + moment(s), s.Slug}, name) || m.Button == "" && worker.Slug(name) == s.Slug
 	})
 	switch {
-	case name == "" || (verb == "send") == (text == ""):
+	case name == "" || (verb == "send") == (text == "") && !force:
 		return hermit.Reply{}, errors.New(workerUsage)
 	case i < 0 && m.Button != "":
 		return hermit.Reply{Text: "That worker has moved on, or is closed. /worker lists them.", Quiet: true}, nil
@@ -112,8 +117,20 @@ func (w workers) command(ctx context.Context, b *bridge.Bridge, m hermit.Message
 		return hermit.Reply{Text: "Nothing was done, since that worker has moved on, or is closed. /worker lists them."}, nil
 	case i < 0:
 		return hermit.Reply{}, fmt.Errorf("there is no worker %s: /worker lists them", literal(name))
+	case verb == "diff":
+		return fleet.Diff(ctx, b, all[i].Dir, all[i].Base)
+	case force:
+		return hermit.Reply{Text: "Closed **" + literal(all[i].Slug) + "**.", Quiet: true}, w.crew.Discard(ctx, all[i].Slug)
 	}
 	return w.act(ctx, all[i], verb, text)
+}
+
+// diff replaces the fleet's /diff with one that also takes a worker's name.
+func (w workers) diff(ctx context.Context, b *bridge.Bridge, m hermit.Message, name string) (hermit.Reply, error) {
+	if name == "" {
+		return fleet.Diff(ctx, b, b.Agent.WorkDir(), "")
+	}
+	return w.command(ctx, b, m, "diff "+name)
 }
 
 func (w workers) act(ctx context.Context, s worker.Status, verb, text string) (hermit.Reply, error) {
@@ -138,7 +155,8 @@ func (w workers) act(ctx context.Context, s worker.Status, verb, text string) (h
 			for line := range strings.Lines(err.Error()) {
 				lines = append(lines, literal(line))
 			}
-			return hermit.Reply{Text: name + " stays, since " + strings.Join(lines, "\n") + "\n\nHave that committed and merged first."}, nil
+			advice := "Have that committed and merged first, or drop it for good with `/worker close " + s.Slug + " --force`"
+			return hermit.Reply{Text: paragraphs(name+" stays, since "+strings.Join(lines, "\n"), advice), Buttons: []hermit.Button{showChange(s)}}, nil
 		}
 		return say("Closed " + name + "."), err
 	}

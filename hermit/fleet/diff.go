@@ -25,11 +25,18 @@ const (
 
 // showDiff is the command /diff.
 func showDiff(ctx context.Context, b *bridge.Bridge, _ hermit.Message, _ string) (hermit.Reply, error) {
+	return Diff(ctx, b, b.Agent.WorkDir(), "")
+}
+
+// Diff returns what /diff would answer in b's chat for any folder: how it differs
+// from the commit of that hash, or if hash is empty from the last.
+func Diff(ctx context.Context, b *bridge.Bridge, dir, hash string) (hermit.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, diffPatience)
 	defer cancel()
-	dir := b.Agent.WorkDir()
-	change, err := gitcmd.Uncommitted(ctx, dir)
+	change, err := gitcmd.Since(ctx, dir, hash)
 	switch {
+	case errors.Is(err, gitcmd.ErrNoRepository) && dir != b.Agent.WorkDir():
+		return hermit.Reply{Text: code(dir) + " is not in a git repository."}, nil
 	case errors.Is(err, gitcmd.ErrNoRepository):
 		return hermit.Reply{Text: fmt.Sprintf("%s is not in a git repository. To have %s work in one, set `dir` in %s.",
 			code(dir), b.Agent.Name, code(b.Agent.Name+".toml"))}, nil
@@ -40,7 +47,13 @@ func showDiff(ctx context.Context, b *bridge.Bridge, _ hermit.Message, _ string)
 	}
 
 	reply := hermit.Reply{Text: summary(change, dir)}
+	file := "uncommitted.diff"
+	if hash != "" {
+		file = "change.diff"
+	}
 	switch {
+	case len(change.Files) == 0 && len(change.Nested) == 0 && hash != "":
+		reply.Text = "Nothing has changed in " + code(dir) + "."
 	case len(change.Files) == 0:
 	case change.Patch == "":
 		reply.Text += fmt.Sprintf("\n\n%s\n\nThe patch is over %d MiB, which is too much to send.", fileList(change.Files), gitcmd.MaxPatch>>20)
@@ -49,7 +62,7 @@ func showDiff(ctx context.Context, b *bridge.Bridge, _ hermit.Message, _ string)
 		reply.Text += "\n\n" + fence + "diff\n" + change.Patch + fence
 	default:
 		reply.Text += "\n\n" + fileList(change.Files)
-		reply.Files = []string{b.Agent.Private("uncommitted.diff")}
+		reply.Files = []string{b.Agent.Private(file)}
 		err = internal.WriteFile(reply.Files[0], []byte(change.Patch), internal.Cached)
 	}
 	return reply, err

@@ -1,6 +1,7 @@
 package gitcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,14 @@ type File struct {
 // It writes nothing in the repository, and runs nothing that the repository
 // names: no hook, filter, diff driver or remote helper. To that end git works in
 // a scratch repository, which has the real one's objects and a copy of its index.
-func Uncommitted(ctx context.Context, dir string) (Change, error) {
+func Uncommitted(ctx context.Context, dir string) (Change, error) { return Since(ctx, dir, "") }
+
+// Since is [Uncommitted] with all that was committed after the commit of that
+// hash. The empty hash stands for the last commit.
+func Since(ctx context.Context, dir, hash string) (Change, error) {
+	if strings.Trim(hash, "0123456789abcdef") != "" {
+		return Change{}, fmt.Errorf("%q is not the hash of a commit", hash)
+	}
 	scratch, err := os.MkdirTemp("", "hermit-diff-")
 	if err != nil {
 		return Change{}, err
@@ -63,7 +71,7 @@ func Uncommitted(ctx context.Context, dir string) (Change, error) {
 	diff := func(format ...string) (string, error) {
 		// To see whether a submodule is dirty, git would run there under its settings.
 		args := []string{"diff", "--ignore-submodules=dirty", "--submodule=short", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames"}
-		return git.Run(ctx, append(append(args, format...), base, "--", ".")...)
+		return git.Run(ctx, append(append(args, format...), cmp.Or(hash, base), "--", ".")...)
 	}
 	counts, err := diff("--numstat", "-z")
 	if change.Files = parseCounts(counts); err != nil || len(change.Files) == 0 {
