@@ -19,12 +19,12 @@ func TestAReplyAnswersAHeldRun(t *testing.T) {
 	w.up()
 	w.taskEnds(coord.Held, w.taskPlan("codex", "ask = ['cost']\n"+taskWrites("a", strings.Repeat("pad ", 60)+taskDoes("echo a >a"), ""))...)
 	held := w.expect(chat, "To answer, reply to this message with yes or stop")
-	chat.Post(telegramtest.Post{Text: "perhaps", ReplyTo: held.ID, Quote: "cost"})
+	chat.Send(telegramtest.Post{Text: "perhaps", ReplyTo: held.ID, Quote: "cost"})
 	w.expect(chat, "That does not answer it")
-	chat.Post(telegramtest.Post{Text: "Yes", ReplyTo: held.ID})
+	chat.Send(telegramtest.Post{Text: "Yes", ReplyTo: held.ID})
 	w.expect(chat, "is accepted")
 	is.Equal(w.taskShell("cat app/a"), "a")
-	chat.Post(telegramtest.Post{Text: "stop", ReplyTo: held.ID})
+	chat.Send(telegramtest.Post{Text: "stop", ReplyTo: held.ID})
 	w.expect(chat, "Nothing was done")
 }
 
@@ -40,10 +40,10 @@ func TestAWorkerIsHandledFromThePhone(t *testing.T) {
 	w.ok("worker", "spawn", "shed", "app", job, "--host", "codex")
 	asking := w.expect(chat, "Worker shed is asking")
 	const paint = "echo red >wall; git add wall; git -c user.name=t -c user.email=t@example.com commit -qm wall; echo blue >door"
-	chat.Post(telegramtest.Post{Text: "Red " + script(step{Shell: paint}, step{Text: "Painted."}), ReplyTo: asking.ID})
+	chat.Send(telegramtest.Post{Text: "Red " + script(step{Shell: paint}, step{Text: "Painted."}), ReplyTo: asking.ID})
 	w.expect(chat, "Worker shed is done")
 	is.Equal(w.workerShell("cat app.wt/shed/wall"), "red")
-	chat.Post(telegramtest.Post{Text: "Green", ReplyTo: asking.ID})
+	chat.Send(telegramtest.Post{Text: "Green", ReplyTo: asking.ID})
 	w.expect(chat, "Nothing was done, since that worker has moved on")
 
 	chat.Say("/diff shed")
