@@ -1,11 +1,13 @@
 package main
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/matryer/is"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
@@ -37,8 +39,9 @@ func TestAWorkerIsHandledFromThePhone(t *testing.T) {
 	_, chat := w.newOnBot(w.useTelegram(), "boss", "--host", "codex")
 	w.up()
 	job := strings.Repeat("pad ", 60) + script(step{Text: "Which colour?"})
-	w.ok("worker", "spawn", "shed", "app", job, "--host", "codex")
+	is.True(strings.Contains(w.as(hermit.Controller, "boss").ok("worker", "spawn", "shed", filepath.Join(w.home, "app"), job, "--role", "impl"), "Its host is codex."))
 	asking := w.expect(chat, "Worker shed is asking")
+	is.True(strings.Contains(asking.Text, "Host: codex"))
 	const paint = "echo red >wall; git add wall; git -c user.name=t -c user.email=t@example.com commit -qm wall; echo blue >door"
 	chat.Send(telegramtest.Post{Text: "Red " + script(step{Shell: paint}, step{Text: "Painted."}), ReplyTo: asking.ID})
 	w.expect(chat, "Worker shed is done")

@@ -96,7 +96,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 			}
 			job.Plan, job.Advisor, job.EvidenceAdvisor = given.Plan, given.Advisor, given.EvidenceAdvisor
 			table := hosts.Known()
-			job.Worker.Host = cmp.Or(job.Worker.Host, table.Installed())
+			job.Worker.Host = cmp.Or(job.Worker.Host, a.callersHost(), table.Installed())
 			if job.Worker.Host == "" {
 				return fmt.Errorf("neither %s is installed. %s", table.Titles("nor"), table.InstallAdvice())
 			}
@@ -106,7 +106,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 	shared.add(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&job.Repos, "repo", []string{"."}, "a checkout; repeat it for a portfolio")
-	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: "+hosts.Known().Choices("")+" (default the one installed)")
+	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: "+hosts.Known().Choices("")+" (default the calling agent's, else the one installed)")
 	f.StringVar(&job.Worker.Name, "model", "", "the workers' model (default the CLI's own)")
 	f.StringVar(&job.Branch, "branch", "", "put the accepted work on this new branch, and leave the checkout alone")
 	f.StringVar(&job.Setup, "setup", "", "a command that readies each clone, such as 'npm ci'")

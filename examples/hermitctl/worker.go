@@ -141,7 +141,7 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			table := hosts.Known()
 			spec.Name, spec.Repo = args[0], args[1]
-			spec.Host = cmp.Or(spec.Host, table.Installed())
+			spec.Host = cmp.Or(spec.Host, a.callersHost(), table.Installed())
 			if role != "restricted" {
 				spec.Role = hermit.Role(role)
 			}
@@ -195,7 +195,7 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 	flags.BoolVar(&spec.Here, "here", false, "work in REPO itself, with no worktree or branch")
 	flags.StringVar(&spec.Base, "base", "", "the `ref` at which the branch starts (default HEAD)")
 	flags.StringVar(&spec.Setup, "setup", "", "a shell `command` to run in the worktree first")
-	flags.StringVar(&spec.Host, "host", "", hosts.Known().Choices("")+" (default the first that is installed)")
+	flags.StringVar(&spec.Host, "host", "", hosts.Known().Choices("")+" (default the calling agent's, else the first that is installed)")
 	flags.StringVar(&role, "role", string(hermit.FullAccess), "full-access, impl, controller, reviewer or restricted")
 	flags.StringVar(&spec.Model, "model", "", "the model (default the CLI's own)")
 	flags.StringVar(&spec.Multiplexer, "mux", "", "tmux or zellij (default the one that you are in, else tmux)")
@@ -204,6 +204,24 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 	flags.BoolVar(&asJSON, "json", false, "print the worker as JSON")
 	cmd.MarkFlagsMutuallyExclusive("here", "base")
 	return cmd
+}
+
+// callersHost returns the host of the agent that runs this command, or "" if none
+// does, or its host has no workers.
+func (a *app) callersHost() string {
+	config, err := a.config()
+	if err != nil {
+		return "" // the command reports it
+	}
+	self := config.Root.Self()
+	if self == nil || self.Agent == "" {
+		return ""
+	}
+	member, err := config.Member(self.Agent)
+	if err != nil || hosts.Known().Get(member.Host).Worker == nil {
+		return ""
+	}
+	return member.Host
 }
 
 func checkWorkerCall(spec worker.Spec) error {
@@ -228,7 +246,7 @@ func printSpawned(w worker.Worker) {
 	} else if w.Multiplexer != "tmux" {
 		look = "`tmux switch-client -t =" + w.PaneSession + "`, window"
 	}
-	fmt.Printf("%s has its prompt, and works in %s.\nLook in with %s %[1]s.\n", w.Slug, where, look)
+	fmt.Printf("%s has its prompt, and works in %s.\nLook in with %s %[1]s. Its host is %[4]s.\n", w.Slug, where, look, w.Host)
 	if w.Role == hermit.FullAccess {
 		fmt.Println("It has full access: it runs commands as you, with no sandbox and without asking. To change that, spawn with --role.")
 	}

@@ -89,6 +89,7 @@ func workerReply(s worker.Status) hermit.Reply {
 	if s.Branch != "" {
 		head += ", on " + literal(s.Branch)
 	}
+	head += "\nHost: " + literal(s.Host)
 	whole := "/worker log " + s.Slug
 	return hermit.Reply{Text: paragraphs(head, quoted(s.Reason, whole), quoted(s.Said, whole), advice), Buttons: buttons}
 }
