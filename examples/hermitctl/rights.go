@@ -81,9 +81,9 @@ func rights() map[string]right {
 		"task stop":     {roles: controller}, // it checks whose run that is
 		"task run": {
 			roles: controller, limit: (*app).limitSetup,
-			flags: "repo plan host model advisor evidence-advisor branch setup parallel turn-timeout check-timeout json",
+			flags: "repo plan host model advisor evidence-advisor branch setup parallel turn-timeout check-timeout json detach",
 		},
-		"task resume": {roles: controller, flags: "json"}, // the coordinator takes no answer from it
+		"task resume": {roles: controller, flags: "json detach"}, // the coordinator takes no answer from it
 
 		"up":                userOnly,
 		"rm":                userOnly,

@@ -28,7 +28,7 @@ func (a *app) taskCommands() []*cobra.Command {
 // taskFlags are those that run and resume share.
 type taskFlags struct {
 	plan, advisor, evidenceAdvisor string
-	json                           bool
+	json, detach                   bool
 }
 
 func (f *taskFlags) add(cmd *cobra.Command) {
@@ -36,6 +36,7 @@ func (f *taskFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.advisor, "advisor", "", "the advisors' model, as "+hosts.Known().Choices(":MODEL")+" (default none)")
 	cmd.Flags().StringVar(&f.evidenceAdvisor, "evidence-advisor", "", "another model for the evidence gate")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the run as JSON")
+	cmd.Flags().BoolVar(&f.detach, "detach", false, "return once the run is under way, and leave it going; a running fleet tells the chat how it ends")
 	cmd.SetFlagErrorFunc(dashAdvice)
 }
 
@@ -78,6 +79,9 @@ func (a *app) taskRunCommand() *cobra.Command {
 		Long: "Route a request, have workers do it in clones of their own, and fast-forward the checkout once all the evidence passes.\n" +
 			"With - as REQUEST, read it from stdin. Exit 0 only if the run is accepted or answered.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if shared.detach && !takeDetachedMark() {
+				return a.detachRun(cmd.Context(), args, shared.json)
+			}
 			if job.Request, err = textArg(args); err != nil {
 				return err
 			}
@@ -100,7 +104,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 			if job.Worker.Host == "" {
 				return fmt.Errorf("neither %s is installed. %s", table.Titles("nor"), table.InstallAdvice())
 			}
-			return a.coordinate(cmd.Context(), shared.json, func(c *coord.Coordinator) (*coord.Run, error) { return c.Start(cmd.Context(), job) })
+			return a.coordinate(cmd.Context(), shared, func(c *coord.Coordinator) (*coord.Run, error) { return c.Start(cmd.Context(), job) })
 		},
 	}
 	shared.add(cmd)
@@ -123,6 +127,9 @@ func (a *app) taskResumeCommand() *cobra.Command {
 		Short: "Go on with a held or interrupted run",
 		Long:  "Reconcile a run with git and go on. RUN may be left out if only one can go on. `task status RUN` lists the answers that it takes.",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if shared.detach && !takeDetachedMark() {
+				return a.detachRun(cmd.Context(), args, shared.json)
+			}
 			answer, err := shared.read()
 			if err != nil {
 				return err
@@ -130,7 +137,7 @@ func (a *app) taskResumeCommand() *cobra.Command {
 			if answer.Text, err = textArg(args[min(1, len(args)):]); err != nil {
 				return err
 			}
-			return a.coordinate(cmd.Context(), shared.json, func(c *coord.Coordinator) (*coord.Run, error) {
+			return a.coordinate(cmd.Context(), shared, func(c *coord.Coordinator) (*coord.Run, error) {
 				if len(args) > 0 {
 					return c.Resume(cmd.Context(), args[0], answer)
 				}
@@ -148,7 +155,7 @@ func (a *app) taskResumeCommand() *cobra.Command {
 }
 
 // coordinate drives a run and reports how it ended.
-func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coordinator) (*coord.Run, error)) error {
+func (a *app) coordinate(ctx context.Context, flags taskFlags, drive func(*coord.Coordinator) (*coord.Run, error)) error {
 	config, err := a.config()
 	if err != nil {
 		return err
@@ -158,7 +165,10 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	}
 	c := newCoordinator(config.Root, a.log())
 	c.Delegated = a.caller != nil
-	if !c.Delegated && term.IsTerminal(int(os.Stdin.Fd())) && !console.InBackground(os.Stdin) {
+	if flags.detach {
+		c.OnStart = reportStart
+	}
+	if !c.Delegated && !flags.detach && term.IsTerminal(int(os.Stdin.Fd())) && !console.InBackground(os.Stdin) {
 		c.Ask = askOnTerminal // and whoever is there sees how it ends
 	} else {
 		c.Origin = a.origin(ctx, config.Root)
@@ -167,7 +177,7 @@ func (a *app) coordinate(ctx context.Context, asJSON bool, drive func(*coord.Coo
 	if run == nil {
 		return err
 	}
-	if asJSON {
+	if flags.json {
 		err = errors.Join(err, printJSON(run))
 	} else {
 		if run.Hold != nil && c.Delegated { // or the agent would pass on a question whose answer it cannot take

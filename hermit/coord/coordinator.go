@@ -38,6 +38,9 @@ type Coordinator struct {
 	// Origin, if set, says whom a fleet is to tell when a run comes to rest. It is
 	// given to each run that is started, or is resumed and has none.
 	Origin *hermit.Origin
+	// OnStart, if set, is called once Start or Resume has put the run on disk, and
+	// before any work. Even a run that ends in a plain answer is then kept.
+	OnStart func(*Run)
 	// Log gets each step. The default is silence.
 	Log *slog.Logger
 }

@@ -68,6 +68,12 @@ func (d *driver) stop() error {
 
 // drive takes the run forward until it rests or Stop is called.
 func (d *driver) drive(ctx context.Context) (*Run, error) {
+	if d.OnStart != nil {
+		if err := d.keep(ctx); err != nil {
+			return nil, err
+		}
+		d.OnStart(&d.Run)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	request := filepath.Join(runDir(d.Root, d.ID), stopFile)
