@@ -135,6 +135,8 @@ func (a Agent) State() (State, error) {
 		paused.Session, paused.Command, s.Status.Session = s.Session, "", s.Session
 	case s.Known && a.bridged():
 		// The workspace has only copies, which git or a backup may have made old.
+		paused.Session = s.Session
+		s.Status.Session = s.Session
 	case paused.Session != "" && (s.Phase == Hibernated || s.Status.Session == ""):
 		s.Session, s.Known = paused.Session, true
 	case s.Phase == Hibernated && errPaused == nil && s.Known && s.Session == "":

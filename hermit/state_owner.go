@@ -45,9 +45,10 @@ func (a Agent) HandOver() error {
 	if !a.bridged() {
 		return nil
 	}
-	s, _ := a.State() // a broken file is replaced
-	if err := a.align(s); err != nil {
-		return err
+	if s, _ := a.State(); s.Known { // a broken file is replaced
+		if err := a.SetSession(s.Session); err != nil {
+			return err
+		}
 	}
 	return internal.IgnoreMissing(os.Remove(a.Private(bridgedFile)))
 }
@@ -55,8 +56,12 @@ func (a Agent) HandOver() error {
 // align makes the record and its copies name the conversation of s.
 func (a Agent) align(s State) error {
 	own, err := internal.ReadFile(a.Private("session"))
+	var named []string
+	if !a.Sandboxed { // whose copies never count
+		named, _ = a.Claims() // State hides a copy that differs
+	}
 	agree := err == nil && word(own) == s.Session && s.Status.Session == s.Session &&
-		(s.Paused == nil || s.Paused.Session == s.Session)
+		(s.Paused == nil || s.Paused.Session == s.Session) && !slices.ContainsFunc(named, func(id string) bool { return id != s.Session })
 	if agree || !s.Known {
 		return nil
 	}

@@ -20,6 +20,7 @@ func TestOldCopiesDoNotReplaceAClaimedAgentsConversation(t *testing.T) {
 			is.NoErr(a.SetSession(current))
 			is.NoErr(a.WriteFile(file, []byte(old)))
 			is.Equal(stateOf(t, a).Session, current)
+			is.Equal(stateOf(t, a).Status.Session, current) // which a hibernation reads last
 			release()
 			is.Equal(stateOf(t, a).Session, current)
 

@@ -299,7 +299,9 @@ func (s *keptSession) begin(ctx context.Context, p hermit.Prompt) (hermit.Sessio
 		defer k.note(h.kept)
 		return nil, before, errors.Join(err, h.release(s))
 	}
-	k.note(h.kept)
+	if before.Paused != nil {
+		k.note(h.kept)
+	}
 	defer k.lock()()
 	h.turns++
 	h.open, s.began = true, false

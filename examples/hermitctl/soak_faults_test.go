@@ -38,6 +38,9 @@ func (s *soak) react(a *soakAgent, pick int) {
 
 // stash puts an old status file in a workspace, as git does.
 func (s *soak) stash(a *soakAgent) {
+	if state, _ := a.State(); !state.Known {
+		return // there is no earlier one yet
+	}
 	s.write(a.Name+"/.claude/state/session-status.json", `{"session_id":"00000000-0000-4000-8000-000000000000","state":"idle"}`)
 	s.count("old status files", 1)
 }

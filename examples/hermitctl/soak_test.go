@@ -102,7 +102,7 @@ func TestSoak(t *testing.T) {
 			}
 		case 4, 8:
 			s.react(a, pick)
-		case 9:
+		case 1, 9:
 			s.stash(a)
 		}
 		switch n % 40 {

@@ -96,12 +96,10 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 		notices = append(notices, status.contextNotice(res))
 		t.failsAgain = err != nil && status.lastFailed()
 	}
-	t.paperwork.Go(func() {
-		status.count(res, aside)
-		if !aside {
-			status.noteEnd(err)
-		}
-	})
+	t.paperwork.Go(func() { status.count(res, aside) })
+	if !aside {
+		t.paperwork.Go(func() { status.noteEnd(err) })
+	}
 	if err != nil {
 		t.paperwork.Wait() // closing the session writes the status too
 	}
