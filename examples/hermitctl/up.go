@@ -55,6 +55,9 @@ func (o upOptions) parts() []fleet.Part {
 	}
 }
 
+// largeFleet is the number of agents from which their heap outweighs the program.
+const largeFleet = 200
+
 func (a *app) upCommand() *cobra.Command {
 	var turnTimeout time.Duration
 	cmd := &cobra.Command{
@@ -79,6 +82,9 @@ func (a *app) upCommand() *cobra.Command {
 		work := dispatch.Part{Crew: newCrew(f.Root, selfPath(f.Root)), Coordinator: newCoordinator(f.Root, f.Log)}
 		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, work: work}.parts()
 		f.TurnTimeout = turnTimeout
+		if names, _ := f.Root.Names(); len(names) >= largeFleet && os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(50) // it mostly sleeps, so memory is dearer than time
+		}
 		return f.Run(ctx)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
