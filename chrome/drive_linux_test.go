@@ -477,7 +477,10 @@ func testTrouble(v visitor) {
 	v.fails("/drop: net::ERR_EMPTY_RESPONSE")(v.Open(v.ctx, v.site+"/drop"))
 
 	_, _ = v.Open(v.ctx, "chrome://crash")
-	_, err := v.Snapshot(v.ctx)
+	var err error
+	for began := time.Now(); err == nil && time.Since(began) < time.Minute; { // the crash takes a moment
+		_, err = v.Snapshot(v.ctx)
+	}
 	v.fails("crashed")(chrome.Page{}, err)
 	v.ok(v.Open(v.ctx, v.site+"/trouble"))
 

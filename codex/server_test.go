@@ -375,12 +375,15 @@ func TestAwaitAsksNothingMoreOfAModelThatWaitedItself(t *testing.T) {
 func TestASubagentOutlivesATurnThatDoesNotAwaitIt(t *testing.T) {
 	r := newServerRig(t)
 	s := r.open(full)
-	r.Equal(r.play(s, spawnWith(step{Shell: until("go")}, step{Text: "its own words"}), step{Text: "Started."}).Text, "Started.")
+	own := step{Text: "its own words", Usage: hermit.Usage{Input: 5000, Output: 7}}
+	r.Equal(r.play(s, spawnWith(step{Shell: until("go")}, own), step{Text: "Started."}).Text, "Started.")
 	r.Equal(r.tasks(), 1)
 	r.NoErr(r.agent.WriteFile("go", nil))
 	r.eventually("it ends", func() bool { return r.tasks() == 0 })
-	r.Equal(r.play(s).Usage, step{}.Tokens())
-	r.Equal(r.texts(hermit.EventText), nil)
+	// Codex asks the model once more if word of that end comes during the turn.
+	used, once := r.play(s).Usage, step{}.Tokens()
+	r.True(used == once || used == once.Add(once))
+	r.True(!strings.Contains(strings.Join(r.texts(hermit.EventText), "\n"), own.Text))
 }
 
 func TestATurnThatCodexBeginsIsUnprompted(t *testing.T) {
