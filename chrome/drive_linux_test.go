@@ -476,9 +476,10 @@ func testTrouble(v visitor) {
 	v.fails("/drop: net::ERR_EMPTY_RESPONSE")(v.Click(v.ctx, v.ref("Dead")))
 	v.fails("/drop: net::ERR_EMPTY_RESPONSE")(v.Open(v.ctx, v.site+"/drop"))
 
+	v.ok(v.Open(v.ctx, v.site+"/trouble")) // an error page may load itself again, crashed or not
 	_, _ = v.Open(v.ctx, "chrome://crash")
 	var err error
-	for began := time.Now(); err == nil && time.Since(began) < time.Minute; { // the crash takes a moment
+	for began := time.Now(); err == nil && time.Since(began) < 20*time.Second; { // the crash takes a moment
 		_, err = v.Snapshot(v.ctx)
 	}
 	v.fails("crashed")(chrome.Page{}, err)
