@@ -123,8 +123,19 @@ func TestHookKeepGoingOnRealClaude(t *testing.T) {
 func TestHookStateRecordsAnAPIErrorOnRealClaude(t *testing.T) {
 	t.Parallel()
 	is, c := is.New(t), newHookClaude(t, "state")
-	_, err := c.exec(c.program, "-p", hermittest.Script(hermittest.Step{Status: 401}))
-	is.True(err != nil)
+	// The session stays open, as an agent's does: a CLI that exits ends this hook within about 20 ms.
+	cmd := exec.Command(c.program, "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
+	cmd.Dir, cmd.Env = c.project, c.env
+	input, err := cmd.StdinPipe()
+	is.NoErr(err)
+	is.NoErr(cmd.Start())
+	t.Cleanup(func() {
+		_ = input.Close()
+		_ = cmd.Wait() // it exits with the failure
+	})
+	prompt, _ := json.Marshal(hermittest.Script(hermittest.Step{Status: 401}))
+	_, err = fmt.Fprintf(input, `{"type":"user","message":{"role":"user","content":%s}}`+"\n", prompt)
+	is.NoErr(err)
 	c.eventually("the failure is on record", func() bool { return hookStatus(c.world).SignedOut })
 	is.Equal(hookStatus(c.world).Session, c.model.Requests()[0].Session)
 	is.Equal(hookStatus(c.world).Activity, hermit.Idle)
