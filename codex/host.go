@@ -88,11 +88,12 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 		return nil, cmp.Or(cliAt("").HoldFor(err, ""), err)
 	}
 	host := session.Host{
-		CLI:     p.cli(),
-		Driver:  &driver{plan: p, protocol: h.Protocol, idle: cmp.Or(h.Idle, defaultIdle), log: h.Log},
-		Timeout: cmp.Or(h.Timeout, defaultTimeout),
-		Servers: p.servers,
-		Log:     h.Log,
+		CLI:      p.cli(),
+		Features: []hermit.Feature{hermit.FeatureMCP},
+		Driver:   &driver{plan: p, protocol: h.Protocol, idle: cmp.Or(h.Idle, defaultIdle), log: h.Log},
+		Timeout:  cmp.Or(h.Timeout, defaultTimeout),
+		Servers:  p.servers,
+		Log:      h.Log,
 	}
 	return host.Open(ctx, p.Spec)
 }

@@ -2,10 +2,7 @@ package hermit
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"iter"
 	"time"
 )
 
@@ -17,7 +14,8 @@ import (
 type Host interface {
 	// Open prepares a conversation. ctx bounds the call, not the session. A
 	// Spec.Resume that no longer exists gives ErrSessionLost, here or from the
-	// first turn.
+	// first turn. A [Feature] or a role that the host cannot honour gives
+	// errors.ErrUnsupported.
 	Open(ctx context.Context, spec Spec) (Session, error)
 }
 
@@ -80,78 +78,6 @@ type ModelLister interface {
 	// CheckModel wraps [ErrUnknownModel] if a turn would fail for that name. Any
 	// other error means that it cannot tell.
 	CheckModel(ctx context.Context, name string) error
-}
-
-// A Spec says which conversation to open, and with what rights.
-type Spec struct {
-	// Dir is the working directory. The default is [Agent.WorkDir].
-	Dir string
-	// Agent, if set, gets the session in its ledger and its processes on
-	// record, so that they can be swept after a crash.
-	Agent *Agent
-	// Resume is the id of the session to continue. Empty starts a new one, as a
-	// Reviewer must.
-	Resume string
-	// Aside marks a session beside the agent's conversation, such as a
-	// scheduled run. It is never the active session or the wake target.
-	Aside bool
-	// Role is what the agent may do. The zero value is Restricted.
-	Role Role
-	// Model is passed to the CLI. The default is the CLI's own.
-	Model string
-	// Env holds KEY=value pairs to add to the environment of the CLI.
-	Env []string
-	// MCP lists servers whose tools the agent gets, as far as its role allows.
-	// One that does not start is left out, with a warning in the Result.
-	MCP []MCPServer
-	// OnEvent, if set, is called for one event at a time, during turns and
-	// between them. It must not call the Session.
-	OnEvent func(Event)
-	// Ask, if set, puts the agent's questions and permission requests to a
-	// person. An error is a refusal, and the agent is given its text.
-	Ask func(context.Context, Question) (Choice, error)
-	// Grants adds a third option to permission requests, which allows the same
-	// tool and [Question.Scope] for the rest of the conversation. With an Agent,
-	// a grant outlasts the session. It is never written to the CLI's settings.
-	Grants bool
-	// Stream asks for [EventDelta] and [EventRetract], where the CLI has them.
-	Stream bool
-}
-
-// Resolve returns s with Dir filled in, absolute and free of links. It refuses
-// what no host may open: an unknown role, a Reviewer that resumes, and a working
-// directory that is not an existing folder. For a missing [Agent.Project], which
-// may come back, the error is a [*HoldError].
-func (s Spec) Resolve() (Spec, error) {
-	if err := s.Role.Check(); err != nil {
-		return s, err
-	}
-	if s.Role == Reviewer && s.Resume != "" {
-		return s, errors.New("a reviewer is always a fresh session, and cannot resume one")
-	}
-	for _, server := range s.MCP {
-		if err := server.Check(); err != nil {
-			return s, err
-		}
-	}
-	if s.Dir == "" && s.Agent != nil {
-		s.Dir = s.Agent.WorkDir()
-	}
-	if s.Dir == "" {
-		return s, errors.New("no working directory: set Spec.Dir or Spec.Agent")
-	}
-	if info, err := os.Stat(s.Dir); err != nil && s.Agent != nil && s.Agent.Project != "" {
-		return s, projectMissing(err)
-	} else if err != nil {
-		return s, fmt.Errorf("the working directory cannot be used: %w", err)
-	} else if !info.IsDir() {
-		return s, fmt.Errorf("the working directory %s is not a folder", s.Dir)
-	}
-	dir, err := filepath.Abs(s.Dir)
-	if err == nil {
-		s.Dir, err = filepath.EvalSymlinks(dir)
-	}
-	return s, err
 }
 
 // A Prompt is what one turn is asked to do.
@@ -232,6 +158,14 @@ type Archive interface {
 	// first. Its cost does not grow with the transcript. It returns
 	// ErrSessionLost if there is none.
 	Inspect(ctx context.Context, dir, id string) (Transcript, error)
+}
+
+// A History is an Archive that can read a whole conversation.
+type History interface {
+	// Messages yields the steps of a session, oldest first, with prompts and the
+	// model's words in full. dir is where to look first. Its memory does not grow
+	// with the transcript. An error, such as ErrSessionLost, comes last.
+	Messages(ctx context.Context, dir, id string) iter.Seq2[DialogueEntry, error]
 }
 
 // An Occupancy is an Archive that can tell whether a live process has a session

@@ -28,6 +28,14 @@ func importFault(pkg, imported string) string {
 			return "only " + owner + " may pull that in"
 		}
 	}
+	for library, owner := range map[string]string{
+		"github.com/modelcontextprotocol": "hermit/tool", modulePath + "hermit/tool": "examples",
+		"github.com/coder/acp-go-sdk": "hermit/acp", modulePath + "hermit/acp": "hermit/acptest",
+	} {
+		if within(imported, library) && !within(pkg, owner) && top != "examples" {
+			return "only " + owner + " may pull that in"
+		}
+	}
 	if imported == modulePath+"hermit/fleet" && slices.Contains([]string{"claude", "claude/hook", "codex", "chrome", "telegram"}, pkg) {
 		return "a program with only that would link the fleet: put its part in a subpackage"
 	}
@@ -52,6 +60,10 @@ func TestImportRulesCatchEachFault(t *testing.T) {
 		{"hermit", "github.com/chromedp/cdproto", true},
 		{"claude/hook", "github.com/spf13/cobra", true},
 		{"examples/reap", "C", true},
+		{"claude", "github.com/modelcontextprotocol/go-sdk/mcp", true},
+		{"hermit/session", modulePath + "hermit/tool", true},
+		{"hermit/fleet", modulePath + "hermit/acp", true},
+		{"hermit/acp", "github.com/coder/acp-go-sdk", false},
 		{"chrome", modulePath + "hermit/fleet", true},
 		{"chrome/chromefleet", modulePath + "hermit/fleet", false},
 		{"claude/hook", modulePath + "claude", false},

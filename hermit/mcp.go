@@ -28,6 +28,9 @@ type MCPServer struct {
 	// it has the Headers.
 	URL     string
 	Headers map[string]string
+	// Trusted gives its tools to every role, with no question before a call. The
+	// model sees them without searching, and a call may last as long as the turn.
+	Trusted bool
 }
 
 // Check returns an error if no host could use s. It repeats no value.

@@ -49,8 +49,8 @@ var ErrGone = errors.New("the CLI had ended before it read the prompt")
 
 // A Plan is what a driver is to connect to.
 type Plan struct {
-	// Spec is resolved, and its Resume and Model are the current ones. OnEvent
-	// is nil. Ask, unless nil, may be called from any goroutine but one that
+	// Spec is resolved, and its Resume and Model are the current ones. Fork is set
+	// only until an EventSession has named the new conversation. OnEvent is nil. Ask, unless nil, may be called from any goroutine but one that
 	// reads the CLI's output; it returns only the first or the second option of
 	// a permission request.
 	hermit.Spec
@@ -69,6 +69,8 @@ func (p *Plan) Brief() error { return p.brief() }
 type Host struct {
 	CLI
 	Driver Driver
+	// Features are those that Driver honours. Open refuses the others.
+	Features []hermit.Feature
 	// Servers, if set, are the MCP servers that Driver was given. A turn's Result
 	// then warns of each that has failed.
 	Servers *Servers
@@ -79,9 +81,15 @@ type Host struct {
 	Log *slog.Logger
 }
 
+// Check implements [hermit.Checker].
+func (h *Host) Check(spec hermit.Spec) error { return spec.Only(h.Features...) }
+
 // Open checks spec and returns a session. The driver is dialled by the first turn.
 func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := h.Check(spec); err != nil {
 		return nil, err
 	}
 	spec, err := spec.Resolve()

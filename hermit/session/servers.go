@@ -41,10 +41,10 @@ type Servers struct {
 // environment is env. The spec must be resolved.
 func NewServers(spec hermit.Spec, env []string) *Servers {
 	s := &Servers{spec: spec, env: env, unusable: map[string]error{}, told: map[string]bool{}}
-	if spec.Role == hermit.Reviewer {
-		return s
-	}
 	for _, server := range spec.MCP {
+		if spec.Role == hermit.Reviewer && !server.Trusted {
+			continue
+		}
 		expanded, err := expand(server, env)
 		if err != nil {
 			s.unusable[server.Name] = err

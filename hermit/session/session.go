@@ -46,6 +46,9 @@ func newSession(h Host, spec hermit.Spec) *session {
 	s := &session{host: h, spec: spec, model: spec.Model, group: spec.Group(), ended: make(chan hermit.Event, 1)}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.out = &Output{queue: newQueue(s.deliver), stream: spec.Stream, session: spec.Resume}
+	if spec.Fork {
+		s.out.session = "" // a turn that fails early must not name the original
+	}
 	if spec.Agent != nil {
 		s.out.agent = spec.Agent.Name
 	}
@@ -218,7 +221,10 @@ func (s *session) connect(ctx context.Context) (Conn, error) {
 		return nil, err
 	}
 	plan := &Plan{Spec: s.spec, Processes: s.group}
-	plan.Resume = s.out.conversation()
+	if id := s.out.conversation(); id != "" || !s.spec.Fork {
+		plan.Resume = id
+		plan.Fork = false
+	}
 	plan.Model = s.model
 	plan.OnEvent = nil
 	plan.brief = func() error { return s.host.Brief(plan.Spec) }

@@ -20,7 +20,7 @@ type Host struct{}
 // conversation is kept.
 func (Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	spec.Resume = ""
-	return (&session.Host{Driver: driver{}}).Open(ctx, spec)
+	return (&session.Host{Driver: driver{}, Features: []hermit.Feature{hermit.FeatureMCP}}).Open(ctx, spec)
 }
 
 type driver struct{}
