@@ -22,7 +22,7 @@ type Call struct {
 
 // Emit fires an event in the call's session, during the turn or after it,
 // unless the session is closed. It fills in nothing.
-func (c Call) Emit(e hermit.Event) { c.s.emit(e) }
+func (c Call) Emit(e hermit.Event) { c.s.emit(e, c.turn, true) }
 
 // report fires an event of the turn, filled in as a real host's is.
 func (c Call) report(e hermit.Event) {
@@ -34,7 +34,8 @@ func (c Call) report(e hermit.Event) {
 	if c.Spec.Agent != nil {
 		e.Agent = c.Spec.Agent.Name
 	}
-	c.Emit(e)
+	partial := e.Kind == hermit.EventDelta || e.Kind == hermit.EventRetract
+	c.s.emit(e, c.turn, c.Spec.Stream || !partial)
 }
 
 // TakeSteers gives the model the steers that are waiting, oldest first: each
@@ -61,6 +62,10 @@ func (c Call) Steers() []hermit.Prompt {
 type scriptedTurn struct {
 	id     string
 	cancel context.CancelCauseFunc
+	// deltas says that text comes in pieces.
+	deltas bool
+	// onEvent is Prompt.OnEvent until the turn's end. It is under the session's events.
+	onEvent func(hermit.Event)
 
 	mu      sync.Mutex
 	waiting []steer

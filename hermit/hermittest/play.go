@@ -120,7 +120,7 @@ func (p *player) write(ctx context.Context, text string, pace time.Duration) (re
 		if i > 0 && pace > 0 && !internal.Sleep(ctx, pace, nil) {
 			return retract, context.Cause(ctx)
 		}
-		if p.Spec.Stream {
+		if p.turn.deltas {
 			p.report(hermit.Event{Kind: hermit.EventDelta, ID: id, Text: piece})
 			retract = func() { p.report(hermit.Event{Kind: hermit.EventRetract, ID: id}) }
 		}

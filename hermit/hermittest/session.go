@@ -34,6 +34,8 @@ type scriptedSession struct {
 	mu    sync.Mutex
 	model string
 	turn  *scriptedTurn
+	// startedBy is the first prompt, which on a real host starts the CLI.
+	startedBy *hermit.Prompt
 	// unprompted says that a test has emitted the start of such a turn, and no end.
 	unprompted bool
 	// groups has one for each command, so that an interrupt can end that alone.
@@ -108,7 +110,11 @@ func stopped(ctx context.Context, err error) error {
 func (s *scriptedSession) begin(p hermit.Prompt, cancel context.CancelCauseFunc) Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.turn = &scriptedTurn{id: rand.Text(), cancel: cancel}
+	s.turn = &scriptedTurn{id: rand.Text(), cancel: cancel, onEvent: p.OnEvent}
+	if s.startedBy == nil {
+		s.startedBy = &p
+	}
+	s.turn.deltas = s.spec.Stream || s.startedBy.OnEvent != nil
 	call := Call{Spec: s.spec, Session: s.id, Prompt: p, s: s, turn: s.turn}
 	call.Spec.Model = s.model
 	if s.spec.Ask != nil && s.spec.Grants {
@@ -130,7 +136,9 @@ func (s *scriptedSession) running() (prompted *scriptedTurn, unprompted bool) {
 	return s.turn, s.unprompted
 }
 
-func (s *scriptedSession) emit(e hermit.Event) {
+// emit fires an event. turn is the one that it comes from, or nil. A host's own
+// deltas are only for those who asked; a test's are passed on as given.
+func (s *scriptedSession) emit(e hermit.Event, turn *scriptedTurn, toSpec bool) {
 	s.events.Lock()
 	defer s.events.Unlock()
 	if s.closed {
@@ -141,8 +149,15 @@ func (s *scriptedSession) emit(e hermit.Event) {
 		s.unprompted = e.Kind != hermit.EventTurnEnd
 		s.mu.Unlock()
 	}
-	if s.spec.OnEvent != nil {
+	if s.spec.OnEvent != nil && toSpec {
 		s.spec.OnEvent(e)
+	}
+	if turn == nil || turn.onEvent == nil || e.Unprompted {
+		return
+	}
+	turn.onEvent(e)
+	if e.Kind == hermit.EventTurnEnd {
+		turn.onEvent = nil
 	}
 }
 
@@ -185,7 +200,7 @@ func (s *scriptedSession) Interrupt(context.Context) error {
 		return hermit.ErrTurnEnded
 	}
 	if unprompted {
-		s.emit(hermit.Event{Kind: hermit.EventTurnEnd, Session: s.id, Unprompted: true, Err: hermit.ErrInterrupted})
+		s.emit(hermit.Event{Kind: hermit.EventTurnEnd, Session: s.id, Unprompted: true, Err: hermit.ErrInterrupted}, nil, true)
 	}
 	if turn != nil {
 		turn.cancel(hermit.ErrInterrupted)

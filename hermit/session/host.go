@@ -7,6 +7,7 @@
 // Events leave the driver through one bounded queue, so that Spec.OnEvent runs
 // under no lock of the driver's, and a turn returns only after its last event.
 //
+// [Stream] runs a turn of any session as a loop over its events.
 // [Middleware] wraps a host, and [As] finds an ability through the wrappers.
 package session
 

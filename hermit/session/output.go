@@ -30,9 +30,8 @@ type Text struct {
 // question, a steer, an EventMessage or a failure shows that it is not, and it
 // goes out as an EventText. What is held at the end becomes Result.Text.
 type Output struct {
-	queue  *queue
-	agent  string
-	stream bool
+	queue *queue
+	agent string
 
 	mu      sync.Mutex
 	session string
@@ -176,9 +175,6 @@ func (o *Output) end(e hermit.Event) {
 }
 
 func (o *Output) add(e hermit.Event) {
-	if !o.stream && (e.Kind == hermit.EventDelta || e.Kind == hermit.EventRetract) {
-		return
-	}
 	e.Time = time.Now()
 	e.Agent = o.agent
 	e.Session = o.session

@@ -26,6 +26,8 @@ type session struct {
 	end  context.CancelFunc
 	// ended passes the end of a prompted turn to Turn, once it has been delivered.
 	ended chan hermit.Event
+	// prompted says that the events being delivered are of a prompted turn. Only deliver uses it.
+	prompted bool
 
 	// turning is held by Turn, SetModel and Close, which alone dial and hang up.
 	turning sync.Mutex
@@ -40,12 +42,14 @@ type session struct {
 	limit *internal.Limit // of the running turn, if Host.Timeout gave it one
 	// starting, unless nil, is closed when the connection has the turn's prompt, or never will.
 	starting chan struct{}
+	// listener is the Prompt.OnEvent of the running turn.
+	listener func(hermit.Event)
 }
 
 func newSession(h Host, spec hermit.Spec) *session {
 	s := &session{host: h, spec: spec, model: spec.Model, group: spec.Group(), ended: make(chan hermit.Event, 1)}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.out = &Output{queue: newQueue(s.deliver), stream: spec.Stream, session: spec.Resume}
+	s.out = &Output{queue: newQueue(s.deliver), session: spec.Resume}
 	if spec.Fork {
 		s.out.session = "" // a turn that fails early must not name the original
 	}
@@ -63,12 +67,40 @@ func (s *session) deliver(e hermit.Event) {
 	if e.Kind == hermit.EventSession {
 		s.warn("the session is not in the ledger", s.host.Record(s.spec, e.Session))
 	}
-	if s.spec.OnEvent != nil && !errors.Is(e.Err, ErrGone) {
-		s.spec.OnEvent(e)
+	if e.Kind == hermit.EventTurnStart {
+		s.prompted = !e.Unprompted
+	}
+	if !errors.Is(e.Err, ErrGone) {
+		s.announce(e)
 	}
 	if e.Kind == hermit.EventTurnEnd && !e.Unprompted {
+		s.prompted = false
 		s.ended <- e
 	}
+}
+
+// announce gives an event to those who asked for it.
+func (s *session) announce(e hermit.Event) {
+	partial := e.Kind == hermit.EventDelta || e.Kind == hermit.EventRetract
+	if s.spec.OnEvent != nil && (s.spec.Stream || !partial) {
+		s.spec.OnEvent(e)
+	}
+	ours := s.prompted || e.Kind == hermit.EventSession || e.Kind == hermit.EventTurnEnd
+	if listener := s.listening(); listener != nil && ours && !e.Unprompted {
+		listener(e)
+	}
+}
+
+func (s *session) listen(listener func(hermit.Event)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listener = listener
+}
+
+func (s *session) listening() func(hermit.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.listener
 }
 
 func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
@@ -82,6 +114,12 @@ func (s *session) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, err
 	if ctx.Err() != nil { // a stop that comes just before the turn still ends the background jobs
 		cause := stopCause(ctx)
 		return s.fail(errors.Join(cause, s.hangUp(cause)))
+	}
+	if p.OnEvent != nil {
+		s.listen(p.OnEvent)
+		defer s.out.queue.flush() // an event that follows the turn's end may have the listener in hand
+		defer s.listen(nil)
+		p.OnEvent = nil
 	}
 	result, err := s.attempt(ctx, p, nil)
 	if errors.Is(err, ErrGone) {
@@ -226,6 +264,7 @@ func (s *session) connect(ctx context.Context) (Conn, error) {
 		plan.Fork = false
 	}
 	plan.Model = s.model
+	plan.Stream = s.spec.Stream || s.listening() != nil
 	plan.OnEvent = nil
 	plan.brief = func() error { return s.host.Brief(plan.Spec) }
 	if s.spec.Ask != nil {
