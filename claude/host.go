@@ -2,6 +2,7 @@ package claude
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -36,12 +37,28 @@ type Host struct {
 	// question there, so block-ask is left out.
 	Attended bool
 
+	// Timeout bounds a turn whose context has no deadline, less the time that it
+	// waits for Spec.Ask. The default, like a negative value, sets no bound.
+	Timeout time.Duration
 	// Log gets what is no use to the caller of a turn. The default is silence.
 	Log *slog.Logger
 }
 
 var (
 	_ hermit.Host     = (*Host)(nil)
+	_ hermit.Checker  = (*Host)(nil)
 	_ hermit.Terminal = (*Host)(nil)
 	_ hermit.Archive  = (*Host)(nil)
 )
+
+func features() []hermit.Feature {
+	return []hermit.Feature{hermit.FeatureMCP}
+}
+
+// Check implements [hermit.Checker], for Open and Launch alike.
+func (h *Host) Check(spec hermit.Spec) error {
+	if err := spec.Only(features()...); err != nil {
+		return err
+	}
+	return checkTrustedNames(spec.MCP)
+}

@@ -1,9 +1,16 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,18 +27,36 @@ type mcpServer struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	// AlwaysLoad shows its tools to the model with no ToolSearch.
+	AlwaysLoad bool `json:"alwaysLoad,omitempty"`
+	// Timeout bounds a call, in milliseconds. With none, a silent one over HTTP
+	// fails after a minute.
+	Timeout int `json:"timeout,omitempty"`
+}
+
+func serverEntry(s hermit.MCPServer) mcpServer {
+	entry := mcpServer{Type: "http", URL: s.URL, Headers: s.Headers}
+	if s.URL == "" {
+		entry = mcpServer{Type: "stdio", Command: s.Command[0], Args: s.Command[1:], Env: s.Env}
+	}
+	if s.Trusted {
+		entry.AlwaysLoad = true
+		entry.Timeout = math.MaxInt32 // 24 days, the most that a JavaScript timer takes
+	}
+	return entry
 }
 
 // serverFlags gives the CLI the session's MCP servers, in a file that only the
-// user can read. The role's permission mode decides whether a call needs leave.
+// user can read. The role's permission mode decides whether a call needs leave,
+// unless the server is trusted.
 func (p *plan) serverFlags() ([]string, error) {
 	p.removeOldServerFiles()
 	servers := map[string]mcpServer{}
+	var allowed []string
 	for _, s := range p.servers.List() {
-		if s.URL != "" {
-			servers[s.Name] = mcpServer{Type: "http", URL: s.URL, Headers: s.Headers}
-		} else {
-			servers[s.Name] = mcpServer{Type: "stdio", Command: s.Command[0], Args: s.Command[1:], Env: s.Env}
+		servers[s.Name] = serverEntry(s)
+		if s.Trusted {
+			allowed = append(allowed, "mcp__"+s.Name)
 		}
 	}
 	if len(servers) == 0 {
@@ -43,7 +68,49 @@ func (p *plan) serverFlags() ([]string, error) {
 	}
 	path := p.private(newID() + serversExt)
 	// With "=", since the flag would take the words after it too.
-	return []string{"--mcp-config=" + path}, hermit.WriteFile(path, data)
+	flags := []string{"--mcp-config=" + path}
+	if len(allowed) > 0 {
+		// Not in the settings, which one wrong value of the user's would void.
+		// The first name is no tool's: it marks the list as ours.
+		flags = append(flags, "--allowedTools="+ownPrefix+"trusted,"+strings.Join(allowed, ","))
+	}
+	return flags, hermit.WriteFile(path, data)
+}
+
+// checkTrustedNames refuses names for which a rule would allow the wrong tools.
+// The CLI calls a tool mcp__SERVER__TOOL, and ends SERVER at the first "__".
+func checkTrustedNames(servers []hermit.MCPServer) error {
+	for _, s := range servers {
+		first, _, _ := strings.Cut(s.Name+"__", "__")
+		takenFor := func(other hermit.MCPServer) bool { return other.Trusted && other.Name == first }
+		if first != s.Name && (s.Trusted || slices.ContainsFunc(servers, takenFor)) {
+			return fmt.Errorf("trust cannot tell the MCP server %q from one named %q, so take the __ or last _ out of its name: %w", s.Name, first, errors.ErrUnsupported)
+		}
+	}
+	return nil
+}
+
+// bypassProxy returns env with each trusted server on loopback in NO_PROXY. The
+// CLI would send its calls, and its secret, to a proxy that cannot reach it.
+func bypassProxy(env []string, servers []hermit.MCPServer) []string {
+	for _, s := range servers {
+		u, err := url.Parse(s.URL)
+		if err != nil || !s.Trusted || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+			continue
+		}
+		// Programs differ in which spelling they read first.
+		lower, upper := hermit.Getenv(env, "no_proxy"), hermit.Getenv(env, "NO_PROXY")
+		env = setenv(env, "no_proxy", addHost(cmp.Or(lower, upper), u.Hostname()))
+		env = setenv(env, "NO_PROXY", addHost(cmp.Or(upper, lower), u.Hostname()))
+	}
+	return env
+}
+
+func addHost(list, host string) string {
+	if list == "*" || slices.Contains(strings.Split(list, ","), host) {
+		return list
+	}
+	return strings.TrimPrefix(list+","+host, ",")
 }
 
 // removeOldServerFiles keeps secrets from piling up. The CLI reads its file only

@@ -28,6 +28,9 @@ type plan struct {
 }
 
 func (h *Host) plan(spec hermit.Spec) (*plan, error) {
+	if err := h.Check(spec); err != nil {
+		return nil, err
+	}
 	spec, err := spec.Resolve()
 	if err != nil {
 		return nil, err
@@ -48,6 +51,7 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 		p.env = setenv(p.env, "CLAUDE_CONFIG_DIR", p.store.named)
 	}
 	p.servers = session.NewServers(spec, p.env)
+	p.env = bypassProxy(p.env, p.servers.List())
 	return p, nil
 }
 

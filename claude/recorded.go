@@ -63,7 +63,7 @@ func isOurs(name, value string) bool {
 	if name == "--settings" || name == "--append-system-prompt-file" || name == "--mcp-config" {
 		return strings.HasPrefix(filepath.Base(value), ownPrefix)
 	}
-	return name == "--disallowedTools" && strings.HasPrefix(value, ownPrefix)
+	return (name == "--allowedTools" || name == "--disallowedTools") && strings.HasPrefix(value, ownPrefix)
 }
 
 // absorbedFlags returns the user's flags that went into one of our files.

@@ -24,7 +24,7 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if err := p.prepare(ctx); err != nil {
 		return nil, cmp.Or(p.cli().HoldFor(err, ""), err)
 	}
-	host := session.Host{CLI: p.cli(), Features: []hermit.Feature{hermit.FeatureMCP}, Driver: &driver{plan: *p, fresh: newID(), stored: spec.Resume}, Servers: p.servers, Log: h.Log}
+	host := session.Host{CLI: p.cli(), Features: features(), Timeout: h.Timeout, Driver: &driver{plan: *p, fresh: newID(), stored: spec.Resume}, Servers: p.servers, Log: h.Log}
 	return host.Open(ctx, p.spec)
 }
 
