@@ -62,6 +62,7 @@ func startConn(p *plan, args []string, group *hermit.Group, out *session.Output,
 	var err error
 	c.proc, err = session.Start(group, cmd, c.line)
 	if err != nil {
+		p.removeTemps()
 		return nil, fmt.Errorf("start Claude Code: %w", err)
 	}
 	go c.supervise(group)
@@ -101,6 +102,7 @@ func (c *conn) supervise(group *hermit.Group) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.exit = cause
+	c.plan.removeTemps()
 	c.stream.close(cause, crashed && c.prompts > 1)
 	c.plan.keep(c.stream.session) // the CLI writes its last rows as it exits
 }

@@ -1,6 +1,8 @@
 package claude
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -47,18 +49,25 @@ type Host struct {
 var (
 	_ hermit.Host     = (*Host)(nil)
 	_ hermit.Checker  = (*Host)(nil)
+	_ hermit.History  = (*Host)(nil)
 	_ hermit.Terminal = (*Host)(nil)
 	_ hermit.Archive  = (*Host)(nil)
 )
 
 func features() []hermit.Feature {
-	return []hermit.Feature{hermit.FeatureMCP}
+	return []hermit.Feature{hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders, hermit.FeatureFork}
 }
 
-// Check implements [hermit.Checker], for Open and Launch alike.
+// Check implements [hermit.Checker], for Open and Launch alike. Besides the
+// efforts of every host, it takes "xhigh" and "max".
 func (h *Host) Check(spec hermit.Spec) error {
 	if err := spec.Only(features()...); err != nil {
 		return err
+	}
+	switch spec.Effort {
+	case "", hermit.LowEffort, hermit.MediumEffort, hermit.HighEffort, "xhigh", "max":
+	default:
+		return fmt.Errorf("the effort %q is unknown to Claude Code, so use low, medium, high, xhigh or max: %w", spec.Effort, errors.ErrUnsupported)
 	}
 	return checkTrustedNames(spec.MCP)
 }

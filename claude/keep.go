@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,8 @@ func keptDir(a hermit.Agent) string { return a.Private(hostName, "kept") }
 
 func keptPath(a hermit.Agent, id string) string { return filepath.Join(keptDir(a), id+transcriptExt) }
 
-func (s store) keep(a hermit.Agent, dir, id string) error {
+// keep saves one session, and drops every other that is not to be spared.
+func (s store) keep(a hermit.Agent, dir, id string, spare ...string) error {
 	path := s.find(dir, id)
 	if path == "" {
 		return nil
@@ -57,7 +59,7 @@ func (s store) keep(a hermit.Agent, dir, id string) error {
 	}
 	entries, err := os.ReadDir(keptDir(a))
 	for _, e := range entries {
-		if other := sidecar(e.Name()); other != id && isID(other) {
+		if other := sidecar(e.Name()); other != id && isID(other) && !slices.Contains(spare, other) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(keptDir(a), e.Name())))
 		}
 	}

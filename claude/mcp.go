@@ -8,16 +8,11 @@ import (
 	"math"
 	"net"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
-
-const serversExt = ".mcp.json"
 
 // An mcpServer is an entry of the file for --mcp-config.
 type mcpServer struct {
@@ -50,7 +45,6 @@ func serverEntry(s hermit.MCPServer) mcpServer {
 // user can read. The role's permission mode decides whether a call needs leave,
 // unless the server is trusted.
 func (p *plan) serverFlags() ([]string, error) {
-	p.removeOldServerFiles()
 	servers := map[string]mcpServer{}
 	var allowed []string
 	for _, s := range p.servers.List() {
@@ -66,7 +60,7 @@ func (p *plan) serverFlags() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := p.private(newID() + serversExt)
+	path, err := p.writeTemp(data, serversExt)
 	// With "=", since the flag would take the words after it too.
 	flags := []string{"--mcp-config=" + path}
 	if len(allowed) > 0 {
@@ -74,7 +68,7 @@ func (p *plan) serverFlags() ([]string, error) {
 		// The first name is no tool's: it marks the list as ours.
 		flags = append(flags, "--allowedTools="+ownPrefix+"trusted,"+strings.Join(allowed, ","))
 	}
-	return flags, hermit.WriteFile(path, data)
+	return flags, err
 }
 
 // checkTrustedNames refuses names for which a rule would allow the wrong tools.
@@ -111,21 +105,6 @@ func addHost(list, host string) string {
 		return list
 	}
 	return strings.TrimPrefix(list+","+host, ",")
-}
-
-// removeOldServerFiles keeps secrets from piling up. The CLI reads its file only
-// as it starts.
-func (p *plan) removeOldServerFiles() {
-	dir := filepath.Dir(p.private(""))
-	entries, _ := os.ReadDir(dir) // there may be none yet
-	for _, e := range entries {
-		if !strings.HasSuffix(e.Name(), serversExt) {
-			continue
-		}
-		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
-			_ = os.Remove(filepath.Join(dir, e.Name())) // the next launch tries again
-		}
-	}
 }
 
 // noteServers passes on which servers the CLI could not connect to.

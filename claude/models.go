@@ -39,6 +39,8 @@ func (p plan) query(ctx context.Context, c control) (reply, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, queryPatience, errors.New("there is no answer from Claude Code"))
 	defer cancel()
 	p.spec.Model = ""
+	p.spec.Instructions = ""
+	p.spec.Folders = nil
 	p.spec.Aside = true
 	p.spec.Role = hermit.FullAccess // for no rules: without a mode flag this grants nothing
 	p.host.HookCommand = nil

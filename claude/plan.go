@@ -25,6 +25,10 @@ type plan struct {
 	store store
 	// servers are shared by the copies of a plan.
 	servers *session.Servers
+	// original is the conversation that the session is a fork of, if any.
+	original string
+	// temps are the files that were written for this copy's process.
+	temps []string
 }
 
 func (h *Host) plan(spec hermit.Spec) (*plan, error) {
@@ -36,6 +40,9 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{host: *h, spec: spec, dir: composed(runtime.GOOS, spec.Dir)}
+	if spec.Fork {
+		p.original = spec.Resume
+	}
 	bin, err := exec.LookPath(cmp.Or(h.Bin, "claude"))
 	if err != nil {
 		return nil, cliAt("").HoldFor(err, "")
@@ -49,6 +56,9 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 	}
 	if p.store.named != "" {
 		p.env = setenv(p.env, "CLAUDE_CONFIG_DIR", p.store.named)
+	}
+	if spec.Effort != "" {
+		p.env = setenv(p.env, effortVariable, "")
 	}
 	p.servers = session.NewServers(spec, p.env)
 	p.env = bypassProxy(p.env, p.servers.List())
@@ -96,16 +106,27 @@ func (p *plan) resume(id string) error {
 	return freshen(path)
 }
 
+// beginFlags returns the flags that make id a new conversation, or a new fork.
+func (p *plan) beginFlags(id string) ([]string, error) {
+	if p.original == "" {
+		return []string{"--session-id", id}, nil
+	}
+	return []string{"--resume", p.original, "--fork-session", "--session-id", id}, p.resume(p.original)
+}
+
 func lost(id string) error {
 	return fmt.Errorf("%w: Claude Code has no session %q", hermit.ErrSessionLost, id)
 }
 
-// keep saves the agent's own conversation from the CLI's clean-up.
+// keep saves the agent's own conversation from the CLI's clean-up. It displaces
+// neither a fork's original nor the active session, since only the caller knows
+// which of them the agent goes on with.
 func (p *plan) keep(id string) {
 	if p.spec.Agent == nil || p.spec.Aside || id == "" {
 		return
 	}
-	if err := p.store.keep(*p.spec.Agent, p.dir, id); err != nil {
+	state, _ := p.spec.Agent.State() // one that cannot be read names no session
+	if err := p.store.keep(*p.spec.Agent, p.dir, id, p.original, state.Session); err != nil {
 		p.log().Warn("the conversation is not safe from Claude Code's clean-up", "session", id, "error", err)
 	}
 }

@@ -61,7 +61,7 @@ func recordedFlags(command string) [][]string {
 
 func isOurs(name, value string) bool {
 	if name == "--settings" || name == "--append-system-prompt-file" || name == "--mcp-config" {
-		return strings.HasPrefix(filepath.Base(value), ownPrefix)
+		return strings.HasPrefix(filepath.Base(value), ownPrefix) || value == wordingDescriptor
 	}
 	return (name == "--allowedTools" || name == "--disallowedTools") && strings.HasPrefix(value, ownPrefix)
 }

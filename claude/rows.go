@@ -84,7 +84,7 @@ func readEnd(f io.ReaderAt, size int64) (tokens int64, prompt string, err error)
 // prompt returns the text of a user's row, unless the CLI wrote it itself.
 func (r row) prompt() string {
 	text := r.Message.Content.text()
-	for _, own := range []string{"<command-name>", "<local-command-", "<task-notification>", "<system-reminder>", "[Request interrupted"} {
+	for _, own := range []string{"<command-name>", "<local-command-", "<bash-stdout>", "<task-notification>", "<system-reminder>", "[Request interrupted"} {
 		if strings.HasPrefix(text, own) {
 			return ""
 		}

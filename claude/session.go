@@ -30,6 +30,7 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 
 // prepare finds what would keep any process of the session from starting.
 func (p *plan) prepare(ctx context.Context) error {
+	defer p.removeTemps()
 	if _, err := p.flags(internal.Document{}, nil, true); err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (p *plan) prepare(ctx context.Context) error {
 // A driver starts the processes of one session, one after another.
 type driver struct {
 	plan plan
-	// fresh is the id for a new conversation.
+	// fresh is the id for a new conversation, or a fork.
 	fresh string
 	// stored is the conversation of which the CLI is known to have had a
 	// transcript. While a process lives, only its conn touches it.
@@ -55,8 +56,10 @@ type driver struct {
 func (d *driver) Dial(_ context.Context, sp *session.Plan, out *session.Output) (session.Conn, error) {
 	p := d.plan
 	p.spec = sp.Spec
+	p.removeOldTemps()
 	args, err := d.args(&p)
 	if err != nil {
+		p.removeTemps()
 		return nil, err
 	}
 	return startConn(&p, args, sp.Processes, out, func(id string) { d.stored = id })
@@ -79,8 +82,12 @@ func (d *driver) args(p *plan) ([]string, error) {
 		args = append(args, "--include-partial-messages")
 	}
 	id := cmp.Or(p.spec.Resume, d.fresh)
+	if p.spec.Fork {
+		id = d.fresh
+	}
 	if id != d.stored && p.store.find(p.dir, id) == "" { // a first turn that was cut short may have left none
-		return append(args, "--session-id", id), nil
+		begin, err := p.beginFlags(id)
+		return append(args, begin...), err
 	}
 	d.stored = id
 	return append(args, "--resume", id), p.resume(id)

@@ -23,6 +23,8 @@ const (
 	// absorbedKey lists, in our settings, the user's flags that our files took
 	// the place of, for Relaunch to find. The CLI ignores it.
 	absorbedKey = "hermitkitFlags"
+
+	effortVariable = "CLAUDE_CODE_EFFORT_LEVEL"
 )
 
 // flags returns what a headless launch and a terminal's share. The CLI heeds
@@ -45,6 +47,10 @@ func (p *plan) flags(base internal.Document, hooks []string, setMode bool) ([]st
 		args, _ = cutFlag(args, "--model")
 		args = append(args, "--model="+p.spec.Model)
 	}
+	if p.spec.Effort != "" {
+		args, _ = cutFlag(args, "--effort")
+		args = append(args, "--effort="+string(p.spec.Effort))
+	}
 	if len(settings) > 0 {
 		path, err := p.write(settings, ".json")
 		if err != nil {
@@ -64,7 +70,7 @@ func (p *plan) flags(base internal.Document, hooks []string, setMode bool) ([]st
 	if err != nil {
 		return nil, err
 	}
-	path, err := p.writePrompt(strings.Join(append(theirs, rules.wording), "\n\n"))
+	path, err := p.writePrompt(theirs, rules)
 	// With a snapshot, a resume would replay the system prompt of the first launch.
 	args, _ = cutFlag(args, "--system-prompt-snapshot")
 	return append(args, "--append-system-prompt-file", path, "--system-prompt-snapshot", "off"), err
@@ -82,6 +88,10 @@ func (p *plan) settings(rules roleRules, base internal.Document, hooks []string)
 	settings.Extend(rules.allow, "permissions", "allow")
 	if p.spec.InProject() { // for its memory, and the files that it is sent
 		settings.Extend([]string{realPath(p.spec.Agent.Dir())}, "permissions", "additionalDirectories")
+	}
+	settings.Extend(p.spec.Folders, "permissions", "additionalDirectories")
+	if p.spec.Effort != "" { // the variable outranks the flag, and the user's settings may set it
+		settings.Set("", "env", effortVariable)
 	}
 	if err := p.addHooks(&settings, hooks, len(rules.git) > 0); err != nil {
 		return nil, err

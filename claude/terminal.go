@@ -20,6 +20,9 @@ import (
 // CLI quits, such as "exit", and on Windows one that cannot safely be an
 // argument. Images are named after the text, for the agent to read. So is
 // an exact copy of a text with control or invisible characters, which the CLI drops.
+//
+// It honours the features that Open does. With Spec.Instructions or Spec.Folders
+// the command can also be run only once.
 func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Prompt) (hermit.Launch, error) {
 	return h.launch(ctx, spec, prompt, true)
 }
@@ -62,7 +65,17 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	if err != nil {
 		return hermit.Launch{}, err
 	}
-	flags, err := p.flags(p.dialogSettings(), h.terminalHooks(), setMode)
+	p.removeOldTemps()
+	l, err := p.launch(ctx, prompt, setMode)
+	if err != nil {
+		p.removeTemps()
+	}
+	return l, err
+}
+
+func (p *plan) launch(ctx context.Context, prompt hermit.Prompt, setMode bool) (hermit.Launch, error) {
+	spec := p.spec
+	flags, err := p.flags(p.dialogSettings(), p.host.terminalHooks(), setMode)
 	if err != nil {
 		return hermit.Launch{}, err
 	}
@@ -71,9 +84,13 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		return hermit.Launch{}, err
 	}
 	l := hermit.Launch{Argv: slices.Concat([]string{p.bin}, flags, servers), Env: p.env, Dir: p.dir, Session: spec.Resume}
-	if spec.Resume == "" {
+	if spec.Resume == "" || spec.Fork {
 		l.Session = newID()
-		l.Argv = append(l.Argv, "--session-id", l.Session)
+		begin, err := p.beginFlags(l.Session)
+		if err != nil {
+			return hermit.Launch{}, err
+		}
+		l.Argv = append(l.Argv, begin...)
 	} else {
 		if err := p.resume(spec.Resume); err != nil {
 			return hermit.Launch{}, err
@@ -84,10 +101,26 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	if err := errors.Join(p.cli().Brief(p.spec), p.answerDialogs(ctx), p.cli().Record(p.spec, l.Session)); err != nil {
 		return hermit.Launch{}, err
 	}
+	p.handOverWording(&l)
 	if err := p.addPrompt(&l, prompt); err != nil {
 		return hermit.Launch{}, err
 	}
 	return l, nil
+}
+
+// wordingDescriptor is where a terminal's CLI reads the session's own wording.
+const wordingDescriptor = "/dev/fd/9"
+
+// handOverWording has the command open the file of that wording and remove it,
+// since no code of ours runs when a terminal ends.
+func (p *plan) handOverWording(l *hermit.Launch) {
+	if !p.hasOwnWording() || runtime.GOOS == "windows" {
+		return
+	}
+	at := slices.Index(l.Argv, "--append-system-prompt-file") + 1
+	path := l.Argv[at]
+	l.Argv[at] = wordingDescriptor
+	l.Argv = append([]string{"/bin/sh", "-c", `exec 9<"$0" && rm -f -- "$0" && exec "$@"`, path}, l.Argv...)
 }
 
 func (h *Host) terminalHooks() []string {

@@ -14,6 +14,8 @@ import (
 type Request struct {
 	Session string
 	Model   string
+	// Effort is how hard the model is asked to think, if it is told.
+	Effort string
 	// Subagent marks the request of a sub-agent, whose prompts are its own.
 	Subagent bool
 	// System is the system prompt.
@@ -73,6 +75,7 @@ func parseRequest(body []byte) (Request, error) {
 		Model    string
 		Stream   bool
 		Thinking struct{ Type string }
+		Output   struct{ Effort string } `json:"output_config"`
 		System   blocks
 		Tools    []struct{ Name string }
 		Messages []struct {
@@ -83,7 +86,7 @@ func parseRequest(body []byte) (Request, error) {
 	if err := json.Unmarshal(body, &in); err != nil {
 		return Request{}, err
 	}
-	req := Request{Model: in.Model, System: in.System.text(), Body: string(body), stream: in.Stream}
+	req := Request{Model: in.Model, Effort: in.Output.Effort, System: in.System.text(), Body: string(body), stream: in.Stream}
 	req.thinks = in.Thinking.Type != "" && in.Thinking.Type != "disabled"
 	for _, tool := range in.Tools {
 		req.Tools = append(req.Tools, tool.Name)
