@@ -58,6 +58,9 @@ type host struct {
 	returned chan struct{}
 }
 
+// Unwrap lets hermit.Check ask the host inside.
+func (h *host) Unwrap() hermit.Host { return h.inner }
+
 func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	if spec.Aside {
 		s, err := h.inner.Open(ctx, spec)

@@ -45,8 +45,17 @@ type Host struct {
 	open  []*scriptedSession
 }
 
+// Check implements hermit.Checker. The Host does not fork, and leaves the other
+// features in Call.Spec for OnTurn.
+func (h *Host) Check(spec hermit.Spec) error {
+	return spec.Only(hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders)
+}
+
 // Open implements hermit.Host.
 func (h *Host) Open(_ context.Context, spec hermit.Spec) (hermit.Session, error) {
+	if err := h.Check(spec); err != nil {
+		return nil, err
+	}
 	if err := spec.Role.Check(); err != nil {
 		return nil, err
 	}
