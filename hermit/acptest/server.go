@@ -1,6 +1,6 @@
 // Package acptest drives agents that speak the Agent Client Protocol, with no
 // login and at no cost. It has a scripted model on loopback for the real Gemini
-// CLI and opencode.
+// CLI and opencode, and a stand-in agent for a machine that has neither.
 //
 // A prompt that carries a [hermittest.Script] is answered by it, and any other
 // by the server's own script. What a CLI asks for its own ends, such as a title
@@ -9,7 +9,7 @@
 // The model writes in pieces and leaves arguments at their defaults. A
 // [hermittest.Step] names a Tool as the CLI offers it, which [Request.Tools]
 // shows. The tool "add" of the MCP server "calc" is "mcp_calc_add" to Gemini CLI
-// and "calc_add" to opencode; "mcp__calc__add" stands for either.
+// and "calc_add" to the others; "mcp__calc__add" stands for either.
 package acptest
 
 import (
