@@ -13,6 +13,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/claude/internal"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // maxDiffed is the size of the largest file that is read to show an edit.
@@ -160,7 +161,7 @@ func (c toolCall) diff(path string) string {
 	}
 	switch c.tool {
 	case "Write":
-		return unifiedDiff(from, path, before, c.field("content"))
+		return session.Diff(from, path, before, c.field("content"))
 	case "NotebookEdit":
 		return c.cellDiff(path, before)
 	}
@@ -171,11 +172,11 @@ func (c toolCall) diff(path string) string {
 		if all {
 			from += " (every occurrence)"
 		}
-		return unifiedDiff(from, path, old, replacement)
+		return session.Diff(from, path, old, replacement)
 	case all:
-		return unifiedDiff(from, path, before, strings.ReplaceAll(before, old, replacement))
+		return session.Diff(from, path, before, strings.ReplaceAll(before, old, replacement))
 	}
-	return unifiedDiff(from, path, before, strings.Replace(before, old, replacement, 1))
+	return session.Diff(from, path, before, strings.Replace(before, old, replacement, 1))
 }
 
 func (c toolCall) cellDiff(path, notebook string) string {
@@ -203,11 +204,11 @@ func (c toolCall) cellDiff(path, notebook string) string {
 	name := path + " (cell " + id + ")"
 	switch c.field("edit_mode") {
 	case "insert":
-		return unifiedDiff("/dev/null", path+" (a new cell after "+cmp.Or(id, "the start")+")", "", c.field("new_source"))
+		return session.Diff("/dev/null", path+" (a new cell after "+cmp.Or(id, "the start")+")", "", c.field("new_source"))
 	case "delete":
-		return unifiedDiff(name, "/dev/null", before, "")
+		return session.Diff(name, "/dev/null", before, "")
 	}
-	return unifiedDiff(name, name, before, c.field("new_source"))
+	return session.Diff(name, name, before, c.field("new_source"))
 }
 
 func readText(path string) (string, error) {

@@ -1,4 +1,4 @@
-package claude
+package session
 
 import (
 	"fmt"
@@ -12,9 +12,10 @@ const diffContext = 3
 // A change replaces the old lines from a to aEnd with the new from b to bEnd.
 type change struct{ a, aEnd, b, bEnd int }
 
-// unifiedDiff shows how before becomes after. It takes linear time, and so is
+// Diff shows how the text before, of the file from, becomes after, of the file to,
+// as a unified diff for a permission request. It takes linear time, and so is
 // not always the shortest diff.
-func unifiedDiff(from, to, before, after string) string {
+func Diff(from, to, before, after string) string {
 	a := slices.Collect(strings.Lines(before))
 	b := slices.Collect(strings.Lines(after))
 	var out strings.Builder

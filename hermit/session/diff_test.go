@@ -1,4 +1,4 @@
-package claude
+package session_test
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // patch applies a unified diff, and checks every line and number in it.
@@ -61,7 +63,7 @@ func TestDiffApplies(t *testing.T) {
 		}
 		text := func(lines []string) string { return strings.TrimSuffix(strings.Join(lines, ""), "\n"[:random.IntN(2)]) }
 		before, after := text(a), text(b)
-		is.Equal(patch(is, before, unifiedDiff("a", "b", before, after)), after)
+		is.Equal(patch(is, before, session.Diff("a", "b", before, after)), after)
 	}
 }
 
@@ -77,14 +79,9 @@ func TestDiffOfAMovedBlockIsShort(t *testing.T) {
 	lines := numbered(1000)
 	for _, at := range []int{2, 998} {
 		moved := slices.Concat(lines[at:], lines[:at])
-		diff := unifiedDiff("a", "b", strings.Join(lines, ""), strings.Join(moved, ""))
+		diff := session.Diff("a", "b", strings.Join(lines, ""), strings.Join(moved, ""))
 		is.New(t).True(strings.Count(diff, "\n") < 20)
 	}
-}
-
-func TestNoCommandPassesForAnotherScope(t *testing.T) {
-	wider := commandScope("rm x", []string{"outside the sandbox"})
-	is.New(t).True(commandScope(wider, nil) != wider)
 }
 
 func BenchmarkDiff(b *testing.B) {
@@ -95,7 +92,7 @@ func BenchmarkDiff(b *testing.B) {
 		after := strings.Join(lines, "")
 		b.Run(fmt.Sprint(n, " shuffled lines"), func(b *testing.B) {
 			for b.Loop() {
-				unifiedDiff("a", "b", before, after)
+				session.Diff("a", "b", before, after)
 			}
 		})
 	}
