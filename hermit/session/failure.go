@@ -79,9 +79,15 @@ func isHalfReplaced(err error, stderr string) bool {
 	}
 	// A shell exits with these two if it cannot run a program. The words are
 	// those of npm's launchers, whose program is in another package.
-	return exit.ExitCode() == 126 || exit.ExitCode() == 127 ||
+	return exit.ExitCode() == 126 || exit.ExitCode() == 127 || lostItsScript(exit, stderr) ||
 		containsAny(stderr, "Cannot find module", "Missing optional dependency", "native binary not installed") ||
 		strings.Contains(stderr, "Error: spawn ") && containsAny(stderr, "ENOENT", "EACCES", "ETXTBSY")
+}
+
+// lostItsScript reports a launcher that was removed after it was started, and
+// before dash or Python could open it.
+func lostItsScript(exit *exec.ExitError, stderr string) bool {
+	return exit.ExitCode() == 2 && containsAny(stderr, ": 0: cannot open ", ": 0: Can't open ", ": can't open file ")
 }
 
 // crashed reports an end such as a program that is cut short has, or a runtime

@@ -16,6 +16,7 @@ import (
 	"github.com/matryer/is"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
@@ -38,6 +39,27 @@ func TestOnlyWhatMayPassHoldsATurn(t *testing.T) {
 		is.True(errors.Is(err, cause))
 		is.Equal(errors.As(err, new(*hermit.HoldError)), reason != "")
 		is.True(strings.Contains(err.Error(), reason))
+	}
+}
+
+func TestALauncherThatVanishesAsItStartsHoldsATurn(t *testing.T) {
+	for _, interpreter := range []string{"sh", "bash", "node", "python3"} {
+		t.Run(interpreter, func(t *testing.T) {
+			is := is.New(t)
+			hold := func(args ...string) error {
+				var stderr strings.Builder
+				cmd := exec.Command(hermittest.Program(t, interpreter), args...)
+				_, cmd.Env = hermittest.Scratch(t)
+				cmd.Stderr = &stderr
+				exit := cmd.Run()
+				is.True(exit != nil)
+				return session.CLI{}.HoldFor(exit, stderr.String())
+			}
+			launcher := filepath.Join(t.TempDir(), "launcher")
+			is.True(hold(launcher) != nil)
+			is.NoErr(os.WriteFile(launcher, []byte(")"), 0o600))
+			is.NoErr(hold(launcher)) // any other failure is the turn's
+		})
 	}
 }
 
