@@ -1,11 +1,14 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,8 +19,13 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-// serverPatience is how many seconds an MCP server has to start, as under Claude Code.
-const serverPatience = 30
+const (
+	// serverPatience is how many seconds an MCP server has to start, as under Claude Code.
+	serverPatience = 30
+	// trustedPatience is how many a trusted server has for a call. Codex has no
+	// value for "no limit", so it is a year.
+	trustedPatience = 365 * 24 * 60 * 60
+)
 
 // An mcpServer is a table under mcp_servers in Codex's settings.
 type mcpServer struct {
@@ -33,6 +41,9 @@ type mcpServer struct {
 	Required bool   `json:"required" toml:"required"`
 	Patience int    `json:"startup_timeout_sec" toml:"startup_timeout_sec"`
 	Approval string `json:"default_tools_approval_mode" toml:"default_tools_approval_mode"`
+
+	CallPatience int      `json:"tool_timeout_sec,omitempty" toml:"tool_timeout_sec,omitzero"`
+	OmitFrom     []string `json:"omit_tools_from,omitempty" toml:"omit_tools_from,omitempty"`
 }
 
 // mcpServers are by name.
@@ -52,9 +63,40 @@ func (p plan) mcpServers(required bool) mcpServers {
 			entry.Env = s.Env
 			entry.Inherit = p.variables()
 		}
+		if s.Trusted {
+			entry.Approval = "approve"
+			entry.CallPatience = trustedPatience
+			entry.OmitFrom = []string{"deferred"} // the tools that the model must search for
+		}
 		all[s.Name] = entry
 	}
 	return all
+}
+
+// bypassProxy returns env with each trusted server on loopback exempt from its
+// proxy. Codex would send the proxy those requests, and their secrets.
+func bypassProxy(env []string, servers []hermit.MCPServer) []string {
+	var hosts []string
+	for _, s := range servers {
+		u, err := url.Parse(s.URL)
+		if err == nil && s.Trusted && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+			hosts = append(hosts, u.Hostname())
+		}
+	}
+	proxied := slices.ContainsFunc(env, func(pair string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(pair), "=")
+		return name == "HTTP_PROXY" || name == "HTTPS_PROXY" || name == "ALL_PROXY"
+	})
+	if len(hosts) == 0 || !proxied {
+		return env
+	}
+	// Programs differ in which spelling they prefer, and read the other without it.
+	either := cmp.Or(hermit.Getenv(env, "NO_PROXY"), hermit.Getenv(env, "no_proxy"))
+	for _, name := range []string{"NO_PROXY", "no_proxy"} {
+		exempt := strings.TrimPrefix(cmp.Or(hermit.Getenv(env, name), either)+","+strings.Join(hosts, ","), ",")
+		env = setVariable(env, name, exempt)
+	}
+	return env
 }
 
 // variables names all that Codex will have in its environment. It passes a server

@@ -37,16 +37,21 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 	}
 	if h.Home != "" || hermit.Getenv(p.env, "CODEX_HOME") != "" {
 		// Made absolute, since Codex starts in another folder.
-		p.env = slices.DeleteFunc(p.env, func(pair string) bool { return strings.HasPrefix(pair, "CODEX_HOME=") })
-		p.env = append(p.env, "CODEX_HOME="+p.home)
+		p.env = setVariable(p.env, "CODEX_HOME", p.home)
 	}
 	p.servers = session.NewServers(spec, p.env)
+	p.env = bypassProxy(p.env, p.servers.List())
 	p.temp = tempDir(p.env)
 	if spec.Role == hermit.Impl {
 		p.git = gitDirs(p.Dir)
 	}
 	p.Resume = strings.ToLower(p.Resume)
 	return p, p.checkResume()
+}
+
+func setVariable(env []string, name, value string) []string {
+	env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+	return append(env, name+"="+value)
 }
 
 func (h *Host) home(env []string) (string, error) {
