@@ -1,9 +1,11 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +27,7 @@ func (r roleGuard) handle(ctx context.Context, in *Input) (Output, error) {
 	if role == hermit.FullAccess || in.Event != PreToolUse {
 		return Output{}, nil
 	}
-	err := (&roleCheck{ctx: ctx, in: in, role: role}).tool()
+	err := (&roleCheck{ctx: ctx, in: in, role: role, dirs: []string{in.Cwd}}).tool()
 	if what := forbidden(""); errors.As(err, &what) {
 		return Output{Block: fmt.Sprintf("The %s role may not use %s. Do not try another way: say in your report what is left to do.", role, what)}, nil
 	}
@@ -37,6 +39,8 @@ type roleCheck struct {
 	ctx  context.Context
 	in   *Input
 	role hermit.Role
+	// dirs are the folders in which the command may be by now, the first its own.
+	dirs []string
 }
 
 func (c *roleCheck) tool() error {
@@ -67,6 +71,9 @@ func (c *roleCheck) command(argv []string) error {
 	name := argv[0]
 	if name == "git" {
 		return c.git(argv[1], argv[2:])
+	}
+	if name == "cd" || name == "pushd" {
+		c.enter(argv[len(argv)-1])
 	}
 	removes := name == "rm" || name == "rmdir" || name == "unlink" || name == "shred"
 	switch {
@@ -106,13 +113,47 @@ func (c *roleCheck) git(sub string, args []string) error {
 	return nil
 }
 
-// gitAlias asks the git that the agent would run.
+// enter notes a change of folder. The earlier ones stay, since it may fail, or
+// be in a subshell.
+func (c *roleCheck) enter(target string) {
+	if rest, inHome := strings.CutPrefix(target, "~/"); inHome {
+		target = filepath.Join(c.in.Getenv("HOME"), rest)
+	}
+	for _, from := range c.dirs {
+		dir := target
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(from, target)
+		}
+		dir, err := filepath.EvalSymlinks(dir)
+		if err == nil && !slices.Contains(c.dirs, dir) {
+			c.dirs = append(c.dirs, dir)
+		}
+	}
+}
+
+// gitAlias looks in each folder, since another repository has aliases of its own.
 func (c *roleCheck) gitAlias(where []string, name string) (string, error) {
+	var found string
+	for _, dir := range c.dirs {
+		value, err := c.gitAliasIn(dir, where, name)
+		if err != nil {
+			return "", err
+		}
+		if value != "" && found != "" && value != found {
+			return "", fmt.Errorf("the git alias %s differs between the command's folders; write the git command out", name)
+		}
+		found = cmp.Or(found, value)
+	}
+	return found, nil
+}
+
+// gitAliasIn asks the git that the agent would run.
+func (c *roleCheck) gitAliasIn(dir string, where []string, name string) (string, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, 5*time.Second)
 	defer cancel()
 	repo := gitcmd.Runner{Env: c.in.Env}
-	if exists(c.in.Cwd) {
-		repo.Dir = c.in.Cwd
+	if exists(dir) {
+		repo.Dir = dir
 	}
 	value, _ := repo.Run(ctx, slices.Concat(where, []string{"config", "--get", "alias." + name})...) // it fails if there is no such alias
 	if ctx.Err() != nil {

@@ -86,6 +86,12 @@ func TestRoleGuardFollowsConfiguredAliases(t *testing.T) {
 	is.True(r.denies(hermit.Impl, "git up"))
 	is.True(r.denies(hermit.Impl, "git ship"))
 	is.True(!r.denies(hermit.Impl, "git st"))
+
+	r.sh(`git init -q other; git -C other config alias.out push; git -C other config alias.st push; git -C other config alias.l log`)
+	is.True(r.denies(hermit.Impl, "cd other && git out"))
+	is.True(r.denies(hermit.Impl, "cd other && git st"))
+	is.True(r.denies(hermit.Impl, "(cd other); git up"))
+	is.True(!r.denies(hermit.Impl, "cd other && git l"))
 }
 
 // The real bash, with a git that only logs, says whether a command pushes.
