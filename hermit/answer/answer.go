@@ -73,6 +73,8 @@ type Form[T any] struct {
 	// Check, if set, follows T's own [Checker], for rules that depend on the
 	// question. Its error's text goes to the model.
 	Check func(T) error
+	// IgnoreUnknown drops the fields that T does not have, in place of refusing them.
+	IgnoreUnknown bool
 }
 
 // Get is the function [Get] with f's settings.
@@ -127,6 +129,12 @@ func (f Form[T]) read(schema *schema, reply string) (value T, err error) {
 	data, err := findJSON(reply)
 	if err != nil {
 		return value, err
+	}
+	if f.IgnoreUnknown {
+		data, err = schema.withoutUnknown(data)
+		if err != nil {
+			return value, err
+		}
 	}
 	if err := schema.validate(data); err != nil {
 		return value, err

@@ -112,6 +112,16 @@ func TestWhichRepliesCount(t *testing.T) {
 	}
 }
 
+func TestIgnoreUnknown(t *testing.T) {
+	is := is.New(t)
+	form := answer.Form[map[string][]Finding]{IgnoreUnknown: true}
+	got, err := form.Parse(`{"a":[{"severity":"low","line":2147483647,"why":{}}]}`)
+	is.NoErr(err)
+	is.Equal(got["a"], []Finding{{"low", 2147483647}})
+	_, err = form.Parse(`{"a":[{"severity":"low","line":1,"Severity":"dire"}]}`)
+	is.True(err != nil)
+}
+
 func roundTrip[T any](t *testing.T, reply string) {
 	t.Helper()
 	is := is.New(t)

@@ -55,6 +55,41 @@ func (s *schema) validate(data string) error {
 	return s.resolved.Validate(value)
 }
 
+// withoutUnknown returns data less the fields that s does not have.
+func (s *schema) withoutUnknown(data string) (string, error) {
+	var value any
+	if err := newDecoder(data).Decode(&value); err != nil {
+		return "", err
+	}
+	prune(value, s.resolved.Schema())
+	pruned, err := json.Marshal(value)
+	return string(pruned), err
+}
+
+// prune leaves a key that is a field's in another case, to be refused: the model meant that field.
+func prune(value any, s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			prune(item, s.Items)
+		}
+	case map[string]any:
+		for key, item := range value {
+			switch {
+			case s.Properties == nil:
+				prune(item, s.AdditionalProperties)
+			case slices.ContainsFunc(s.PropertyOrder, func(name string) bool { return strings.EqualFold(name, key) }):
+				prune(item, s.Properties[key])
+			default:
+				delete(value, key)
+			}
+		}
+	}
+}
+
 // overrides has each type that was seen, with a schema if the library would not
 // describe what encoding/json reads.
 type overrides map[reflect.Type]*jsonschema.Schema

@@ -40,6 +40,29 @@ type Advice struct {
 	Test       string   `json:"test,omitempty"`
 }
 
+// An assessment is the part of Advice that the advisor gives.
+type assessment struct {
+	Verdict    string   `json:"verdict"`
+	Conclusion string   `json:"conclusion"`
+	Basis      string   `json:"basis"`
+	Unknowns   []string `json:"unknowns"`
+	Confidence string   `json:"confidence" jsonschema:"low, medium or high"`
+
+	Walkthrough string   `json:"walkthrough,omitempty"`
+	Scenario    string   `json:"failure_scenario,omitempty"`
+	FalsePass   string   `json:"false_pass,omitempty"`
+	Criteria    []string `json:"criteria,omitempty"`
+	Hypotheses  []string `json:"hypotheses,omitempty"`
+	Test        string   `json:"test,omitempty"`
+}
+
+func (a assessment) advice() Advice {
+	return Advice{
+		Verdict: a.Verdict, Conclusion: a.Conclusion, Basis: a.Basis, Unknowns: a.Unknowns, Confidence: a.Confidence,
+		Walkthrough: a.Walkthrough, Scenario: a.Scenario, FalsePass: a.FalsePass, Criteria: a.Criteria, Hypotheses: a.Hypotheses, Test: a.Test,
+	}
+}
+
 // A question is one closed question for an advisor.
 type question struct {
 	gate  string
@@ -50,7 +73,7 @@ type question struct {
 	text string
 	// verdicts are the possible answers. Only the first lets the run go on.
 	verdicts []string
-	// form is the gate's part of the JSON, and rubric checks it.
+	// form asks for the gate's own fields, and rubric checks them.
 	form     string
 	rubric   func(a *Advice, session string) error
 	material string
@@ -88,11 +111,14 @@ func (d *driver) advise(ctx context.Context, q question) (*Advice, error) {
 
 %s
 
-End your reply with this JSON:
-{"verdict": "%s", "conclusion": "...", "basis": "...", "unknowns": ["..."], "confidence": "low|medium|high"%s}
+The verdict is one of %s. %s
 
 %s`, q.text, strings.Join(q.verdicts, "|"), q.form, redact(q.material, os.Environ()))
-	a, err := solicit(ctx, d, q.model, d.spec(hermit.Reviewer, dir), "the "+q.gate+" verdict", packet, q.check)
+	var a Advice
+	err = solicit(ctx, d, q.model, d.spec(hermit.Reviewer, dir), "the "+q.gate+" verdict", packet, func(given assessment, session string) error {
+		a = given.advice()
+		return q.check(&a, session)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +188,7 @@ func (d *driver) planQuestion() question {
 		gate: "plan", model: d.Job.Advisor, key: "plan " + digest([]byte(d.Job.Plan.toml())), material: d.planMaterial(),
 		text:     "Is this plan acceptable for the request?",
 		verdicts: []string{"acceptable", "revise", "reject"},
-		form:     `, "walkthrough": "the plan, step by step", "failure_scenario": "one concrete way in which it fails"`,
+		form:     "Give as walkthrough the plan, step by step, and as failure_scenario one concrete way in which it fails.",
 		rubric: func(a *Advice, _ string) error {
 			if blank(a.Walkthrough) || blank(a.Scenario) {
 				return errors.New("walkthrough and failure_scenario are both needed")
@@ -188,7 +214,7 @@ func (d *driver) assessEvidence(ctx context.Context, t *Progress) error {
 		material: d.taskMaterial(t) + "\nThe change:\n\n" + change,
 		text:     "Is this evidence sufficient to show that the task is done?",
 		verdicts: []string{"sufficient", "incomplete", "blocking"},
-		form:     fmt.Sprintf(`, "false_pass": "one way in which this pass could be wrong", "criteria": [%d strings: the evidence for each of the receipt's criteria, in order]`, count),
+		form:     fmt.Sprintf("Give as false_pass one way in which this pass could be wrong, and as criteria %d strings: the evidence for each of the receipt's criteria, in order.", count),
 		rubric: func(a *Advice, session string) error {
 			switch {
 			case blank(a.FalsePass):
@@ -217,7 +243,7 @@ func (d *driver) diagnose(ctx context.Context, t *Progress) {
 		material: d.taskMaterial(t) + "\nWhat went wrong: " + d.Hold.Detail,
 		text:     "Can the cause of this failure be diagnosed from the evidence?",
 		verdicts: []string{"diagnosed", "more evidence", "escalate"},
-		form:     `, "hypotheses": ["one cause", "another"], "test": "what would tell them apart"`,
+		form:     "Give as hypotheses at least two causes, and as test what would tell them apart.",
 		rubric: func(a *Advice, _ string) error {
 			if len(distinct(a.Hypotheses)) < 2 || blank(a.Test) {
 				return errors.New("two different hypotheses and a test are needed")

@@ -9,6 +9,7 @@ import (
 	"github.com/matryer/is"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/answer"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
@@ -56,12 +57,13 @@ func TestEachRubricIsCheckedAndRetriedOnce(t *testing.T) {
 			r.job.Plan.Consult, r.job.Advisor = []string{"security"}, sage
 			sessions := map[string]bool{}
 			r.models(func(kind string, call hermittest.Call) string {
-				a, _ := lastObject[Advice](agree(kind, call))
+				a, _ := answer.Form[assessment]{IgnoreUnknown: true}.Parse(agree(kind, call))
+				given := a.advice()
 				if kind == c.gate {
 					sessions[call.Session] = true
-					c.spoil(&a)
+					c.spoil(&given)
 				}
-				return asJSON(a)
+				return asJSON(given)
 			})
 			r.holds(Malformed, name)
 			r.Equal(len(sessions), 2)

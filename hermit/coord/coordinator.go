@@ -279,9 +279,8 @@ func (d *driver) spec(role hermit.Role, dir string) hermit.Spec {
 	return hermit.Spec{Agent: &hermit.Agent{Root: d.Root, Name: "hermit", Sandboxed: true}, Aside: true, Role: role, Dir: dir, Env: d.Env}
 }
 
-// turn runs one turn and closes the session, so that no process of it can
-// change the evidence afterwards.
-func (d *driver) turn(ctx context.Context, m Model, spec hermit.Spec, text string) (res hermit.Result, err error) {
+// converse opens a session for talk, which runs unlocked and within the time limit of a turn.
+func (d *driver) converse(ctx context.Context, m Model, spec hermit.Spec, talk func(context.Context, hermit.Session) (hermit.Result, error)) (res hermit.Result, err error) {
 	if err := ctx.Err(); err != nil {
 		return res, err
 	}
@@ -291,7 +290,7 @@ func (d *driver) turn(ctx context.Context, m Model, spec hermit.Spec, text strin
 	d.unlocked(func() {
 		var s hermit.Session
 		if s, err = d.Hosts[m.Host].Open(ctx, spec); err == nil {
-			res, err = s.Turn(ctx, hermit.Prompt{Text: text, Await: true})
+			res, err = talk(ctx, s)
 			err = errors.Join(err, s.Close())
 		}
 	})

@@ -9,30 +9,11 @@ import (
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/answer"
 )
 
 // approvalGate starts a gate that only the user's yes can open.
 const approvalGate = "approve "
-
-// lastObject decodes the last JSON object in a model's reply that is not inside another.
-func lastObject[T any](text string) (v T, err error) {
-	var last json.RawMessage
-	for {
-		start := strings.IndexByte(text, '{')
-		if start < 0 {
-			break
-		}
-		var object json.RawMessage
-		if json.NewDecoder(strings.NewReader(text[start:])).Decode(&object) == nil {
-			last, start = object, start+len(object)-1
-		}
-		text = text[start+1:]
-	}
-	if last == nil {
-		return v, errors.New("it holds no JSON object")
-	}
-	return v, json.Unmarshal(last, &v)
-}
 
 func asJSON[T any](v T) string {
 	var b strings.Builder
@@ -43,25 +24,45 @@ func asJSON[T any](v T) string {
 	return b.String()
 }
 
-// solicit asks a fresh session for a T that passes its rubric, and after a
-// malformed one asks one more. If that is malformed too, the error is a Finding.
-func solicit[T any](ctx context.Context, d *driver, m Model, spec hermit.Spec, what, prompt string, rubric func(v *T, session string) error) (v T, err error) {
+// A notedSession keeps the id that its last turn gave.
+type notedSession struct {
+	hermit.Session
+	id string
+}
+
+func (s *notedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result, error) {
+	res, err := s.Session.Turn(ctx, p)
+	s.id = res.Session
+	return res, err
+}
+
+// solicit asks a fresh session for a T until accept takes one, and lets it correct
+// itself once. It then asks one more. If that fails too, the error is a Finding.
+func solicit[T any](ctx context.Context, d *driver, m Model, spec hermit.Spec, what, prompt string, accept func(v T, session string) error) error {
 	text := prompt
-	for range 2 {
-		var res hermit.Result
-		if res, err = d.turn(ctx, m, spec, text); err != nil {
-			return v, fmt.Errorf("%v could not give %s: %w", m, what, err)
-		}
-		if v, err = lastObject[T](res.Text); err == nil {
-			err = rubric(&v, res.Session)
-		}
-		if err == nil {
-			return v, nil
-		}
-		d.note("%s from %v was malformed: %v", what, m, err)
-		text = fmt.Sprintf("Mind the form of the JSON. An earlier reply was refused: %v.\n\n%s", err, prompt)
+	talk := func(ctx context.Context, s hermit.Session) (hermit.Result, error) {
+		noted := &notedSession{Session: s}
+		form := answer.Form[T]{Tries: 2, IgnoreUnknown: true, Check: func(v T) error {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			return accept(v, noted.id)
+		}}
+		_, res, err := form.Get(ctx, noted, hermit.Prompt{Text: text, Await: true})
+		return res, err
 	}
-	return v, Finding{Malformed, fmt.Sprintf("%s from %v was malformed twice: %v", what, m, err)}
+	var invalid *answer.Error
+	for range 2 {
+		_, err := d.converse(ctx, m, spec, talk)
+		if err == nil {
+			return nil
+		}
+		if !errors.As(err, &invalid) {
+			return fmt.Errorf("%v could not give %s: %w", m, what, err)
+		}
+		d.note("%s from %v was malformed: %v", what, m, invalid.Cause)
+		text = fmt.Sprintf("Mind the form of the JSON. An earlier reply was refused: %v.\n\n%s", invalid.Cause, prompt)
+	}
+	return Finding{Malformed, fmt.Sprintf("%s from %v was malformed twice: %v", what, m, invalid.Cause)}
 }
 
 // request gives the user's words, and names the checkouts if there are several.
@@ -75,36 +76,44 @@ func (d *driver) request() string {
 	return b.String() + "The request:\n\n" + d.Job.Request
 }
 
-func (d *driver) findFacts(ctx context.Context) error {
-	type reply struct {
-		Facts
-		Writers *int   `json:"writers"`
-		Floor   string `json:"floor"`
+// A survey is a model's account of the Facts.
+type survey struct {
+	Writers      int      `json:"writers" jsonschema:"0 for a question or a look that changes nothing, 1 for one outcome, or the number of parts that need separate owners"`
+	Dependencies bool     `json:"dependencies,omitempty" jsonschema:"true if a part must wait for another"`
+	Phases       int      `json:"phases,omitempty" jsonschema:"how many"`
+	LargeBlast   bool     `json:"large_blast,omitempty" jsonschema:"true if a mistake would reach far"`
+	Consult      []string `json:"consult,omitempty" jsonschema:"those that it changes of: public-api, schema, security, build, release"`
+	Ask          []string `json:"ask,omitempty" jsonschema:"those that it involves of: cost, credentials, permissions, publication, irreversible, unclear-scope"`
+	Uncertainty  []string `json:"uncertainty,omitempty" jsonschema:"what you could not find out"`
+	Floor        string   `json:"floor,omitempty" jsonschema:"why fewer writers or steps would not do; needed if there is a writer"`
+}
+
+// Check implements answer.Checker.
+func (s survey) Check() error {
+	if s.Writers < 0 {
+		return errors.New("writers must be a number from 0 up")
 	}
-	const prompt = `Do not carry out the request below. Look at the repository as far as you need, and tell me the facts about it, as JSON at the end of your reply:
+	if s.Writers > 0 && blank(s.Floor) {
+		return errors.New("floor must say why nothing smaller would do")
+	}
+	return nil
+}
 
-{"writers": 0 for a question or a look that changes nothing, 1 for one outcome, or the number of parts that need separate owners,
- "dependencies": true if a part must wait for another, "phases": how many, "large_blast": true if a mistake would reach far,
- "consult": those that it changes of ["public-api", "schema", "security", "build", "release"],
- "ask": those that it involves of ["cost", "credentials", "permissions", "publication", "irreversible", "unclear-scope"],
- "uncertainty": ["what you could not find out"],
- "floor": "why fewer writers or steps would not do"}
-
-`
-	got, err := solicit(ctx, d, d.Job.Worker, d.spec(hermit.Reviewer, d.Repos[0].Dir), "the facts", prompt+d.request(), func(r *reply, _ string) error {
-		if r.Writers == nil || *r.Writers < 0 {
-			return errors.New("writers must be a number from 0 up")
-		}
-		if *r.Writers > 0 && blank(r.Floor) {
-			return errors.New("floor must say why nothing smaller would do")
-		}
+func (d *driver) findFacts(ctx context.Context) error {
+	const prompt = "Do not carry out the request below. Look at the repository as far as you need, and tell me the facts about it. Give every field that applies.\n\n"
+	var got survey
+	err := solicit(ctx, d, d.Job.Worker, d.spec(hermit.Reviewer, d.Repos[0].Dir), "the facts", prompt+d.request(), func(s survey, _ string) error {
+		got = s
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	got.Facts.Writers, got.Repos, d.Floor = *got.Writers, len(d.Repos), got.Floor
-	d.route(got.Facts)
+	d.Floor = got.Floor
+	d.route(Facts{
+		Writers: got.Writers, Dependencies: got.Dependencies, Phases: got.Phases, Repos: len(d.Repos),
+		LargeBlast: got.LargeBlast, Consult: got.Consult, Ask: got.Ask, Uncertainty: got.Uncertainty,
+	})
 	return d.watch(ctx)
 }
 
@@ -122,7 +131,10 @@ func (d *driver) answerDirectly(ctx context.Context) error {
 			said = append(said, e.Text)
 		}
 	}
-	res, err := d.turn(ctx, d.Job.Worker, spec, "Please answer this, and change nothing. "+d.request())
+	prompt := hermit.Prompt{Text: "Please answer this, and change nothing. " + d.request(), Await: true}
+	res, err := d.converse(ctx, d.Job.Worker, spec, func(ctx context.Context, s hermit.Session) (hermit.Result, error) {
+		return s.Turn(ctx, prompt)
+	})
 	if err != nil {
 		return err
 	}
@@ -182,15 +194,42 @@ func (d *driver) plan(ctx context.Context) error {
 	}
 }
 
+// A proposal is a controller's share of a Plan.
+type proposal struct {
+	Consult []string `json:"consult,omitempty" jsonschema:"those that it changes of: public-api, schema, security, build, release"`
+	Ask     []string `json:"ask,omitempty" jsonschema:"those that it involves of: cost, credentials, permissions, publication, irreversible, unclear-scope"`
+	Tasks   []struct {
+		ID     string   `json:"id" jsonschema:"a short name of letters, digits, - and _"`
+		Goal   string   `json:"goal" jsonschema:"a line fit for a commit, and then all that the worker must know"`
+		Own    []string `json:"own"`
+		After  []string `json:"after,omitempty" jsonschema:"the ids of the tasks that it must wait for"`
+		Checks []struct {
+			Run    string `json:"run"`
+			Exit   int    `json:"exit,omitempty"`
+			Proves string `json:"proves,omitempty" jsonschema:"the criterion that a pass shows to be met"`
+		} `json:"checks"`
+	} `json:"tasks"`
+}
+
+func (p proposal) addTo(whole Plan, repo string) Plan {
+	whole.Consult = distinct(whole.Consult, p.Consult)
+	whole.Ask = distinct(whole.Ask, p.Ask)
+	for _, t := range p.Tasks {
+		task := Task{ID: t.ID, Repo: repo, Goal: t.Goal, Own: t.Own, After: t.After}
+		for _, c := range t.Checks {
+			task.Checks = append(task.Checks, Check(c))
+		}
+		whole.Tasks = append(slices.Clip(whole.Tasks), task)
+	}
+	return whole
+}
+
 // draft has a controller for each repository plan its share. Each sees the
 // tasks before its own, so that it can depend on them.
 func (d *driver) draft(ctx context.Context, remarks string) error {
 	const prompt = `Plan the work in this repository, %s, for the request below. Edit nothing: workers will, each in a clone of its own. %s
 
-A task may change only what it owns: files, folders or globs from the top of the repository. Tasks that own different files run side by side. Each task needs checks: shell commands that fail now, pass once it is done and still pass when all tasks are, and that write only files which git ignores. End your reply with this JSON:
-
-{"tasks": [{"id": "short-name", "goal": "a line fit for a commit, and then all that the worker must know", "own": ["path"], "after": ["id"],
-  "checks": [{"run": "command", "exit": 0, "proves": "the criterion"}]}]}
+A task may change only what it owns: files, folders or globs from the top of the repository. Tasks that own different files run side by side. Each task needs checks: shell commands that fail now, pass once it is done and still pass when all tasks are, and that write only files which git ignores.
 
 %s%s`
 	var whole Plan
@@ -206,16 +245,15 @@ A task may change only what it owns: files, folders or globs from the top of the
 			return err
 		}
 		text := fmt.Sprintf(prompt, r.Name, size, remarks, d.request())
-		whole, err = solicit(ctx, d, d.Job.Worker, d.spec(hermit.Controller, dir), "the plan for "+r.Name, text, func(p *Plan, _ string) error {
-			for i := range p.Tasks {
-				p.Tasks[i].Repo = r.Name
+		err = solicit(ctx, d, d.Job.Worker, d.spec(hermit.Controller, dir), "the plan for "+r.Name, text, func(share proposal, _ string) error {
+			grown := share.addTo(whole, r.Name)
+			if len(grown.Tasks) > 0 || i == len(d.Repos)-1 {
+				if _, err := grown.checked(d.repoNames()); err != nil {
+					return err
+				}
 			}
-			*p = Plan{Consult: distinct(whole.Consult, p.Consult), Ask: distinct(whole.Ask, p.Ask), Tasks: slices.Concat(whole.Tasks, p.Tasks)}
-			if len(p.Tasks) == 0 && i < len(d.Repos)-1 {
-				return nil
-			}
-			_, err := p.checked(d.repoNames())
-			return err
+			whole = grown
+			return nil
 		})
 		if err != nil {
 			return err

@@ -168,11 +168,13 @@ func (r *rig) models(reply func(kind string, c hermittest.Call) string) {
 		if c.Spec.Role == hermit.Impl {
 			return c.Play(ctx)
 		}
+		calls := r.host.Calls()
+		first := calls[slices.IndexFunc(calls, func(o hermittest.Call) bool { return o.Session == c.Session })]
 		kind := "answer"
 		for mark, name := range map[string]string{
 			`"floor"`: "facts", "Plan the work in": "planner", "acceptable|": "plan", "sufficient|": "evidence", "diagnosed|": "blocker", "assessed|": "risk",
 		} {
-			if strings.Contains(c.Prompt.Text, mark) {
+			if strings.Contains(first.Prompt.Text, mark) {
 				kind = name
 			}
 		}

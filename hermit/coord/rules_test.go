@@ -1,7 +1,6 @@
 package coord
 
 import (
-	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -151,7 +150,7 @@ func TestOverstep(t *testing.T) {
 
 func TestNoQuestionIsLost(t *testing.T) {
 	for _, reply := range []string{
-		`{"status":"done","questions":["Why?"]}`, `{"status":"done","questions":"Why?"}`, `{"changed":3,"questions":["Why?"]}`, "- Why?\r\n" + done,
+		`{"status":"done","questions":["Why?"]}`, `{"status":"done","questions":"Why?"}`, `{"changed":3,"questions":["Why?"]}`, "- Why?\r\n```json\r\n" + done + "\r\n```",
 	} {
 		is.New(t).Equal(readReport(reply).Questions, []string{"Why?"})
 	}
@@ -164,8 +163,5 @@ func FuzzReply(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		overstep(text)
 		readReport(text)
-		if object, err := lastObject[json.RawMessage](text); err == nil && !strings.Contains(text, string(object)) {
-			t.Fatalf("%s is not in %q", object, text)
-		}
 	})
 }

@@ -3,6 +3,7 @@ package coord
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,15 +11,16 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/answer"
 )
 
 // A report is what a worker says of its turn. It is never evidence.
 type report struct {
 	Status    string   `json:"status"`
-	Summary   string   `json:"summary"`
-	Changed   []string `json:"changed"`
-	Questions []string `json:"questions"`
-	Needs     string   `json:"needs"`
+	Summary   string   `json:"summary,omitempty"`
+	Changed   []string `json:"changed,omitempty"`
+	Questions []string `json:"questions,omitempty"`
+	Needs     string   `json:"needs,omitempty"`
 }
 
 func (r report) need() string {
@@ -31,8 +33,8 @@ func (r report) need() string {
 // finalReport reads the answer of a turn. If that has no report, the worker may
 // have given one and then tidied up, so the last in its earlier text counts. The
 // rest of that text is narration, whose questions are not for the user.
-func finalReport(earlier []string, answer string) report {
-	final := readReport(answer)
+func finalReport(earlier []string, reply string) report {
+	final := readReport(reply)
 	if final.Status != "" {
 		return final
 	}
@@ -47,17 +49,40 @@ func finalReport(earlier []string, answer string) report {
 
 // readReport takes a reply with no report as one that claims nothing.
 func readReport(text string) report {
-	r, _ := lastObject[report](text)
-	r.Status = strings.ToLower(r.Status)
-	if lone, err := lastObject[struct{ Questions string }](text); err == nil {
-		r.Questions = distinct([]string{lone.Questions})
+	var r report
+	if data, err := (answer.Form[json.RawMessage]{}).Parse(text); err == nil {
+		_ = json.Unmarshal(data, &r) // a field of the wrong type costs only that field
+		var lone struct{ Questions string }
+		if json.Unmarshal(data, &lone) == nil {
+			r.Questions = distinct([]string{lone.Questions})
+		}
 	}
+	r.Status = strings.ToLower(r.Status)
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); strings.HasSuffix(line, "?") || strings.HasSuffix(line, "？") {
 			r.Questions = append(r.Questions, strings.TrimLeft(line, "-* "))
 		}
 	}
 	return r
+}
+
+// restate asks a worker for a report that it seems to have given, and that could
+// not be read. It might say that the worker is blocked. The result has both turns' usage.
+func restate(ctx context.Context, s hermit.Session, r *report, res hermit.Result, earlier []string) (hermit.Result, error) {
+	said := strings.Join(earlier, "\n") + res.Text
+	if r.Status != "" || !strings.Contains(said, `"status"`) && !strings.Contains(said, `"questions"`) {
+		return res, nil
+	}
+	const prompt = "I could not read your report. Do no more work, and give it again. Its status is done, failed or blocked."
+	again, more, err := answer.Form[report]{Tries: 2, IgnoreUnknown: true}.Get(ctx, s, hermit.Prompt{Text: prompt, Await: true})
+	res.Usage = res.Usage.Add(more.Usage)
+	if errors.As(err, new(*answer.Error)) { // it claims nothing, and the receipt decides
+		return res, nil
+	}
+	again.Status = strings.ToLower(again.Status)
+	again.Questions = append(again.Questions, r.Questions...)
+	*r = again
+	return res, err
 }
 
 // packet is the task in the words that the user would use.
@@ -84,7 +109,7 @@ func (d *driver) packet(t *Progress) string {
 	b.WriteString(`
 You need not commit. Leave git's config and hooks alone, publish nothing, and start no other agent. If you need money, credentials, more permissions or anything that cannot be undone, stop and tell me.
 
-End your reply with this JSON. Say "done" only if you saw the checks pass, "failed" with the reason if they do not, and "blocked" if you need me.
+End your reply with this JSON, in a fenced block, and put no other JSON in the reply. Say "done" only if you saw the checks pass, "failed" with the reason if they do not, and "blocked" if you need me.
 {"status": "done|failed|blocked", "summary": "...", "changed": ["path"], "questions": ["each question that is still open"], "needs": "what you need from me, if blocked"}
 
 Please do this:
@@ -142,7 +167,18 @@ func (d *driver) work(ctx context.Context, t *Progress) error {
 	}
 	t.Receipt = nil
 	d.note("%s: working in %s", t.ID, t.Dir)
-	res, err := d.turn(turn, d.Job.Worker, spec, text)
+	var said report
+	res, err := d.converse(turn, d.Job.Worker, spec, func(ctx context.Context, s hermit.Session) (hermit.Result, error) {
+		res, err := s.Turn(ctx, hermit.Prompt{Text: text, Await: true})
+		if err != nil {
+			return res, err
+		}
+		d.mu.Lock()
+		narration := slices.Clone(earlier)
+		d.mu.Unlock()
+		said = finalReport(narration, res.Text)
+		return restate(ctx, s, &said, res, narration)
+	})
 	t.Session = cmp.Or(res.Session, t.Session)
 	switch {
 	case desk.Overstep != "":
@@ -152,7 +188,7 @@ func (d *driver) work(ctx context.Context, t *Progress) error {
 	case err != nil:
 		return fmt.Errorf("the worker of %s failed: %w", t.ID, err)
 	}
-	t.State, desk.Next, desk.Report = Written, "", finalReport(earlier, res.Text)
+	t.State, desk.Next, desk.Report = Written, "", said
 	d.ask(t, desk.Report.Questions...)
 	return nil
 }

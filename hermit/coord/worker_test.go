@@ -55,3 +55,33 @@ func TestAnAnswerKeepsTheWordsBeforeATool(t *testing.T) {
 	}
 	r.Equal(r.start(Answered).Answer, "It is in src/one.\n\nThat is all.")
 }
+
+func TestAReportInProseIsAskedForAgain(t *testing.T) {
+	const blocked = `{"status":"blocked","needs":"a key"}`
+	r := newRig(t, writes("a", "echo a >a", "Which region?\nSo: "+blocked))
+	r.host.OnTurn = func(ctx context.Context, c hermittest.Call) (hermit.Result, error) {
+		if len(r.host.Calls()) == 1 {
+			return c.Play(ctx)
+		}
+		return hermit.Result{Text: blocked, Usage: hermit.Usage{Output: 1}}, nil
+	}
+	run := r.holds(Authority, "a key")
+	r.Equal(run.Questions, []string{"a: Which region?"})
+	r.Equal(run.Usage.Output, int64(21))
+	r.Equal(r.host.Calls()[1].Session, r.host.Calls()[0].Session)
+}
+
+func TestFactsInProseAreCorrectedInTheSameSession(t *testing.T) {
+	r := newRig(t)
+	r.models(func(kind string, c hermittest.Call) string {
+		switch {
+		case kind == "answer":
+			return "It prints one."
+		case len(r.host.Calls()) == 1:
+			return `Either {"writers":0} or {"writers":2,"floor":"two parts"}.`
+		}
+		r.Equal(c.Session, r.host.Calls()[0].Session)
+		return `{"writers":0}`
+	})
+	r.Equal(r.start(Answered).Answer, "It prints one.")
+}
