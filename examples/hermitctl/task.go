@@ -250,6 +250,8 @@ type guardedHost struct {
 	root hermit.Root
 }
 
+func (h guardedHost) Unwrap() hermit.Host { return h.Host }
+
 func (h guardedHost) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	if err := keepSelf(h.root); err != nil {
 		return nil, err

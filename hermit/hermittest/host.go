@@ -3,8 +3,8 @@ package hermittest
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +23,10 @@ const UnknownModel = "no-such-model"
 // prompt, and answers any other prompt with "echo: " and its text. It starts a
 // process only for a Shell step, and otherwise works in a synctest bubble. The
 // zero value is ready.
+//
+// It takes every [hermit.Feature], and Call.Spec records them. A fork has a new
+// id and recalls the original. No MCP server is started, but one whose program
+// is an absolute path that does not exist is warned of.
 //
 // Its sessions are a [hermit.Steerer], a [hermit.Interrupter], a
 // [hermit.ModelSetter], a [hermit.ModelLister] and a [hermit.CommandLister].
@@ -43,12 +47,24 @@ type Host struct {
 	calls []Call
 	lost  map[string]bool
 	open  []*scriptedSession
+	// inherited is what each fork's original had heard.
+	inherited map[string]string
 }
 
-// Check implements hermit.Checker. The Host does not fork, and leaves the other
-// features in Call.Spec for OnTurn.
+// Check implements hermit.Checker.
 func (h *Host) Check(spec hermit.Spec) error {
-	return spec.Only(hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders)
+	return spec.Only(hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders, hermit.FeatureFork)
+}
+
+// resolve is Spec.Resolve, except that only Folders need a working directory.
+func resolve(spec hermit.Spec) (hermit.Spec, error) {
+	if len(spec.Folders) > 0 {
+		return spec.Resolve()
+	}
+	anywhere := spec
+	anywhere.Dir = string(os.PathSeparator)
+	_, err := anywhere.Resolve()
+	return spec, err
 }
 
 // Open implements hermit.Host.
@@ -56,11 +72,9 @@ func (h *Host) Open(_ context.Context, spec hermit.Spec) (hermit.Session, error)
 	if err := h.Check(spec); err != nil {
 		return nil, err
 	}
-	if err := spec.Role.Check(); err != nil {
+	spec, err := resolve(spec)
+	if err != nil {
 		return nil, err
-	}
-	if spec.Role == hermit.Reviewer && spec.Resume != "" {
-		return nil, errors.New("a reviewer is always a fresh session")
 	}
 	if h.OnOpen != nil {
 		if err := h.OnOpen(spec); err != nil {
@@ -74,10 +88,21 @@ func (h *Host) Open(_ context.Context, spec hermit.Spec) (hermit.Session, error)
 	if id == "" {
 		id = sessionPrefix + rand.Text()
 	}
+	var history string
+	if spec.Fork {
+		history = h.heard(id)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.lost[id] || !strings.HasPrefix(id, sessionPrefix) {
 		return nil, fmt.Errorf("session %s: %w", id, hermit.ErrSessionLost)
+	}
+	if spec.Fork {
+		id = sessionPrefix + rand.Text()
+		if h.inherited == nil {
+			h.inherited = map[string]string{}
+		}
+		h.inherited[id] = history
 	}
 	s := newScriptedSession(h, spec, id)
 	h.open = append(h.open, s)
@@ -139,6 +164,9 @@ func (h *Host) checkModel(name string) error {
 // heard returns all that a conversation's model has been told, a line before each.
 func (h *Host) heard(session string) string {
 	var all strings.Builder
+	h.mu.Lock()
+	all.WriteString(h.inherited[session])
+	h.mu.Unlock()
 	for _, c := range h.Calls() {
 		if c.Session != session || c.Prompt.Compact {
 			continue

@@ -5,7 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +26,8 @@ type scriptedSession struct {
 	grants internal.Grants
 	// fresh says that the ledger does not have the session yet.
 	fresh bool
+	// missing has the warnings so far about its servers.
+	missing []string
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
@@ -43,7 +48,7 @@ type scriptedSession struct {
 }
 
 func newScriptedSession(h *Host, spec hermit.Spec, id string) *scriptedSession {
-	s := &scriptedSession{host: h, id: id, spec: spec, model: spec.Model, fresh: spec.Resume == ""}
+	s := &scriptedSession{host: h, id: id, spec: spec, model: spec.Model, fresh: id != spec.Resume}
 	s.life, s.end = context.WithCancel(context.Background())
 	if spec.Agent != nil && !spec.Aside {
 		s.grants.Path = spec.Agent.Private(internal.GrantsFile)
@@ -79,6 +84,9 @@ func (s *scriptedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Res
 	res, err := s.host.answer(ctx, call)
 	s.finish(call.turn)
 	res.Session = s.id
+	if err == nil {
+		s.warnOfServers(&res)
+	}
 	switch {
 	case err == nil || ctx.Err() == nil:
 	case errors.Is(context.Cause(ctx), hermit.ErrInterrupted):
@@ -88,6 +96,20 @@ func (s *scriptedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Res
 	}
 	call.report(hermit.Event{Kind: hermit.EventTurnEnd, Result: res, Err: err})
 	return res, err
+}
+
+func (s *scriptedSession) warnOfServers(res *hermit.Result) {
+	for _, server := range s.spec.MCP {
+		if len(server.Command) == 0 || !filepath.IsAbs(server.Command[0]) || strings.Contains(server.Command[0], "${") {
+			continue
+		}
+		warning := "The MCP server " + server.Name + " did not start: its program does not exist."
+		if _, err := os.Stat(server.Command[0]); err != nil && !slices.Contains(s.missing, warning) {
+			s.missing = append(s.missing, warning)
+			res.Warnings = append(slices.Clip(res.Warnings), warning)
+		}
+	}
+	res.Standing = append(slices.Clip(res.Standing), s.missing...)
 }
 
 // stopped makes the error of a turn whose ctx has ended match the cause, and

@@ -14,6 +14,8 @@ type boundedHost struct {
 	slots *slots
 }
 
+func (h boundedHost) Unwrap() hermit.Host { return h.inner }
+
 func (h boundedHost) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	if !spec.Aside {
 		s, err := h.inner.Open(ctx, spec)

@@ -15,6 +15,8 @@ type toolCounter struct {
 	log   *slog.Logger // may be nil
 }
 
+func (h toolCounter) Unwrap() hermit.Host { return h.Host }
+
 func (h toolCounter) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	if spec.Aside {
 		return h.Host.Open(ctx, spec)

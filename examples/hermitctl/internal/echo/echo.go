@@ -16,11 +16,20 @@ const Label = "[echo host: no model read this, because neither claude nor codex 
 // Host answers each prompt with the prompt.
 type Host struct{}
 
+// Check refuses only a fork. With no model to instruct or to call a tool, the
+// other features hold trivially, so that any agent's settings can be tried.
+func (Host) Check(spec hermit.Spec) error { return newHost().Check(spec) }
+
 // Open ignores Spec.Resume, and no turn names a session, so that a real
 // conversation is kept.
 func (Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	spec.Resume = ""
-	return (&session.Host{Driver: driver{}, Features: []hermit.Feature{hermit.FeatureMCP}}).Open(ctx, spec)
+	return newHost().Open(ctx, spec)
+}
+
+func newHost() *session.Host {
+	features := []hermit.Feature{hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders}
+	return &session.Host{Driver: driver{}, Features: features}
 }
 
 type driver struct{}
