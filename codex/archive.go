@@ -53,10 +53,13 @@ func (h *Host) Inspect(ctx context.Context, _, id string) (hermit.Transcript, er
 	return t, err
 }
 
-// InUse implements [hermit.Occupancy].
+// InUse implements [hermit.Occupancy]. A thread is also in use while a fork of it
+// is stored, since Codex reads the fork's earlier history from its rollout.
 func (h *Host) InUse(ctx context.Context, id string) (bool, error) {
 	t, err := h.lookUp(ctx, id)
-	return t.InUse, err
+	h.index.Lock()
+	defer h.index.Unlock()
+	return t.InUse || h.index.forked[t.ID], err
 }
 
 // Location implements [hermit.Locator].

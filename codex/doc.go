@@ -10,6 +10,8 @@
 // a resume. A job that the agent detaches with full access outlives its turn and
 // its server, and ends when a turn is cancelled or the session is closed.
 //
+// A session takes every [hermit.Feature], on both protocols and in the terminal.
+//
 // It is tested against codex-cli 0.177.3 on Linux, with the scripted model of
 // package codextest.
 package codex

@@ -36,13 +36,22 @@ type link struct {
 	log       *slog.Logger
 }
 
-// Dial starts no process: each connection does so when a turn needs one.
-func (d *driver) Dial(_ context.Context, p *session.Plan, out *session.Output) (session.Conn, error) {
-	if d.thread == nil {
-		d.thread = &thread{out: out, home: d.plan.home, current: p.Resume, warned: map[string]bool{}}
-	}
-	l := link{plan: d.plan, processes: p.Processes, brief: p.Brief, thread: d.thread, out: out, log: d.log}
+// Dial leaves no process: each connection starts one when a turn needs it.
+func (d *driver) Dial(ctx context.Context, p *session.Plan, out *session.Output) (session.Conn, error) {
+	l := link{plan: d.plan, processes: p.Processes, brief: p.Brief, out: out, log: d.log}
 	l.Spec = p.Spec
+	if d.thread != nil { // which knows of a fork before the session does
+		l.Resume = d.thread.id()
+		l.Fork = false
+	}
+	err := l.plan.prepare(ctx)
+	if d.thread == nil && !l.Fork {
+		d.thread = &thread{out: out, home: d.plan.home, current: l.Resume, warned: map[string]bool{}}
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.thread = d.thread
 	if d.protocol == AppServer {
 		return newServerConn(l, d.idle), nil
 	}

@@ -178,7 +178,7 @@ func withTrouble(cause error, trouble string) error {
 // words. It returns nil for any other text.
 func startFailure(text, said string) error {
 	switch {
-	case strings.Contains(text, "no rollout found"):
+	case strings.Contains(text, "no rollout found"), strings.Contains(text, "missing source rollout"): // the second, of a fork
 		return fmt.Errorf("%w: %s", hermit.ErrSessionLost, said)
 	case strings.Contains(text, unreadable):
 		return rolloutFailure(text)

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"os"
+	"iter"
 	"strings"
 	"time"
 
@@ -17,29 +17,17 @@ import (
 // Follow implements [hermit.Follower]. A rollout does not record a request for
 // approval, so WaitingFor is always empty.
 func (h *Host) Follow(ctx context.Context, spec hermit.Spec, n int) (hermit.Dialogue, error) {
-	id := spec.Resume
-	home, err := h.home(hermit.ChildEnv(h.Env, spec.Env...))
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return hermit.Dialogue{}, err
-	}
-	path := findRollout(home, id)
-	if path == "" {
-		return hermit.Dialogue{}, fmt.Errorf("%w: %s has no Codex session %q", hermit.ErrSessionLost, home, id)
-	}
-	f, err := os.Open(path)
+	stored, err := h.openSession(ctx, spec.Env, spec.Resume)
 	if err != nil {
 		return hermit.Dialogue{}, err
 	}
-	defer f.Close()
-	size, err := f.Seek(0, io.SeekEnd)
-	if err != nil {
-		return hermit.Dialogue{}, err
-	}
+	defer stored.close()
 	var d hermit.Dialogue
 	n = max(1, n)
+	size := stored.size()
 	for _, window := range []int64{32 << 10, 2 << 20, 32 << 20} {
-		data := make([]byte, min(size, window))
-		if _, err := f.ReadAt(data, size-int64(len(data))); err != nil {
+		data, err := stored.tail(max(0, size-window))
+		if err != nil {
 			return hermit.Dialogue{}, err
 		}
 		if d = readDialogue(data); len(d.Entries) >= n || window >= size {
@@ -50,42 +38,98 @@ func (h *Host) Follow(ctx context.Context, spec hermit.Spec, n int) (hermit.Dial
 	return d, nil
 }
 
+// Messages implements [hermit.History]. A fork begins with what it inherited, and
+// a compaction hides nothing. The folder is not used.
+func (h *Host) Messages(ctx context.Context, _, id string) iter.Seq2[hermit.DialogueEntry, error] {
+	return func(yield func(hermit.DialogueEntry, error) bool) {
+		stored, err := h.openSession(ctx, nil, id)
+		if err != nil {
+			yield(hermit.DialogueEntry{}, err)
+			return
+		}
+		defer stored.close()
+		for line, err := range hermit.Lines(stored.from(0)) {
+			if errors.Is(err, hermit.ErrTooLarge) { // a picture or a tool's output
+				continue
+			}
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				yield(hermit.DialogueEntry{}, err)
+				return
+			}
+			if entry, ok := parseRecord(line).entry(); ok && !yield(entry, nil) {
+				return
+			}
+		}
+		if stored.missing != nil {
+			yield(hermit.DialogueEntry{}, stored.missing)
+		}
+	}
+}
+
+func (h *Host) openSession(ctx context.Context, env []string, id string) (*history, error) {
+	home, err := h.home(hermit.ChildEnv(h.Env, env...))
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	path := findRollout(home, id)
+	if path == "" {
+		return nil, fmt.Errorf("%w: %s has no Codex session %q", hermit.ErrSessionLost, home, id)
+	}
+	return openHistory(path)
+}
+
 // readDialogue reads a stretch of a rollout that reaches to its end.
 func readDialogue(data []byte) hermit.Dialogue {
 	d := hermit.Dialogue{Busy: true}
 	for line := range bytes.Lines(data) {
-		var record struct {
-			Timestamp time.Time
-			Payload   note
-		}
-		if json.Unmarshal(line, &record) != nil {
-			continue
-		}
-		add := func(kind hermit.DialogueKind, text string) {
-			if strings.TrimSpace(text) != "" {
-				d.Entries = append(d.Entries, hermit.DialogueEntry{Time: record.Timestamp, Kind: kind, Text: text})
-			}
-		}
-		switch n := record.Payload; {
-		case n.Type == "task_started":
+		r := parseRecord(line)
+		switch r.Payload.Type {
+		case "task_started":
 			d.Busy = true
-		case n.Type == "task_complete":
-			var failure struct{ Message string }
-			_ = json.Unmarshal(n.Error, &failure) // most turns have none
+		case "task_complete", "turn_aborted":
 			d.Busy = false
-			add(hermit.DialogueFailure, failure.Message)
-		case n.Type == "turn_aborted":
-			d.Busy = false
-			add(hermit.DialogueFailure, "The turn was interrupted.")
-		case n.Item.Type == "UserMessage":
-			add(hermit.DialoguePrompt, n.text())
-		case n.Item.Type == "AgentMessage":
-			add(hermit.DialogueText, n.text())
-		case n.Type == "function_call" || n.Type == "custom_tool_call":
-			add(hermit.DialogueTool, n.Name+" "+shellCommand(n.Arguments+n.Input))
+		}
+		if entry, ok := r.entry(); ok {
+			d.Entries = append(d.Entries, entry)
 		}
 	}
 	return d
+}
+
+// A record is a line of a rollout.
+type record struct {
+	Timestamp time.Time
+	Payload   note
+}
+
+// parseRecord returns the zero record for a line that is torn, or of another shape.
+func parseRecord(line []byte) (r record) {
+	if json.Unmarshal(line, &r) != nil {
+		return record{}
+	}
+	return r
+}
+
+// entry returns the step of the conversation that r stores, if any.
+func (r record) entry() (_ hermit.DialogueEntry, ok bool) {
+	step := func(kind hermit.DialogueKind, text string) (hermit.DialogueEntry, bool) {
+		return hermit.DialogueEntry{Time: r.Timestamp, Kind: kind, Text: text}, strings.TrimSpace(text) != ""
+	}
+	switch n := r.Payload; {
+	case n.Type == "task_complete":
+		var failure struct{ Message string }
+		_ = json.Unmarshal(n.Error, &failure) // most turns have none
+		return step(hermit.DialogueFailure, failure.Message)
+	case n.Type == "turn_aborted":
+		return step(hermit.DialogueFailure, "The turn was interrupted.")
+	case n.Item.Type == "UserMessage":
+		return step(hermit.DialoguePrompt, n.prompt())
+	case n.Item.Type == "AgentMessage":
+		return step(hermit.DialogueText, n.text())
+	case n.Type == "function_call" || n.Type == "custom_tool_call":
+		return step(hermit.DialogueTool, n.Name+" "+shellCommand(n.Arguments+n.Input))
+	}
+	return hermit.DialogueEntry{}, false
 }
 
 // shellCommand returns the command in a call's arguments or its JavaScript. If

@@ -3,8 +3,10 @@ package codex
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,6 +52,11 @@ type Host struct {
 	// Env is the environment to start from, less what [hermit.ChildEnv] drops.
 	// The default is that of this process.
 	Env []string
+	// Args are more flags for every run of Codex: -c key=value, --enable, --disable
+	// and --strict-config, which are all that exec, the app server and the terminal
+	// have in common. Any other is refused, and so is a setting that could change
+	// what the role allows. Where the Spec or the Host sets the same key, that holds.
+	Args []string
 	// Protocol is how headless sessions run. The default is Exec.
 	Protocol Protocol
 	// Idle is how long an app server is kept with no turn and no job. The next
@@ -70,11 +77,28 @@ var (
 	_ hermit.Host     = (*Host)(nil)
 	_ hermit.Terminal = (*Host)(nil)
 	_ hermit.Archive  = (*Host)(nil)
+	_ hermit.History  = (*Host)(nil)
+	_ hermit.Checker  = (*Host)(nil)
 )
 
+func features() []hermit.Feature {
+	return []hermit.Feature{hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders, hermit.FeatureFork}
+}
+
+// Check implements [hermit.Checker], for Open and Launch. It also checks Args
+// against the role. Beside the usual efforts it takes "none", "minimal", "xhigh",
+// "max" and "ultra", which not every model has.
+func (h *Host) Check(spec hermit.Spec) error {
+	efforts := []hermit.Effort{"none", "minimal", hermit.LowEffort, hermit.MediumEffort, hermit.HighEffort, "xhigh", "max", "ultra"}
+	if spec.Effort != "" && !slices.Contains(efforts, spec.Effort) { // Codex itself checks no name
+		return fmt.Errorf("the effort %q is none of Codex's, which are %s: %w", spec.Effort, efforts, errors.ErrUnsupported)
+	}
+	return cmp.Or(spec.Only(features()...), checkArgs(h.Args, spec.Role))
+}
+
 // Open checks spec and returns a session. No process starts before the first
-// turn, which is also where a lost conversation usually shows. While Codex is
-// not installed, the error is a [hermit.HoldError].
+// turn, which is also where a fork is made and a lost conversation usually shows.
+// While Codex is not installed, the error is a [hermit.HoldError].
 //
 // Only the app server uses Spec.Ask, and it asks for permission only under the
 // Restricted role. Under exec, Codex cannot wait for an answer, so its questions
@@ -89,7 +113,7 @@ func (h *Host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	}
 	host := session.Host{
 		CLI:      p.cli(),
-		Features: []hermit.Feature{hermit.FeatureMCP},
+		Features: features(),
 		Driver:   &driver{plan: p, protocol: h.Protocol, idle: cmp.Or(h.Idle, defaultIdle), log: h.Log},
 		Timeout:  cmp.Or(h.Timeout, defaultTimeout),
 		Servers:  p.servers,

@@ -26,6 +26,8 @@ type index struct {
 	byID     map[string]header
 	byDir    map[string][]header // without the sub-agents, which go with their parent
 	byParent map[string][]header
+	// forked has the threads whose rollout holds the start of another's history.
+	forked map[string]bool
 }
 
 type day struct {
@@ -113,9 +115,13 @@ func readDay(folder string, old day) (d day, whole bool, err error) {
 
 func (x *index) link() {
 	x.byID, x.byDir, x.byParent = map[string]header{}, map[string][]header{}, map[string][]header{}
+	x.forked = map[string]bool{}
 	for _, d := range x.days {
 		for _, h := range d.headers {
 			x.byID[h.ID] = h
+			if h.Origin != "" && h.Parent == "" {
+				x.forked[h.Origin] = true
+			}
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(x.byID)) {

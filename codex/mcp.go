@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -146,7 +145,7 @@ func (s *server) loadWithServers(ctx context.Context, method string, params thre
 // launchWithServers is launch, with those of the session's servers that start.
 func (c *execConn) launchWithServers(ctx context.Context, args []string, text string) (*execRun, error) {
 	servers := c.mcpServers(true)
-	for len(servers) > 0 {
+	for len(servers) > 0 || c.words.text != "" {
 		r, err := c.launchOnProfile(ctx, servers, args, text)
 		if err != nil {
 			return nil, err
@@ -184,17 +183,17 @@ func (c *execConn) launchOnProfile(ctx context.Context, servers mcpServers, args
 	return r, nil
 }
 
-// terminalProfile has one name for an agent's folder, since the interface reads
-// it again for each new conversation, and no one is there to remove it.
+// terminalProfile has one name for an agent's folder and instructions, since the
+// interface reads it again for each new conversation, and no one removes it.
 func (p plan) terminalProfile() ([]string, error) {
 	owner := p.Dir + "\x00" + string(p.Role)
 	if p.Agent != nil {
 		owner = p.Agent.Private()
 	}
-	sum := sha256.Sum256([]byte(owner))
+	sum := sha256.Sum256([]byte(owner + p.words.text))
 	name := fmt.Sprintf("hermitkit-%x", sum[:8])
 	servers := p.mcpServers(false) // the interface shows a failure, and goes on
-	if len(servers) == 0 {
+	if len(servers) == 0 && p.words.text == "" {
 		_ = os.Remove(p.profilePath(name)) // there is seldom one
 		return nil, nil
 	}
@@ -203,15 +202,21 @@ func (p plan) terminalProfile() ([]string, error) {
 
 func (p plan) profilePath(name string) string { return filepath.Join(p.home, name+".config.toml") }
 
-// writeProfile returns the flags that lay the servers over the user's settings.
-// With -c, their secrets would be on the command line.
+// writeProfile returns the flags that lay the servers and the instructions over
+// the user's settings. With -c, they would be on the command line.
 func (p plan) writeProfile(name string, servers mcpServers) ([]string, error) {
-	data, err := toml.Marshal(map[string]mcpServers{"mcp_servers": servers})
+	if err := p.words.checkProfile(); err != nil {
+		return nil, err
+	}
+	data, err := toml.Marshal(struct {
+		Words   string     `toml:"developer_instructions,omitempty"`
+		Servers mcpServers `toml:"mcp_servers,omitempty"`
+	}{p.words.text, servers})
 	if err == nil {
 		err = hermit.WriteFile(p.profilePath(name), data)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("give Codex the MCP servers %s: %w", strings.Join(slices.Sorted(maps.Keys(servers)), ", "), err)
+		return nil, fmt.Errorf("give Codex the session's MCP servers and instructions: %w", err)
 	}
 	return []string{"--profile=" + name}, nil
 }

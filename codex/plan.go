@@ -17,7 +17,8 @@ import (
 type plan struct {
 	hermit.Spec
 	bin, home string
-	env       []string
+	args, env []string
+	words     developerWords
 	servers   *session.Servers
 	// temp and git are what a workspace-write sandbox may write beside Dir.
 	temp string
@@ -25,10 +26,13 @@ type plan struct {
 }
 
 func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
+	if err = h.Check(spec); err != nil {
+		return p, err
+	}
 	if spec, err = spec.Resolve(); err != nil {
 		return p, err
 	}
-	p = plan{Spec: spec, env: spec.Environ(h.Env)}
+	p = plan{Spec: spec, args: slices.Clone(h.Args), env: spec.Environ(h.Env)}
 	if p.bin, err = findProgram(cmp.Or(h.Bin, "codex")); err != nil {
 		return p, err
 	}
@@ -43,7 +47,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 	p.env = bypassProxy(p.env, p.servers.List())
 	p.temp = tempDir(p.env)
 	if spec.Role == hermit.Impl {
-		p.git = gitDirs(p.Dir)
+		p.git = p.repositories()
 	}
 	p.Resume = strings.ToLower(p.Resume)
 	return p, p.checkResume()
@@ -94,7 +98,7 @@ func cliAt(home string) session.CLI {
 
 // flags are those that exec and the terminal share.
 func (p plan) flags() []string {
-	flags := slices.Concat([]string{"--cd=" + p.Dir}, p.roleFlags(), p.settings())
+	flags := slices.Concat([]string{"--cd=" + p.Dir}, p.args, p.roleFlags(), p.settings())
 	if p.Model != "" {
 		flags = append(flags, "--model="+p.Model)
 	}
@@ -107,6 +111,9 @@ func (p plan) settings() []string {
 	flags := []string{"-c", "allow_login_shell=false"}
 	if p.Agent != nil { // at its own limit of 32 KiB, Codex cuts a persona and memory short in silence
 		flags = append(flags, "-c", "project_doc_max_bytes=1048576")
+	}
+	if p.Effort != "" {
+		flags = append(flags, "-c", "model_reasoning_effort="+tomlValue(string(p.Effort)))
 	}
 	if p.needsOtherInstructions() {
 		flags = append(flags, "-c", "project_doc_fallback_filenames="+tomlValue([]string{otherInstructions}))

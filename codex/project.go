@@ -26,6 +26,9 @@ const (
 // writable lists what a workspace-write sandbox may write beside Dir and temp.
 func (p plan) writable() []string {
 	roots := append([]string{}, p.git...)
+	if p.writes() {
+		roots = append(roots, p.Folders...)
+	}
 	if p.writes() && p.InProject() {
 		roots = append(roots, realPath(p.Agent.Dir()))
 	}
@@ -140,7 +143,7 @@ func (p plan) threadForTerminal(ctx context.Context) (id string, err error) {
 	// An open goal would start a turn, and so would a queued prompt.
 	err = p.withClient(ctx, append(p.settings(), "-c", "features.goals=false"), ignore, func(ctx context.Context, c *client) error {
 		method := "thread/start"
-		params := threadParams{Thread: id, Model: p.Model, Sandbox: "read-only"}
+		params := threadParams{Thread: id, Model: p.Model, Sandbox: "read-only", Developer: p.words.text}
 		if id != "" {
 			queue, err := call[struct{ Data []struct{} }](ctx, c, "thread/queue/list", turnParams{Thread: id})
 			if err != nil || len(queue.Data) > 0 {

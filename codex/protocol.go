@@ -32,6 +32,7 @@ type threadParams struct {
 	ExcludeTurns bool     `json:"excludeTurns,omitempty"`
 	Ephemeral    bool     `json:"ephemeral,omitempty"`
 	Instructions string   `json:"baseInstructions,omitempty"`
+	Developer    string   `json:"developerInstructions,omitempty"`
 	// Servers are settings, by their dotted keys.
 	Servers map[string]mcpServer `json:"config,omitempty"`
 }
@@ -51,9 +52,14 @@ type threadReply struct {
 
 type configReply struct {
 	Config struct {
-		Model    string
-		Provider string `json:"model_provider"`
-		Agents   struct{ Enabled *bool }
+		Model     string
+		Provider  string `json:"model_provider"`
+		Agents    struct{ Enabled *bool }
+		Developer string `json:"developer_instructions"`
+	}
+	// Origins say which layer of settings a value is from.
+	Origins struct {
+		Developer struct{ Name struct{ Type string } } `json:"developer_instructions"`
 	}
 }
 

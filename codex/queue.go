@@ -13,7 +13,7 @@ import (
 // newThread stores a thread that has had no turn.
 func (p plan) newThread(ctx context.Context) (id string, err error) {
 	err = p.withQueue(ctx, func(ctx context.Context, c *client) error {
-		started, err := call[threadReply](ctx, c, "thread/start", threadParams{Model: p.Model, Sandbox: "read-only"})
+		started, err := call[threadReply](ctx, c, "thread/start", threadParams{Model: p.Model, Sandbox: "read-only", Developer: p.words.text})
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -92,7 +93,7 @@ func (p plan) roleSettings() (flags []string) {
 	if p.worksAlone() {
 		flags = append(flags, "-c", "agents.enabled=false")
 	}
-	if words := p.standingWords(); words != "" {
+	if words := p.standingWords(); words != "" && p.words.text == "" { // which would begin with them
 		flags = append(flags, "-c", "developer_instructions="+tomlValue(words))
 	}
 	return flags
@@ -116,6 +117,9 @@ func tomlValue[T string | []string](v T) string {
 // roleMark starts the wording of a role, so that it can be found in a rollout.
 const roleMark = "Your role in this session is "
 
+// lifted is the note for a role that has no wording, after one that had.
+const lifted = roleMark + "no longer limited by what you were told of it before."
+
 func wording(role hermit.Role) string {
 	switch role {
 	case hermit.Reviewer:
@@ -131,14 +135,13 @@ func wording(role hermit.Role) string {
 // roleNote returns what to put before a prompt if the role is not the one that
 // the conversation last heard of: Codex ignores new instructions on a resume.
 func roleNote(rollout string, role hermit.Role) string {
-	const lifted = roleMark + "no longer limited by what you were told of it before."
-	f, err := os.Open(rollout)
+	h, err := openHistory(rollout)
 	if err != nil {
 		return ""
 	}
-	defer f.Close()
+	defer h.close()
 	heard := ""
-	for line := range hermit.Lines(f) {
+	for line := range hermit.Lines(h.from(0)) {
 		if !bytes.Contains(line, []byte(`"text":"`+roleMark)) || !bytes.Contains(line, []byte(`"type":"response_item"`)) {
 			continue
 		}
@@ -150,6 +153,27 @@ func roleNote(rollout string, role hermit.Role) string {
 		return ""
 	}
 	return want + "\n\n"
+}
+
+// withoutRoleNote returns a prompt as it was before roleNote's words were added.
+func withoutRoleNote(prompt string) string {
+	first, rest, found := strings.Cut(prompt, "\n\n")
+	if found && slices.Contains([]string{lifted, wording(hermit.Reviewer), wording(hermit.Controller), wording(hermit.Impl)}, first) {
+		return rest
+	}
+	return prompt
+}
+
+// repositories returns the gitDirs of Dir, and of each further folder that is the
+// top of a checkout. The sandbox guards that .git, and none above it.
+func (p plan) repositories() []string {
+	dirs := gitDirs(p.Dir)
+	for _, folder := range p.Folders {
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+			dirs = append(dirs, gitDirs(folder)...)
+		}
+	}
+	return dirs
 }
 
 // gitDirs returns the folders that a commit in dir writes to. It does not ask

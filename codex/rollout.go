@@ -40,6 +40,7 @@ type header struct {
 	ID     string `json:"id"`
 	Dir    string `json:"cwd"`
 	Parent string `json:"parent_thread_id"` // of a sub-agent
+	Origin string `json:"forked_from_id"`
 	path   string
 }
 
@@ -97,25 +98,31 @@ func (n note) text() (text string) {
 	return text
 }
 
+// prompt is the text of a UserMessage, less what we put before it.
+func (n note) prompt() string { return withoutRoleNote(withoutPersona(n.text())) }
+
 type tokenCount struct {
 	Total tokens `json:"total_token_usage"` // of the thread
 	Last  tokens `json:"last_token_usage"`  // of the last request: the size of the context
 }
 
 // lastNote returns the last note beyond floor whose line has word in it and
-// that ok accepts. It looks at the last 32 MiB at most, and mostly at far less.
+// that ok accepts. With a floor of 0, that may be one that a fork inherited. It
+// looks at the last 32 MiB at most, and mostly at far less.
 func lastNote(path string, floor int64, word string, ok func(note) bool) note {
-	f, err := os.Open(path)
+	h, err := openHistory(path)
 	if err != nil {
 		return note{}
 	}
-	defer f.Close()
-	size, _ := f.Seek(0, io.SeekEnd)
+	defer h.close()
+	if floor > 0 {
+		floor += h.inherited()
+	}
+	size := h.size()
 	for _, window := range []int64{128 << 10, 2 << 20, 32 << 20} {
 		start := min(size, max(floor, size-window))
-		data := make([]byte, size-start)
-		n, _ := f.ReadAt(data, start)
-		for _, line := range slices.Backward(bytes.Split(data[:n], []byte("\n"))) {
+		data, _ := h.tail(start)
+		for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
 			var record struct{ Payload note }
 			if bytes.Contains(line, []byte(word)) && json.Unmarshal(line, &record) == nil && ok(record.Payload) {
 				return record.Payload
@@ -140,21 +147,17 @@ func lastPrompt(path string, floor int64) string {
 // firstPrompt returns the message with which a thread began, less the persona and
 // our note on its role.
 func firstPrompt(path string) string {
-	f, err := os.Open(path)
+	h, err := openHistory(path)
 	if err != nil {
 		return ""
 	}
-	defer f.Close()
-	for line := range hermit.Lines(io.LimitReader(f, 32<<20)) {
+	defer h.close()
+	for line := range hermit.Lines(io.LimitReader(h.from(0), 32<<20)) {
 		var record struct{ Payload note }
 		if !bytes.Contains(line, []byte(`"UserMessage"`)) || json.Unmarshal(line, &record) != nil || record.Payload.Item.Type != "UserMessage" {
 			continue
 		}
-		text := withoutPersona(record.Payload.text())
-		if strings.HasPrefix(text, roleMark) {
-			_, text, _ = strings.Cut(text, "\n\n")
-		}
-		return text
+		return record.Payload.prompt()
 	}
 	return ""
 }

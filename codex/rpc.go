@@ -59,7 +59,7 @@ type client struct {
 func (p plan) startClient(group *hermit.Group, settings []string, handle func(message, error)) (*client, error) {
 	c := &client{handle: handle, key: p.ownKey(), waiting: map[string]func(json.RawMessage, error){}}
 	var err error
-	if c.process, err = p.startProcess(group, slices.Concat([]string{"app-server"}, settings, p.keySettings()), c.read); err != nil {
+	if c.process, err = p.startProcess(group, slices.Concat([]string{"app-server"}, p.args, settings, p.keySettings()), c.read); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -67,10 +67,15 @@ func (p plan) startClient(group *hermit.Group, settings []string, handle func(me
 
 // withClient runs an app server for as long as talk takes.
 func (p plan) withClient(ctx context.Context, settings []string, handle func(message, error), talk func(context.Context, *client) error) error {
+	return p.withBareClient(ctx, append(p.roleSettings(), settings...), handle, talk)
+}
+
+// withBareClient is withClient without the role's settings.
+func (p plan) withBareClient(ctx context.Context, settings []string, handle func(message, error), talk func(context.Context, *client) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, hermit.ErrTimeout)
 	defer cancel()
 	group := p.Group()
-	c, err := p.startClient(group, append(p.roleSettings(), settings...), handle)
+	c, err := p.startClient(group, settings, handle)
 	if err != nil {
 		return err
 	}

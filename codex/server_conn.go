@@ -51,7 +51,7 @@ func (c *serverConn) Start(ctx context.Context, p hermit.Prompt) error {
 	if err := c.brief(); err != nil {
 		return err
 	}
-	if err := c.prepare(ctx, p.Compact); err != nil {
+	if err := c.chooseServer(ctx, p.Compact); err != nil {
 		return err
 	}
 	c.onExec = c.server == nil
@@ -68,8 +68,8 @@ func (c *serverConn) Start(ctx context.Context, p hermit.Prompt) error {
 	return c.server.start(p, input)
 }
 
-// prepare leaves a server that may run the turn, or none if exec must.
-func (c *serverConn) prepare(ctx context.Context, compact bool) error {
+// chooseServer leaves a server that may run the turn, or none if exec must.
+func (c *serverConn) chooseServer(ctx context.Context, compact bool) error {
 	now := c.inputs()
 	rules := c.rulesFile()
 	if c.server != nil && (rules != "" || c.server.spent() || !c.server.busy() && !maps.Equal(c.started, now)) {
@@ -103,7 +103,7 @@ func (c *serverConn) prepare(ctx context.Context, compact bool) error {
 	c.started = now
 	c.told = now
 	if !s.compactOnly && c.rulesFile() != "" { // one came while the server started
-		return c.prepare(ctx, compact)
+		return c.chooseServer(ctx, compact)
 	}
 	return nil
 }

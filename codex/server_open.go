@@ -102,7 +102,7 @@ func (s *server) load(ctx context.Context) error {
 	// A new thread gets its folder from the process. Were the folder named here,
 	// Codex would mark it as trusted in the user's settings.
 	method := "thread/start"
-	params := threadParams{Model: s.Model, Sandbox: s.sandboxMode(), Approval: s.approvalPolicy(), Reviewer: "user"}
+	params := threadParams{Model: s.Model, Sandbox: s.sandboxMode(), Approval: s.approvalPolicy(), Reviewer: "user", Developer: s.words.text}
 	if id := s.thread.id(); id != "" {
 		method = "thread/resume"
 		params.Thread = id

@@ -28,7 +28,7 @@ const maxArgument = 16 << 10
 // in Home/hermit-prompts, and the model is told to read it there.
 //
 // Launch.Session is usually empty for a new session: look for it with
-// Transcripts.
+// Transcripts. A fork is made by this call, and has its id there.
 func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Prompt) (hermit.Launch, error) {
 	if prompt.Compact {
 		return hermit.Launch{}, fmt.Errorf("compact at launch: %w", errors.ErrUnsupported)
@@ -48,15 +48,19 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	if err != nil {
 		return hermit.Launch{}, err
 	}
+	if p.Resume != "" && findRollout(p.home, p.Resume) == "" {
+		return hermit.Launch{}, fmt.Errorf("%w: %s has no Codex session %s", hermit.ErrSessionLost, p.home, p.Resume)
+	}
+	if err := p.prepare(ctx, p.trustFlags()...); err != nil {
+		return hermit.Launch{}, err
+	}
+	profile, err := p.terminalProfile()
+	if err != nil {
+		return hermit.Launch{}, err
+	}
 	id := p.Resume
-	if id != "" {
-		rollout := findRollout(p.home, id)
-		if rollout == "" {
-			return hermit.Launch{}, fmt.Errorf("%w: %s has no Codex session %s", hermit.ErrSessionLost, p.home, id)
-		}
-		if text != "" {
-			text = roleNote(rollout, p.Role) + text
-		}
+	if text != "" {
+		text = roleNote(findRollout(p.home, id), p.Role) + text
 	}
 	if p.InProject() {
 		if id, err = p.threadForTerminal(ctx); err != nil {
@@ -75,11 +79,7 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 		text, images = "", nil
 	}
 
-	profile, err := p.terminalProfile()
-	if err != nil {
-		return hermit.Launch{}, err
-	}
-	argv := slices.Concat([]string{p.bin}, p.flags(), profile, p.terminalFlags(), imageFlags(images), []string{"--"})
+	argv := slices.Concat([]string{p.bin}, p.flags(), profile, p.trustFlags(), p.terminalFlags(), imageFlags(images), []string{"--"})
 	if id != "" {
 		argv = append(slices.Insert(argv, 1, "resume"), id)
 		err = p.cli().Record(p.Spec, id)
@@ -90,13 +90,16 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	return hermit.Launch{Argv: argv, Env: p.env, Dir: p.Dir, Session: id}, err
 }
 
+func (p plan) trustFlags() []string {
+	return []string{"-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, tomlValue(p.Dir))}
+}
+
 func (p plan) terminalFlags() []string {
 	flags := []string{
 		// The shared server would run the commands outside the pane, with an
 		// environment of its own.
 		"--no-daemon",
 		"-c", "check_for_update_on_startup=false",
-		"-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, tomlValue(p.Dir)),
 	}
 	if p.Role == hermit.FullAccess {
 		return flags

@@ -177,10 +177,12 @@ func (r *reader) goOn() {
 
 func (r *reader) addPrompt(id, text string) {
 	r.goOn()
-	steer := r.begun
+	// A compaction drops the steps so far, which must not be played again for ever.
+	summary := strings.HasPrefix(text, "Another language model started")
+	steer := r.begun && !summary
 	// The ids of turns and of prompts both sort by time.
 	_, made, _ := strings.Cut(id, "_")
-	r.begun = made >= r.place.turn && !strings.HasPrefix(text, "Another language model started")
+	r.begun = made >= r.place.turn && !summary
 	r.Prompts = append(r.Prompts, text)
 	r.Prompt = text
 	if !steer {
