@@ -38,7 +38,8 @@ type Chat struct {
 // A Sender is who wrote a message.
 type Sender struct {
 	// ID is empty for a bot and for an anonymous sender. A person's direct
-	// chat has the same ID as the person.
+	// chat has the same ID as the person: where the service gives it another,
+	// the Channel translates both ways. It must be one that no one else can take.
 	ID   string `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
 	// Agent is set if the message came from a process of this agent.
@@ -227,6 +228,8 @@ type Drafter interface {
 
 // A Forum can make topics in a group, and perhaps in a direct chat.
 type Forum interface {
+	// CreateTopic returns what Chat.Topic is in the new topic. The error wraps
+	// ErrUndeliverable if that chat can have none, and its text is shown there.
 	CreateTopic(ctx context.Context, group Chat, name string) (topic string, err error)
 }
 

@@ -21,10 +21,17 @@ func waitingFor(b *Bridge, m hermit.Message) (mine []*listing, others int) {
 	all := b.queue.listings()
 	mine = slices.DeleteFunc(slices.Clone(all), func(rec *listing) bool {
 		other := rec.Message
-		private := m.Chat.Channel == localChannel || other.From.ID == m.From.ID || !byPerson(other)
+		private := m.Chat.Channel == localChannel || samePerson(m, other) || !byPerson(other)
 		return other.Chat != m.Chat && (m.Group || !private)
 	})
 	return mine, len(all) - len(mine)
+}
+
+// samePerson compares the senders. An ID holds across a fleet's bots, but on one
+// of its other services it is someone else's.
+func samePerson(a, b hermit.Message) bool {
+	apart := strings.HasPrefix(a.Chat.Channel, "service/") || strings.HasPrefix(b.Chat.Channel, "service/")
+	return a.From.ID == b.From.ID && (!apart || a.Chat.Channel == b.Chat.Channel)
 }
 
 // describe says in a line what a waiting message is.

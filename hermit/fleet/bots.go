@@ -16,14 +16,16 @@ import (
 )
 
 // The names of channels, as stored in Chat.Channel. An agent's own bot is
-// botChannel, a slash and its name.
+// botChannel, a slash and its name, and a Service is servicePrefix and its name.
 const (
-	localChannel = "local"
-	botChannel   = "bot"
+	localChannel  = "local"
+	botChannel    = "bot"
+	servicePrefix = "service/"
 )
 
-// A bot is the channel of one token.
+// A bot is a channel whose senders are checked: that of a token, or of a Service.
 type bot struct {
+	service *service
 	agent   string // empty for the fleet's
 	token   string
 	polled  bool // false if the agent's pane polls it
@@ -34,19 +36,16 @@ type bot struct {
 	menuChanged chan struct{}
 }
 
-func (b *bot) name() string { return strings.TrimSuffix(botChannel+"/"+b.agent, "/") }
+func (b *bot) name() string { return strings.TrimSuffix(b.service.channel()+"/"+b.agent, "/") }
 
 func (b *bot) String() string {
+	if b.service.Name != "" {
+		return "the service " + b.service.Name
+	}
 	if b.agent == "" {
 		return "the fleet's bot"
 	}
 	return b.agent + "'s bot"
-}
-
-// botOwner returns the agent whose bot a channel is, "" for the fleet's.
-func botOwner(channel string) (agent string, isBot bool) {
-	kind, agent, _ := strings.Cut(channel, "/")
-	return agent, kind == botChannel
 }
 
 // wantedBots reads the tokens of the fleet and of the agents that it serves.
@@ -71,13 +70,14 @@ func (f *Fleet) wantedBots() (map[string]*bot, error) {
 	wanted, first := map[string]*bot{}, map[string]*bot{}
 	var clashes []error
 	for _, b := range slices.Concat(panes, others, []*bot{{polled: true}}) {
+		b.service = f.services[0]
 		if b.token, err = f.Root.Token(b.agent); err != nil {
 			return nil, err
 		}
 		if other := first[b.token]; other != nil {
 			clashes = append(clashes, fmt.Errorf("%s is not polled, because it has the token of %s: give each its own", b, other))
 		} else if b.token != "" {
-			wanted[b.agent], first[b.token] = b, b
+			wanted[b.name()], first[b.token] = b, b
 		}
 	}
 	f.alarm("tokens/shared", errors.Join(clashes...))
@@ -94,22 +94,25 @@ func (f *Fleet) followTokens() (changed bool) {
 	f.mu.RLock()
 	current := maps.Clone(f.bots)
 	f.mu.RUnlock()
-	for agent, b := range current {
-		if w := wanted[agent]; w != nil && w.token == b.token && w.polled == b.polled {
-			delete(wanted, agent)
+	for name, b := range current {
+		if b.token == "" {
+			continue // a Service lasts as long as the fleet
+		}
+		if w := wanted[name]; w != nil && w.token == b.token && w.polled == b.polled {
+			delete(wanted, name)
 			continue
 		}
 		b.cancel()
 		<-b.done
 		f.report(b.name(), nil)
-		if changed = true; wanted[agent] == nil {
+		if changed = true; wanted[name] == nil {
 			f.mu.Lock()
-			delete(f.bots, agent)
+			delete(f.bots, name)
 			f.mu.Unlock()
 		}
 	}
-	for agent, b := range wanted {
-		b.channel = f.wiring.Bot(agent, b.token, func(problem error) {
+	for name, b := range wanted {
+		b.channel = f.wiring.Bot(b.agent, b.token, func(problem error) {
 			if problem != nil {
 				problem = fmt.Errorf("%s: %w", b, problem)
 			}
@@ -120,7 +123,7 @@ func (f *Fleet) followTokens() (changed bool) {
 		b.done = make(chan struct{})
 		b.menuChanged = make(chan struct{}, 1)
 		f.mu.Lock()
-		f.bots[agent] = b
+		f.bots[name] = b
 		f.mu.Unlock()
 		if changed = true; !b.polled || !f.spawn(func() { defer close(b.done); f.poll(polling, b) }) {
 			close(b.done)
@@ -140,7 +143,10 @@ func (f *Fleet) poll(ctx context.Context, b *bot) {
 		}
 		err, pause := cmp.Or(err, errors.New("it stopped receiving")), time.Minute
 		if errors.Is(err, hermit.ErrBadToken) {
-			err, pause = fmt.Errorf("%w: set a new one%s", err, f.Hint("token "+b.agent)), time.Hour
+			pause = time.Hour
+			if b.token != "" {
+				err = fmt.Errorf("%w: set a new one%s", err, f.Hint("token "+b.agent))
+			}
 		}
 		if f.alarm(b.name(), fmt.Errorf("%s: %w", b, err)); !internal.Sleep(ctx, pause, nil) {
 			return
@@ -157,14 +163,10 @@ func (f *Fleet) route(chat hermit.Chat) hermit.Channel {
 	if chat.Channel == detachedChannel {
 		return detachedReplies{f}
 	}
-	agent, isBot := botOwner(chat.Channel)
-	if !isBot {
-		return f.wiring.Channels[chat.Channel]
-	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if b := f.bots[agent]; b != nil {
+	if b := f.bots[chat.Channel]; b != nil {
 		return b.channel
 	}
-	return nil
+	return f.wiring.Channels[chat.Channel]
 }

@@ -45,6 +45,10 @@ func decode[T any](path string, v *T, readElsewhere func(table string) bool) err
 	if err != nil {
 		return decodeError(path, err)
 	}
+	// The parser would pass over any other value for a map.
+	if kind := meta.Type("allow_on"); kind != "Hash" && kind != "" {
+		return fmt.Errorf(`%s: allow_on has a list for each service: write allow_on.NAME = ["ID"]`, path)
+	}
 	return unknownKeys(path, meta, func(first string) bool { return !readElsewhere(first) })
 }
 
@@ -90,7 +94,7 @@ func unknownKeys(path string, meta toml.MetaData, ours func(first string) bool) 
 	return nil
 }
 
-// A UserID names a person on a channel. Settings give it as a number or a string.
+// A UserID names a person on the bots' service. Settings give it as a number or a string.
 type UserID string
 
 // UnmarshalText refuses the id of a group, which would admit all its members.

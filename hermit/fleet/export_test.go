@@ -7,9 +7,10 @@ func (f *Fleet) Rescan() { f.reload(false) }
 
 // AgeCode makes the pairing code older.
 func (f *Fleet) AgeCode(d time.Duration) {
-	f.pairing.Lock()
-	defer f.pairing.Unlock()
-	f.pairing.expires = f.pairing.expires.Add(-d)
+	p := &f.services[0].pairing
+	p.Lock()
+	defer p.Unlock()
+	p.expires = p.expires.Add(-d)
 }
 
 // OpsWithNoRight lists the fleet's own operations that rightTo does not know.

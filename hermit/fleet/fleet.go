@@ -3,8 +3,8 @@
 // they come, change and go.
 //
 // An agent is reached through a bot of its own, through the fleet's bot (the
-// master in a direct chat, any agent in its topic of the home chat), or
-// through the root's socket.
+// master in a direct chat, any agent in its topic of the home chat), in the
+// same way through each [Service], or through the root's socket.
 //
 // All else is a [Part]: hibernate, reaper, schedule, status, chromefleet and
 // telegramfleet each offer one. The hosts are entries in a table, [CLIs].
@@ -42,8 +42,11 @@ type Fleet struct {
 	Hosts map[string]hermit.Host
 	// Bot makes the channel for a token. It is given a func through which to
 	// report a standing problem, or with nil its end. agent is empty for the
-	// fleet's bot. If neither this nor a part sets one, agents are only local.
+	// fleet's bot. If neither this nor a part sets one, tokens are not used.
 	Bot func(agent, token string, problem func(error)) hermit.Channel
+	// Services are further chat services, each with its own allow-lists, owner
+	// and home chat. They need no token and no Bot.
+	Services []Service
 	// Channels are further sources of messages, by name. They are trusted, and
 	// a chat's ID names the agent. One whose Receive fails is started again.
 	Channels map[string]hermit.Channel
@@ -69,7 +72,8 @@ type Fleet struct {
 	// open, or a full or read-only disk has refused that. It must not block.
 	OnStart func()
 	// OnPair is given the code with which a first user becomes the owner, and
-	// a link that sends it if the bot has one. If nil, there is no pairing.
+	// a link that sends it if the bot has one. If nil, there is no pairing. A
+	// Service has its own.
 	OnPair func(code, link string)
 	// OnWait, if set, is told when an agent begins and ceases to wait for
 	// another's answer. It must not call the Fleet.
@@ -78,15 +82,11 @@ type Fleet struct {
 	// Log is silent by default.
 	Log *slog.Logger
 
-	anchor  anchor
-	wiring  Wiring
-	socket  local.Server
-	work    sync.WaitGroup
-	gate    bridge.Gate
-	pairing pairing
-
-	// making keeps an agent from getting two topics.
-	making sync.Mutex
+	anchor anchor
+	wiring Wiring
+	socket local.Server
+	work   sync.WaitGroup
+	gate   bridge.Gate
 
 	// loading makes one reload run at a time, and guards the files read.
 	loading sync.Mutex
@@ -102,14 +102,13 @@ type Fleet struct {
 	stored   stored
 	master   string
 	members  map[string]*member
-	bots     map[string]*bot // by agent; "" is the fleet's
+	services []*service      // the tokens' first; set once, before any other goroutine starts
+	bots     map[string]*bot // by Chat.Channel
 	problems map[string]string
 	// unrecorded names the problems, and unstored says of stored, that the
 	// files are behind.
 	unrecorded map[string]bool
 	unstored   bool
-	topicDue   chan struct{}
-	noTopics   bool // the home chat refuses to make them
 }
 
 var errNotRunning = errors.New("the fleet is not running")
@@ -152,7 +151,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 		r.report = func(problem error) { f.report("channel/"+name, problem) }
 		f.spawn(func() { r.run(ctx) })
 	}
-	f.spawn(func() { f.keepTopics(ctx) })
+	f.runServices(ctx)
 	f.spawn(func() {
 		if err := f.Root.RemoveStrays(ctx); err != nil {
 			f.log().Warn("cannot remove temporary files", "error", err)
@@ -187,6 +186,10 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 	if err := f.wiring.join(ctx, f); err != nil {
 		return err
 	}
+	services, err := newServices(&f.wiring, f.OnPair)
+	if err != nil {
+		return err
+	}
 	settings, err := f.Settings()
 	if err != nil {
 		return err
@@ -204,8 +207,8 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 	f.files = map[string]*memberFile{}
 	f.mu.Lock()
 	f.ctx, f.settings, f.stored = ctx, settings, stored
-	f.members, f.bots, f.problems = map[string]*member{}, map[string]*bot{}, map[string]string{}
-	f.topicDue, f.unrecorded = make(chan struct{}, 1), map[string]bool{}
+	f.services, f.bots = services, serviceBots(services)
+	f.members, f.problems, f.unrecorded = map[string]*member{}, map[string]string{}, map[string]bool{}
 	f.mu.Unlock()
 	f.forgetProblems()
 	if err := hermit.Sweep(f.Root.Groups()); err != nil {

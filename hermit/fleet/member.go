@@ -17,7 +17,7 @@ import (
 
 // A member is an agent while one bridge serves it.
 type member struct {
-	Member // Allow changes in place, under Fleet.mu
+	Member // Allow and AllowOn change in place, under Fleet.mu
 	plan   plan
 	bridge *bridge.Bridge
 	cancel context.CancelFunc
@@ -101,9 +101,9 @@ func (f *Fleet) withBridge(name string, use func(*member) error) error {
 func (f *Fleet) follow(want Member, s Settings) error {
 	f.mu.Lock()
 	m := f.members[want.Agent.Name]
-	rehome := m != nil && !slices.Equal(m.Allow, want.Allow)
+	rehome := m != nil && (!slices.Equal(m.Allow, want.Allow) || !sameLists(m.AllowOn, want.AllowOn))
 	if m != nil {
-		m.Allow = want.Allow
+		m.Allow, m.AllowOn = want.Allow, want.AllowOn
 	}
 	f.mu.Unlock()
 	if m == nil {

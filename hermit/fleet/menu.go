@@ -10,7 +10,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 )
 
-// serveMenu keeps a bot's menu up to date. That of the fleet's bot has the
+// serveMenu keeps a bot's menu up to date. One that agents share has the
 // master's commands, since a topic can have no menu of its own.
 func (f *Fleet) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
 	pause := time.Second
@@ -35,12 +35,8 @@ func (f *Fleet) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
 func (f *Fleet) announceMenu(agent string) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	bots := []*bot{f.bots[agent]}
-	if agent == f.master {
-		bots = append(bots, f.bots[""])
-	}
-	for _, b := range bots {
-		if b == nil {
+	for _, b := range f.bots {
+		if cmp.Or(b.agent, f.master) != agent {
 			continue
 		}
 		select {

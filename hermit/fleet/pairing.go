@@ -30,22 +30,23 @@ type pairing struct {
 
 func (p *pairing) valid() bool { return p.tries > 0 && time.Now().Before(p.expires) }
 
-// offerPairing announces a new code if a bot has no allow-list and no code is valid.
-func (f *Fleet) offerPairing() {
+// offerPairing announces a new code if a bot of s has no allow-list and no code
+// is valid.
+func (f *Fleet) offerPairing(s *service) {
 	var unclaimed *bot
 	f.mu.RLock()
 	ctx := f.ctx
-	for _, agent := range slices.Sorted(maps.Keys(f.bots)) {
-		if b := f.bots[agent]; b.polled && f.allowedLocked(cmp.Or(agent, f.master)) == nil {
+	for _, name := range slices.Sorted(maps.Keys(f.bots)) {
+		if b := f.bots[name]; b.service == s && b.polled && f.allowedLocked(s, cmp.Or(b.agent, f.master)) == nil {
 			unclaimed = b
 			break
 		}
 	}
 	f.mu.RUnlock()
-	p := &f.pairing
+	p := &s.pairing
 	p.Lock()
 	defer p.Unlock()
-	if unclaimed == nil || ctx == nil || f.OnPair == nil || p.valid() {
+	if unclaimed == nil || ctx == nil || s.OnPair == nil || p.valid() {
 		return
 	}
 	code := rand.Text()[:codeLength]
@@ -57,30 +58,30 @@ func (f *Fleet) offerPairing() {
 			defer cancel()
 			link, _ = intro.Link(ctx, code) // the code works without it
 		}
-		f.OnPair(code, link)
+		s.OnPair(code, link)
 	})
 }
 
 // pair takes a direct message to a bot that has no allow-list. Any but the
 // right code gets no reply.
-func (f *Fleet) pair(agent string, m hermit.Message) error {
+func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
 	guess, started := strings.CutPrefix(m.Text, "/start ")
 	guess = strings.ToUpper(strings.TrimSpace(strings.Trim(guess, "`* \n"))) // a pasted code may keep its formatting
 	if m.Edited || !started && (len(guess) != codeLength || strings.Contains(guess, " ")) {
 		return nil // not meant as a code, so it spends no try
 	}
-	if paired, err := f.redeem(guess, UserID(m.From.ID)); !paired {
-		f.offerPairing()
+	if paired, err := f.redeem(s, guess, UserID(m.From.ID)); !paired {
+		f.offerPairing(s)
 		return err
 	}
-	f.log().Info("paired", "owner", m.From.ID, "name", m.From.Name)
+	f.log().Info("paired", "channel", m.Chat.Channel, "owner", m.From.ID, "name", m.From.Name)
 	defer f.wakeAll()
 	_ = f.tell(agent, hermit.Reply{Chat: m.Chat, Text: "Paired: you are now the owner. /help lists the commands.", Quiet: true})
 	return nil
 }
 
-func (f *Fleet) redeem(guess string, user UserID) (paired bool, err error) {
-	p := &f.pairing
+func (f *Fleet) redeem(s *service, guess string, user UserID) (paired bool, err error) {
+	p := &s.pairing
 	p.Lock()
 	defer p.Unlock()
 	if !p.valid() {
@@ -90,7 +91,7 @@ func (f *Fleet) redeem(guess string, user UserID) (paired bool, err error) {
 		p.tries--
 		return false, nil
 	}
-	if err := f.remember(func(s *stored) { s.Owner = user }); err != nil {
+	if err := f.remember(s.change(func(r *record) { r.Owner = user })); err != nil {
 		return false, err
 	}
 	p.tries = 0

@@ -47,6 +47,8 @@ func Sections(parts ...Part) []string {
 type Wiring struct {
 	// Bot makes the channel for a token.
 	Bot func(agent, token string, problem func(error)) hermit.Channel
+	// Services are chat services whose senders are checked.
+	Services []Service
 	// Channels are trusted sources of messages. The map is not nil.
 	Channels map[string]hermit.Channel
 	// Commands are chat commands.
@@ -105,6 +107,7 @@ type Job struct {
 // join fills w from the fleet's fields and then from its parts.
 func (w *Wiring) join(ctx context.Context, f *Fleet) error {
 	w.Bot = f.Bot
+	w.Services = slices.Clone(f.Services)
 	w.Commands = slices.Clone(f.Commands)
 	w.Channels = map[string]hermit.Channel{}
 	maps.Copy(w.Channels, f.Channels)

@@ -71,7 +71,7 @@ func (f *Fleet) reload(thorough bool) {
 	if err != nil {
 		settings, err = f.settings, fmt.Errorf("%w (the last good settings stay in use)", err)
 	}
-	reroute := !slices.Equal(settings.Allow, f.settings.Allow)
+	reroute := !slices.Equal(settings.Allow, f.settings.Allow) || !sameLists(settings.AllowOn, f.settings.AllowOn)
 	f.settings, f.master = settings, settings.Master
 	if !slices.Contains(names, f.master) {
 		if f.master != "" && len(names) > 0 {
@@ -83,6 +83,7 @@ func (f *Fleet) reload(thorough bool) {
 	}
 	f.mu.Unlock()
 	f.alarm("settings", err)
+	unknown := []error{f.unknownServices(f.Path(""), settings.AllowOn)}
 
 	present := make(map[string]bool, len(names))
 	for _, name := range names {
@@ -90,6 +91,7 @@ func (f *Fleet) reload(thorough bool) {
 		file := f.read(name, thorough)
 		problem := file.err
 		if file.good {
+			unknown = append(unknown, f.unknownServices(f.Path(name), file.member.AllowOn))
 			if problem != nil {
 				problem = fmt.Errorf("%w (the last good settings stay in use)", problem)
 			}
@@ -97,6 +99,7 @@ func (f *Fleet) reload(thorough bool) {
 		}
 		f.alarm("agent/"+name, problem)
 	}
+	f.report("allow_on", errors.Join(unknown...))
 	for _, name := range slices.Collect(maps.Keys(f.files)) {
 		if !present[name] {
 			f.drop(name)
@@ -105,8 +108,10 @@ func (f *Fleet) reload(thorough bool) {
 	if f.followTokens() || reroute {
 		f.wakeAll()
 	}
-	f.offerPairing()
-	f.wantTopics()
+	for _, s := range f.services {
+		f.offerPairing(s)
+		s.wantTopics()
+	}
 }
 
 func (f *Fleet) read(name string, thorough bool) *memberFile {

@@ -24,9 +24,9 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 	}
 	agent, addressed, allow := f.addressee(b, m)
 	m.Addressed = addressed
-	m.Shared = slices.ContainsFunc(allow, func(id UserID) bool { return id != UserID(m.From.ID) })
+	m.Shared = slices.ContainsFunc(allow, func(id UserID) bool { return id != UserID(m.From.ID) }) || f.heardElsewhere(b.service, agent)
 	if allow == nil && !m.Group && m.From.ID != "" {
-		return f.pair(agent, m)
+		return f.pair(b.service, agent, m)
 	}
 	if agent == "" || m.From.ID == "" || !slices.Contains(allow, UserID(m.From.ID)) {
 		if !m.Group {
@@ -67,16 +67,16 @@ func (f *Fleet) addressee(b *bot, m hermit.Message) (agent string, addressed boo
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	agent, addressed = cmp.Or(b.agent, f.master), m.Addressed
-	switch resident := f.stored.agentIn(m.Chat); {
+	switch resident := f.stored.of(b.service).agentIn(m.Chat); {
 	case resident == "":
 	case b.agent == "":
 		agent, addressed = resident, m.Group
-	case m.Group && isCommand(m) && (resident != agent || f.bots[""] != nil):
+	case m.Group && isCommand(m) && (resident != agent || f.bots[b.service.channel()] != nil):
 		// Every bot in a group gets a command. The fleet's takes it to the
 		// topic's agent, and no other may obey it.
 		addressed = false
 	}
-	return agent, addressed, f.allowedLocked(agent)
+	return agent, addressed, f.allowedLocked(b.service, agent)
 }
 
 // isCommand reports whether m starts with "/name", and not with a longer path.
@@ -88,12 +88,25 @@ func isCommand(m hermit.Message) bool {
 	return m.ForwardedFrom == "" && strings.LastIndex(word, "/") == 0
 }
 
-func (f *Fleet) allowedLocked(agent string) []UserID {
-	var own []UserID
+func (f *Fleet) allowedLocked(s *service, agent string) []UserID {
+	var own AgentSettings
 	if m := f.members[agent]; m != nil {
-		own = m.Allow
+		own = m.AgentSettings
 	}
-	return allowed(own, f.settings, f.stored)
+	return s.allowed(own, f.settings, f.stored.of(s).Owner)
+}
+
+// heardElsewhere reports whether anyone can write to an agent on another service
+// than s. Nothing says whether that is the same person.
+func (f *Fleet) heardElsewhere(s *service, agent string) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for _, b := range f.bots {
+		if b.service != s && (b.agent == "" || b.agent == agent) && len(f.allowedLocked(b.service, agent)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // trusted returns the store func for a channel whose chats name agents.
@@ -124,37 +137,62 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 }
 
 // Home returns where an agent's unprompted words go, if anywhere yet: its topic,
-// else its owner's direct chat, else an open terminal chat.
+// else its owner's direct chat, else an open terminal chat. Its own bot comes
+// first, then the service on which /home was last said, then the fleet's bot,
+// then the Services in order.
 func (f *Fleet) Home(agent string) (hermit.Chat, bool) {
-	f.mu.RLock()
-	b := cmp.Or(f.bots[agent], f.bots[""])
-	allow := f.allowedLocked(agent)
-	inHome := hermit.Chat{Channel: botChannel, ID: f.stored.Group, Topic: f.stored.Topics[agent]}
-	hasTopic := inHome.Topic != "" && f.stored.suits(allow)
-	topicDue := !f.noTopics && f.lacksTopicLocked(f.stored, agent)
-	f.mu.RUnlock()
-	switch {
-	case b != nil && b.agent == "" && hasTopic:
-		return inHome, true
-	case topicDue:
-		return hermit.Chat{}, false
-	case b != nil && len(allow) > 0:
-		return hermit.Chat{Channel: b.name(), ID: string(allow[0])}, true
+	if chat, found := f.homeChat(agent); found {
+		return chat, chat != hermit.Chat{}
 	}
 	return hermit.Chat{Channel: localChannel, ID: agent}, f.socket.Listening(agent)
+}
+
+// homeChat finds an agent's home on a service. That is the zero Chat while its
+// topic is being made.
+func (f *Fleet) homeChat(agent string) (chat hermit.Chat, found bool) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	own := f.bots[botChannel+"/"+agent]
+	bots := []*bot{own, f.bots[servicePrefix+f.stored.HomeOn]}
+	for _, s := range f.services {
+		bots = append(bots, f.bots[s.channel()])
+	}
+	for _, b := range bots {
+		if b == nil {
+			continue
+		}
+		s, r := b.service, f.stored.of(b.service)
+		inHome := hermit.Chat{Channel: b.name(), ID: r.Group, Topic: r.Topics[agent]}
+		switch allow := f.allowedLocked(s, agent); {
+		case b != own && (inHome.Topic != "" || r.Plain) && f.livesInLocked(s, r, agent):
+			return inHome, true
+		case b != own && !s.noTopics && f.lacksTopicLocked(s, r, agent):
+			return hermit.Chat{}, true
+		case len(allow) > 0:
+			return hermit.Chat{Channel: b.name(), ID: string(allow[0])}, true
+		}
+	}
+	return hermit.Chat{}, false
 }
 
 // ownerOnly refuses a fleet-wide command from someone whom only one agent admits.
 func (f *Fleet) ownerOnly(m hermit.Message) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	_, fromBot := botOwner(m.Chat.Channel)
-	owners := f.allowedLocked("")
-	if owners == nil {
-		owners = f.allowedLocked(f.master)
+	refusal := errors.New("only the fleet's owner can do that")
+	s := f.serviceOfLocked(m.Chat)
+	if s == nil {
+		if strings.HasPrefix(m.Chat.Channel, servicePrefix) && f.wiring.Channels[m.Chat.Channel] == nil {
+			return refusal // it was stored while the fleet had that service
+		}
+		return nil
 	}
-	if fromBot && !slices.Contains(owners, UserID(m.From.ID)) {
-		return errors.New("only the fleet's owner can do that")
+	owners := f.allowedLocked(s, "")
+	if owners == nil {
+		owners = f.allowedLocked(s, f.master)
+	}
+	if !slices.Contains(owners, UserID(m.From.ID)) {
+		return refusal
 	}
 	return nil
 }

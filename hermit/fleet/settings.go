@@ -20,6 +20,8 @@ type Settings struct {
 	// Allow lists who may talk to an agent that has no list of its own. The
 	// first is the owner.
 	Allow []UserID `toml:"allow"`
+	// AllowOn is the same for each [Service], by name, in place of its Allow.
+	AllowOn map[string][]string `toml:"allow_on"`
 	// TurnTimeout ends a turn. The default is 30 minutes.
 	TurnTimeout Duration `toml:"turn_timeout"`
 	// Transcriber is a program and its arguments. It is given the path of a
@@ -82,6 +84,9 @@ type AgentSettings struct {
 	Mode Mode `toml:"mode"`
 	// Allow replaces the fleet's list, unless nil. An empty list admits no one.
 	Allow []UserID `toml:"allow"`
+	// AllowOn is the same for each [Service], by name. An agent that has either
+	// setting hears only those whom the two name, on every service and bot.
+	AllowOn map[string][]string `toml:"allow_on"`
 	// Parent names the agent that this one is a clone of.
 	Parent string `toml:"parent"`
 	// TurnTimeout replaces the fleet's, unless zero.
@@ -163,6 +168,9 @@ func (c Config) Settings() (Settings, error) {
 	if err := decode(c.Path(""), &s, c.readElsewhere); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, err
 	}
+	if err := checkLists(s.AllowOn); err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", c.Path(""), err)
+	}
 	return s, nil
 }
 
@@ -199,6 +207,9 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 	}
 	if m.Mode == "" {
 		m.Mode = Bridged
+	}
+	if m.Allow == nil && len(m.AllowOn) > 0 {
+		m.Allow = []UserID{}
 	}
 	if err := m.check(); err != nil {
 		return m, fmt.Errorf("%s: %w", c.Path(name), err)
@@ -240,6 +251,9 @@ func (s AgentSettings) check() error {
 		if err := hermit.CheckName(s.Parent); err != nil {
 			return fmt.Errorf("parent: %w", err)
 		}
+	}
+	if err := checkLists(s.AllowOn); err != nil {
+		return err
 	}
 	return s.Role.Check()
 }

@@ -11,15 +11,55 @@ import (
 // stored is .hermit/fleet.json: what the fleet has learnt, as against what
 // people have set.
 type stored struct {
+	record                     // of the bots that have tokens
+	Paused   bool              `json:"paused,omitempty"`
+	Services map[string]record `json:"services,omitempty"`
+	// HomeOn names the service on which /home was last said.
+	HomeOn string `json:"home_on,omitempty"`
+}
+
+// A record is what the fleet has learnt on one service.
+type record struct {
 	Owner UserID `json:"owner,omitempty"`
-	// Group is the home chat of the fleet's bot, and Topics its topics by agent.
+	// Group is the home chat of the shared bot, and Topics its topics by agent.
 	// With Direct it is no group, but the direct chat of the person with that id.
 	Group  string            `json:"group,omitempty"`
 	Direct bool              `json:"direct,omitempty"`
 	Topics map[string]string `json:"topics,omitempty"`
+	// Plain says that the channel makes no topics, so all agents write to Group.
+	Plain bool `json:"plain,omitempty"`
 	// Former has the topics of each earlier home, which are still their agents'.
 	Former map[string]map[string]string `json:"former_topics,omitempty"`
-	Paused bool                         `json:"paused,omitempty"`
+}
+
+func (all stored) of(s *service) record {
+	if s.Name == "" {
+		return all.record
+	}
+	return all.Services[s.Name]
+}
+
+// change returns a change to the record of s, for remember or learn. It works on
+// copies of the maps, since the disk may refuse the result.
+func (s *service) change(edit func(*record)) func(*stored) {
+	return func(all *stored) {
+		r := all.of(s)
+		r.Topics = copyOf(r.Topics)
+		edit(&r)
+		if s.Name == "" {
+			all.record = r
+			return
+		}
+		all.Services = copyOf(all.Services)
+		all.Services[s.Name] = r
+	}
+}
+
+// copyOf is maps.Clone, but never returns nil.
+func copyOf[V any](m map[string]V) map[string]V {
+	c := map[string]V{}
+	maps.Copy(c, m)
+	return c
 }
 
 func (c Config) readStored() (stored, error) {
@@ -39,8 +79,6 @@ func (f *Fleet) remember(change func(*stored)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	next := f.stored
-	next.Topics = map[string]string{}
-	maps.Copy(next.Topics, f.stored.Topics)
 	change(&next)
 	if err := f.writeStored(next); err != nil {
 		return err
@@ -57,9 +95,6 @@ func (f *Fleet) learn(change func(*stored)) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.stored.Topics == nil {
-		f.stored.Topics = map[string]string{}
-	}
 	change(&f.stored)
 	f.unstored = true
 }
@@ -77,21 +112,12 @@ func (c Config) SetOwner(id UserID) error {
 
 // Allowed lists who may talk to an agent, the owner first: its own list, else
 // the fleet's, else the owner who paired. It is nil if none of those exists.
+// It speaks of the bots that have tokens, and not of a [Service].
 func (c Config) Allowed(m Member) ([]UserID, error) {
 	settings, err := c.Settings()
 	if err != nil {
 		return nil, err
 	}
 	s, err := c.readStored()
-	return allowed(m.Allow, settings, s), err
-}
-
-func allowed(own []UserID, settings Settings, s stored) []UserID {
-	switch {
-	case own != nil:
-		return own
-	case settings.Allow != nil || s.Owner == "":
-		return settings.Allow
-	}
-	return []UserID{s.Owner}
+	return new(service).allowed(m.AgentSettings, settings, s.Owner), err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -18,19 +19,24 @@ func (f *Fleet) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message,
 	if err := f.ownerOnly(m); err != nil {
 		return "", err
 	}
-	if m.Chat.Channel != botChannel {
+	f.mu.RLock()
+	b := f.bots[m.Chat.Channel]
+	f.mu.RUnlock()
+	if b == nil || b.agent != "" {
 		return "", errors.New("send /home to the fleet's bot, in your direct chat with it or in a group")
 	}
-	f.making.Lock()
-	defer f.making.Unlock()
+	s := b.service
+	_, isForum := b.channel.(hermit.Forum)
+	s.making.Lock()
+	defer s.making.Unlock()
 	f.mu.RLock()
-	due := f.lackTopicsLocked(f.stored.withHome(m))
+	due := f.lackTopicsLocked(s, f.stored.of(s).withHome(m))
 	f.mu.RUnlock()
 	// The first topic shows whether the chat takes any, before the old home is
 	// given up. The rest may take minutes.
 	made := map[string]string{}
 	if len(due) > 0 {
-		topic, err := f.createTopic(ctx, m.Chat.ID, due[0])
+		topic, err := f.createTopic(ctx, s, m.Chat.ID, due[0])
 		if errors.Is(err, hermit.ErrUndeliverable) {
 			return "", err
 		}
@@ -38,45 +44,53 @@ func (f *Fleet) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message,
 			made[due[0]] = topic
 		}
 	}
-	err := f.remember(func(s *stored) {
-		*s = s.withHome(m)
-		maps.Copy(s.Topics, made)
-		f.noTopics = false
+	move := s.change(func(r *record) {
+		*r = r.withHome(m)
+		r.Plain = !isForum
+		maps.Copy(r.Topics, made)
+	})
+	err := f.remember(func(all *stored) {
+		move(all)
+		all.HomeOn = s.Name
+		s.noTopics = false
 	})
 	if err != nil {
 		return "", err
 	}
-	f.report("topics", nil)
-	f.wantTopics()
+	f.report(s.topicsProblem(), nil)
+	s.wantTopics()
 	f.wakeAll()
-	if m.Group {
+	switch {
+	case !isForum:
+		return "This chat is now the fleet's home. Your agents' notices come here, and " + f.Master() + " answers.", nil
+	case s.Name != "":
+		return "This chat is now the fleet's home. Each agent that hears someone on this service gets a topic here.", nil
+	case m.Group:
 		return "This group is now the fleet's home. Each agent without a bot of its own gets a topic here.", nil
 	}
 	return "This chat is now the fleet's home. Each of your agents without a bot of its own gets a topic here.", nil
 }
 
-// withHome returns s as it is after the /home that m is. It changes no map of s.
-func (s stored) withHome(m hermit.Message) stored {
-	homes := map[string]map[string]string{}
-	maps.Copy(homes, s.Former)
-	if len(s.Topics) > 0 {
-		homes[s.Group] = s.Topics
+// withHome returns r as it is after the /home that m is. It changes no map of r.
+func (r record) withHome(m hermit.Message) record {
+	homes := copyOf(r.Former)
+	if len(r.Topics) > 0 {
+		homes[r.Group] = r.Topics
 	}
-	s.Group, s.Direct = m.Chat.ID, !m.Group
-	s.Topics = map[string]string{}
-	maps.Copy(s.Topics, homes[s.Group])
-	delete(homes, s.Group)
-	s.Former = homes
+	r.Group, r.Direct = m.Chat.ID, !m.Group
+	r.Topics = copyOf(homes[r.Group])
+	delete(homes, r.Group)
+	r.Former = homes
 	// Or agents without a list of their own would hear no one in their topics.
-	s.Owner = cmp.Or(s.Owner, UserID(m.From.ID))
-	return s
+	r.Owner = cmp.Or(r.Owner, UserID(m.From.ID))
+	return r
 }
 
-// agentIn returns the agent whose topic a chat of the fleet's bot is, or "".
-func (s stored) agentIn(chat hermit.Chat) string {
-	topics := s.Former[chat.ID]
-	if chat.ID == s.Group {
-		topics = s.Topics
+// agentIn returns the agent whose topic a chat of the shared bot is, or "".
+func (r record) agentIn(chat hermit.Chat) string {
+	topics := r.Former[chat.ID]
+	if chat.ID == r.Group {
+		topics = r.Topics
 	}
 	for agent, topic := range topics {
 		if topic == chat.Topic {
@@ -86,54 +100,68 @@ func (s stored) agentIn(chat hermit.Chat) string {
 	return ""
 }
 
-// suits reports whether the home can be that of an agent with this allow-list.
-// A direct chat cannot, if the agent does not hear its one person.
-func (s stored) suits(allow []UserID) bool {
-	return s.Group != "" && (!s.Direct || slices.Contains(allow, UserID(s.Group)))
+// livesInLocked reports whether the home of r, on s, can be an agent's.
+func (f *Fleet) livesInLocked(s *service, r record, agent string) bool {
+	var own AgentSettings
+	if m := f.members[agent]; m != nil {
+		own = m.AgentSettings
+	}
+	allow := s.allowed(own, f.settings, r.Owner)
+	switch {
+	case r.Group == "" || f.bots[s.channel()+"/"+agent] != nil:
+		return false
+	case r.Direct:
+		return slices.Contains(allow, UserID(r.Group))
+	}
+	// One that hears no one anywhere still reports to the group of the fleet's bot.
+	return len(allow) > 0 || s.Name == "" && len(own.AllowOn) == 0
 }
 
-// lacksTopicLocked reports whether an agent should have a topic in the home of s,
+// lacksTopicLocked reports whether an agent should have a topic in the home of r,
 // and has none.
-func (f *Fleet) lacksTopicLocked(s stored, agent string) bool {
-	m, b := f.members[agent], f.bots[""]
-	if m == nil || b == nil || m.Mode == Pane || f.bots[agent] != nil {
+func (f *Fleet) lacksTopicLocked(s *service, r record, agent string) bool {
+	m, b := f.members[agent], f.bots[s.channel()]
+	if m == nil || b == nil || m.Mode == Pane {
 		return false
 	}
 	_, isForum := b.channel.(hermit.Forum)
-	return isForum && s.suits(allowed(m.Allow, f.settings, s)) && s.Topics[agent] == ""
+	return isForum && r.Topics[agent] == "" && f.livesInLocked(s, r, agent)
 }
 
-func (f *Fleet) lackTopicsLocked(s stored) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.members)), func(name string) bool { return !f.lacksTopicLocked(s, name) })
+func (f *Fleet) lackTopicsLocked(s *service, r record) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.members)), func(name string) bool { return !f.lacksTopicLocked(s, r, name) })
 }
 
-func (f *Fleet) topicsDue() []string {
+func (f *Fleet) topicsDue(s *service) []string {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if f.noTopics {
+	if s.noTopics {
 		return nil
 	}
-	return f.lackTopicsLocked(f.stored)
+	return f.lackTopicsLocked(s, f.stored.of(s))
 }
 
-func (f *Fleet) wantTopics() {
+func (s *service) wantTopics() {
 	select {
-	case f.topicDue <- struct{}{}:
+	case s.topicDue <- struct{}{}:
 	default:
 	}
 }
 
+// topicsProblem is the key of the problem that s makes no topics.
+func (s *service) topicsProblem() string { return path.Join("topics", s.Name) }
+
 // keepTopics makes the topics that are missing. What fails is tried again
 // after the next reload.
-func (f *Fleet) keepTopics(ctx context.Context) {
+func (f *Fleet) keepTopics(ctx context.Context, s *service) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-f.topicDue:
+		case <-s.topicDue:
 		}
-		for _, agent := range f.topicsDue() {
-			if _, err := f.topicFor(ctx, agent); err != nil {
+		for _, agent := range f.topicsDue(s) {
+			if _, err := f.topicFor(ctx, s, agent); err != nil {
 				break
 			}
 		}
@@ -141,42 +169,47 @@ func (f *Fleet) keepTopics(ctx context.Context) {
 }
 
 // topicFor returns an agent's topic, made if it has none.
-func (f *Fleet) topicFor(ctx context.Context, agent string) (hermit.Chat, error) {
-	f.making.Lock()
-	defer f.making.Unlock()
+func (f *Fleet) topicFor(ctx context.Context, s *service, agent string) (hermit.Chat, error) {
+	s.making.Lock()
+	defer s.making.Unlock()
 	f.mu.RLock()
-	chat := hermit.Chat{Channel: botChannel, ID: f.stored.Group, Topic: f.stored.Topics[agent]}
+	r := f.stored.of(s)
+	chat := hermit.Chat{Channel: s.channel(), ID: r.Group, Topic: r.Topics[agent]}
 	f.mu.RUnlock()
 	if chat.Topic != "" {
 		return chat, nil
 	}
-	topic, err := f.createTopic(ctx, chat.ID, agent)
+	topic, err := f.createTopic(ctx, s, chat.ID, agent)
 	if moved := new(*hermit.MovedError); errors.As(err, moved) {
 		return chat, errors.Join(err, f.followMove(chat, (*moved).To))
 	}
 	if errors.Is(err, hermit.ErrUndeliverable) {
 		f.mu.Lock()
-		f.noTopics = true
+		s.noTopics = true
 		f.mu.Unlock()
-		f.report("topics", fmt.Errorf("%s gets no topic: %w", agent, err))
+		where := ""
+		if s.Name != "" {
+			where = " on " + s.Name
+		}
+		f.report(s.topicsProblem(), fmt.Errorf("%s gets no topic%s: %w", agent, where, err))
 		f.wakeAll() // those that waited for a topic now use the direct chat
 	}
 	if err != nil {
 		return chat, err
 	}
-	f.report("topics", nil)
-	f.learn(func(s *stored) {
-		if s.Group == chat.ID {
-			s.Topics[agent] = topic
+	f.report(s.topicsProblem(), nil)
+	f.learn(s.change(func(r *record) {
+		if r.Group == chat.ID {
+			r.Topics[agent] = topic
 		}
-	})
+	}))
 	f.wake(agent)
 	chat.Topic = topic
 	return chat, nil
 }
 
-func (f *Fleet) createTopic(ctx context.Context, chatID, name string) (string, error) {
-	chat := hermit.Chat{Channel: botChannel, ID: chatID}
+func (f *Fleet) createTopic(ctx context.Context, s *service, chatID, name string) (string, error) {
+	chat := hermit.Chat{Channel: s.channel(), ID: chatID}
 	forum, ok := f.route(chat).(hermit.Forum)
 	if !ok {
 		return "", fmt.Errorf("the fleet's bot cannot make topics: %w", hermit.ErrUndeliverable)
@@ -190,16 +223,27 @@ func (f *Fleet) createTopic(ctx context.Context, chatID, name string) (string, e
 	return topic, err
 }
 
-func (f *Fleet) followMove(from hermit.Chat, to string) error {
+// homedIn returns the service whose home a chat is, or nil.
+func (f *Fleet) homedIn(chat hermit.Chat) *service {
 	f.mu.RLock()
-	ours := from.Channel == botChannel && from.ID == f.stored.Group
-	f.mu.RUnlock()
-	if !ours {
+	defer f.mu.RUnlock()
+	s := f.serviceOfLocked(chat)
+	if s == nil || chat.Channel != s.channel() || chat.ID != f.stored.of(s).Group {
 		return nil
 	}
-	defer f.wantTopics()
-	// Turning Topics on is what makes a plain group migrate.
-	return f.remember(func(s *stored) { s.Group, f.noTopics = to, false })
+	return s
+}
+
+func (f *Fleet) followMove(from hermit.Chat, to string) error {
+	s := f.homedIn(from)
+	if s == nil {
+		return nil
+	}
+	defer s.wantTopics()
+	return f.remember(s.change(func(r *record) {
+		r.Group = to
+		s.noTopics = false // turning topics on may be what moved it
+	}))
 }
 
 // relocate finds the new place of a reply whose chat has moved or lost its topic.
@@ -209,16 +253,14 @@ func (f *Fleet) relocate(ctx context.Context, agent string, chat hermit.Chat, ca
 		chat.ID = (*moved).To
 		return chat, err
 	}
-	f.mu.RLock()
-	ours := chat.Channel == botChannel && chat.ID == f.stored.Group
-	f.mu.RUnlock()
-	if ours {
-		f.learn(func(s *stored) {
-			if s.Topics[agent] == chat.Topic {
-				delete(s.Topics, agent)
+	s := f.homedIn(chat)
+	if _, isForum := f.route(chat).(hermit.Forum); s != nil && isForum {
+		f.learn(s.change(func(r *record) {
+			if r.Topics[agent] == chat.Topic {
+				delete(r.Topics, agent)
 			}
-		})
-		if again, err := f.topicFor(ctx, agent); !errors.Is(err, hermit.ErrUndeliverable) {
+		}))
+		if again, err := f.topicFor(ctx, s, agent); !errors.Is(err, hermit.ErrUndeliverable) {
 			return again, err
 		}
 	}

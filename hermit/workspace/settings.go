@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -53,6 +54,10 @@ func settingsFile(spec Spec, hosts []string) []byte {
 		"dir", `"~/src/app"`, spec.Dir != "", literal(spec.Dir))
 	entry("The Telegram user ids that it hears, in place of the list in hermit.toml. [] admits no one.",
 		"allow", `["123456789"]`, spec.Allow != nil, literal(append([]fleet.UserID{}, spec.Allow...)))
+	for _, service := range slices.Sorted(maps.Keys(spec.AllowOn)) {
+		entry("The user ids that it hears on another chat service.",
+			"allow_on."+literal(service), "", true, literal(append([]string{}, spec.AllowOn[service]...)))
+	}
 	entry(`Who runs it: "bridge" is the fleet, and "pane" is Claude's own interface in tmux.`,
 		"mode", `"bridge"`, spec.Mode != "", literal(spec.Mode))
 	entry("How long a turn may take, in place of the fleet's limit.",
@@ -72,7 +77,7 @@ func settingsFile(spec Spec, hosts []string) []byte {
 }
 
 // literal spells a value in TOML.
-func literal[T ~string | []fleet.UserID](v T) string {
+func literal[T ~string | []string | []fleet.UserID](v T) string {
 	line, _ := toml.Marshal(map[string]T{"v": v}) // strings cannot fail
 	return strings.TrimSpace(strings.TrimPrefix(string(line), "v ="))
 }

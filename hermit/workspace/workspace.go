@@ -28,9 +28,9 @@ type Spec struct {
 	// AgentSettings become <name>.toml, where what is zero keeps its default.
 	//
 	// With Parent the agent is a clone, which shares that agent's persona and
-	// memory. It takes the parent's Host, and its Model, Dir and Allow unless
-	// they are given. Role is never inherited. A clone of a clone is one more clone
-	// of the original.
+	// memory. It takes the parent's Host, and its Model, Dir and allow-lists
+	// unless they are given. Role is never inherited. A clone of a clone is one more
+	// clone of the original.
 	fleet.AgentSettings
 	// Persona says what the agent is for. It goes in SOUL.md, or for a clone in
 	// IDENTITY.md. The default is a general assistant.
@@ -160,8 +160,8 @@ func inherit(config fleet.Config, spec Spec) (Spec, error) {
 	}
 	spec.Parent, spec.Host, spec.Model = cmp.Or(parent.Parent, spec.Parent), parent.Host, cmp.Or(spec.Model, parent.Model)
 	spec.Dir = cmp.Or(spec.Dir, parent.Dir)
-	if spec.Allow == nil {
-		spec.Allow = parent.Allow
+	if spec.Allow == nil && spec.AllowOn == nil {
+		spec.Allow, spec.AllowOn = parent.Allow, parent.AllowOn
 	}
 	if _, err := os.Stat(hermit.Agent{Root: config.Root, Name: spec.Parent}.Dir()); err != nil {
 		return spec, fmt.Errorf("cannot clone an agent that has no workspace: %w", err)
