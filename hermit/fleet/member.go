@@ -50,7 +50,7 @@ func (f *Fleet) planFor(m Member, s Settings) plan {
 	return plan{
 		agent: m.Agent, host: m.Host, model: m.Model, role: m.Role, mode: m.Mode, noDailyLog: m.NoDailyLog,
 		hostSettings: f.files[m.Agent.Name].host.settings,
-		tools:        fmt.Sprintf("%q %q", m.Env, m.MCP),
+		tools:        fmt.Sprintf("%q %#v", m.Env, m.MCP),
 		timeout:      cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
 		transcriber:  strings.Join(s.Transcriber, "\x00"),
 		steer:        cmp.Or(m.FollowUp, s.FollowUp, f.DefaultFollowUp) == Steer,
