@@ -70,7 +70,7 @@ func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
 	if m.Edited || !started && (len(guess) != codeLength || strings.Contains(guess, " ")) {
 		return nil // not meant as a code, so it spends no try
 	}
-	if paired, err := f.redeem(s, guess, UserID(m.From.ID)); !paired {
+	if paired, err := f.redeem(s, guess, m.From.ID); !paired {
 		f.offerPairing(s)
 		return err
 	}
@@ -80,7 +80,7 @@ func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
 	return nil
 }
 
-func (f *Fleet) redeem(s *service, guess string, user UserID) (paired bool, err error) {
+func (f *Fleet) redeem(s *service, guess, user string) (paired bool, err error) {
 	p := &s.pairing
 	p.Lock()
 	defer p.Unlock()

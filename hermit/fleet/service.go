@@ -113,7 +113,7 @@ func (f *Fleet) serviceOfLocked(chat hermit.Chat) *service {
 
 // allowed lists who may talk to an agent on s, the owner first. It is nil if no
 // one has said, which leaves room for pairing.
-func (s *service) allowed(agent AgentSettings, settings Settings, paired UserID) []UserID {
+func (s *service) allowed(agent AgentSettings, settings Settings, paired string) []UserID {
 	own, fleets := agent.Allow, settings.Allow
 	if s.Name != "" {
 		own, fleets = userIDs(agent.AllowOn[s.Name]), userIDs(s.Allow)
@@ -130,7 +130,7 @@ func (s *service) allowed(agent AgentSettings, settings Settings, paired UserID)
 	case fleets != nil || paired == "":
 		return fleets
 	}
-	return []UserID{paired}
+	return []UserID{UserID(paired)}
 }
 
 // userIDs keeps nil apart from empty.

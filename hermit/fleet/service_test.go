@@ -99,7 +99,7 @@ func TestAnIDHoldsOnlyOnItsOwnService(t *testing.T) {
 	closed.drained()
 
 	one.answers(one.Say("3", "hello"), "hello")
-	two.answers(two.Say(ann, "hello"), "[From") // others may write too
+	two.answers(two.Deliver(hermit.Message{From: hermit.Sender{ID: ann, Name: "Ann"}, Text: "hello"}), "[From Ann") // others may write too
 	bot.Direct(owner).Say("from the phone")
 	r.expect(bot.Direct(owner), "from the phone")
 	r.True(!r.heard("intrusion"))
@@ -211,7 +211,7 @@ func TestHomeIsWhereItWasLastSet(t *testing.T) {
 	}
 
 	forum.As(owner).Say("/home")
-	r.topicOf(forum.As(owner), "b")
+	r.until("home is on Telegram", func() bool { home, _ := r.fleet.Home("b"); return home.Channel == "bot" })
 	s.answers(s.Say(ann, "/home"), "now the fleet's home")
 	r.Equal(s.topicOf("b").ID, ann)
 
@@ -313,7 +313,7 @@ func TestAServiceAloneHasTheWholeConversation(t *testing.T) {
 	r.NoErr(err)
 	r.Equal(s.shows("from a script").Chat, b)
 
-	r.NoErr(schedule.Add(hermit.Agent{Root: r.root, Name: "b"}, schedule.Task{Name: "brief", When: schedule.When{Cron: "0 0 29 2 *"}, Prompt: "the weather"}))
+	r.NoErr(schedule.Add(hermit.Agent{Root: r.root, Name: "b"}, schedule.Task{Name: "brief", When: schedule.When{Every: "24h"}, Prompt: "the weather"}))
 	_, err = r.client.Call(r.ctx, "cron-run", "b", "brief")
 	r.NoErr(err)
 	r.Equal(s.shows("the weather").Chat, b)

@@ -20,7 +20,8 @@ type stored struct {
 
 // A record is what the fleet has learnt on one service.
 type record struct {
-	Owner UserID `json:"owner,omitempty"`
+	// Owner is no UserID, which could not be read back if it began with "@".
+	Owner string `json:"owner,omitempty"`
 	// Group is the home chat of the shared bot, and Topics its topics by agent.
 	// With Direct it is no group, but the direct chat of the person with that id.
 	Group  string            `json:"group,omitempty"`
@@ -106,7 +107,7 @@ func (c Config) SetOwner(id UserID) error {
 	if err != nil || s.Owner != "" {
 		return err
 	}
-	s.Owner = id
+	s.Owner = string(id)
 	return c.writeStored(s)
 }
 

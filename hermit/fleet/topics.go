@@ -82,7 +82,7 @@ func (r record) withHome(m hermit.Message) record {
 	delete(homes, r.Group)
 	r.Former = homes
 	// Or agents without a list of their own would hear no one in their topics.
-	r.Owner = cmp.Or(r.Owner, UserID(m.From.ID))
+	r.Owner = cmp.Or(r.Owner, m.From.ID)
 	return r
 }
 
