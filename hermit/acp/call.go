@@ -61,6 +61,15 @@ func patch[T any](field *T, p sdk.Patch[T]) {
 	}
 }
 
+func (c *call) announced() bool {
+	select {
+	case <-c.begun:
+		return true
+	default:
+		return false
+	}
+}
+
 func (c *call) tool() string { return cmp.Or(c.name, string(c.kind), "tool") }
 
 // object returns the input as a JSON object.

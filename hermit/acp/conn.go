@@ -172,13 +172,17 @@ func (c *conn) prompt(t *turn, blocks []sdk.ContentBlock, result hermit.Result) 
 	if stopped != nil && (err != nil || reply.StopReason != sdk.StopReasonEndTurn || t.cutShort()) {
 		err = stopped
 	}
+	if errors.Is(err, hermit.ErrInterrupted) && t.cutCommand && !c.preset.endsCommands {
+		c.end(errStuck)
+	}
 	if errors.Is(context.Cause(c.life), errStuck) {
-		result.Warnings = append(result.Warnings, c.cli.Title+" did not stop when asked, so it was ended, with its background jobs.")
+		err = errors.Join(err, c.launch.plan.Processes.Kill())
+		result.Warnings = append(result.Warnings, "To be sure that its work stopped, "+c.cli.Title+" was ended, with any background jobs.")
 	}
 	t.finish(result, err)
 }
 
-var errStuck = errors.New("the program did not stop")
+var errStuck = errors.New("the program may not have stopped")
 
 // Interrupt implements hermit.Interrupter.
 func (c *conn) Interrupt(ctx context.Context) error {
@@ -198,13 +202,14 @@ func (c *conn) Interrupt(ctx context.Context) error {
 // cancel asks the program to end a turn, which then fails with cause.
 func (c *conn) cancel(t *turn, cause error) {
 	t.cancelling.Do(func() {
+		t.cancel(cause)
 		ask := func() {
 			t.unlessOver(func() {
 				_ = c.rpc.SendNotification(c.life, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: c.id}) // the turn reports a lost connection
 			})
 		}
 		go func() {
-			t.cancel(cause)
+			t.unlessOver(func() { t.cutCommand = t.runsCommand() })
 			ask()
 			for patience := time.After(cancelPatience); ; {
 				select {

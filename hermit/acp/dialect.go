@@ -12,13 +12,15 @@ import (
 // A dialect fills in, for one run of one program, what the protocol leaves open.
 type dialect interface {
 	// prepare adds the flags, variables and files that the session needs.
-	prepare(l *launch) error
+	prepare(ctx context.Context, l *launch) error
 	// opened finishes the set-up once the conversation is open.
 	opened(ctx context.Context, c *conn) error
 	// lost reports whether a failure to resume id means that it does not exist.
 	lost(ctx context.Context, id string, failure *sdk.RequestError) bool
 	// identify works out a call's name and input, where the program leaves them out.
 	identify(c *call)
+	// hides reports whether a message is not meant for the user.
+	hides(ctx context.Context, id sdk.MessageId) bool
 	// watch runs beside a turn, until ctx ends.
 	watch(ctx context.Context, c *conn, t *turn)
 	// settle corrects the outcome of a turn that is about to end.
@@ -28,7 +30,8 @@ type dialect interface {
 // plain is the dialect of a program that is known only to keep to the protocol.
 type plain struct{}
 
-func (plain) prepare(l *launch) error {
+func (plain) prepare(ctx context.Context, l *launch) error {
+	l.tryServers(ctx)
 	if l.plan.Resume == "" {
 		l.preamble = l.instructions
 	}
@@ -44,6 +47,8 @@ func (plain) lost(_ context.Context, _ string, failure *sdk.RequestError) bool {
 }
 
 func (plain) identify(*call) {}
+
+func (plain) hides(context.Context, sdk.MessageId) bool { return false }
 
 func (plain) watch(context.Context, *conn, *turn) {}
 

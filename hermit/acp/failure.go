@@ -27,7 +27,7 @@ const (
 // failure explains a request that failed.
 func (c *conn) failure(err error) error {
 	if c.life.Err() != nil {
-		c.log.Debug("the program is being ended", "left", c.launch.plan.Processes.Kill())
+		_ = c.launch.plan.Processes.Kill() // Close tries again, and reports what is left
 		return context.Cause(c.life)
 	}
 	failure, ok := errors.AsType[*sdk.RequestError](err)
@@ -73,6 +73,11 @@ func (c *conn) exitFailure() error {
 func classify(title string, code int, text string) error {
 	cause := session.Readable(text)
 	says := func(words ...string) bool { return containsAny(strings.ToLower(text), words...) }
+	for _, status := range []int{401, 402, 403, 404, 413, 429, 502, 503, 504} {
+		if code < 0 && code != codeSignedOut && strings.Contains(text, fmt.Sprint(status, " ", http.StatusText(status))) {
+			code = status
+		}
+	}
 	var kind error
 	switch {
 	case code == codeSignedOut, code == http.StatusUnauthorized, says("api key not valid", "api_key_invalid", "invalid api key", "api key expired"):
@@ -89,7 +94,7 @@ func classify(title string, code int, text string) error {
 	case code == http.StatusServiceUnavailable, code == 529, says("overloaded"):
 		kind = hermit.ErrOverloaded
 	case code == http.StatusBadGateway, code == http.StatusGatewayTimeout,
-		says("fetch failed", "econnrefused", "enotfound", "econnreset", "cannot connect to api", "unable to connect"):
+		says("fetch failed", "econnrefused", "enotfound", "econnreset", "cannot connect to api", "unable to connect"), text == "terminated":
 		kind = hermit.ErrUnreachable
 	default:
 		return fmt.Errorf("%s failed: %s", title, cause)

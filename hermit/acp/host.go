@@ -49,7 +49,11 @@ type preset struct {
 	// features are those that it honours beside MCP servers.
 	features []hermit.Feature
 	// gap says what gets past Restricted. It is empty if that role cannot be kept.
-	gap     string
+	gap string
+	// endsCommands says that a cancel ends all of the running command.
+	endsCommands bool
+	// check, if set, refuses further specs.
+	check   func(hermit.Spec) error
 	dialect func() dialect
 }
 
@@ -65,7 +69,10 @@ func (h *Host) Check(spec hermit.Spec) error {
 	}
 	restricts := h.preset.gap != ""
 	if spec.Role == hermit.FullAccess || spec.Role == hermit.Restricted && restricts {
-		return spec.Only(h.features()...)
+		if err := spec.Only(h.features()...); err != nil || h.preset.check == nil {
+			return err
+		}
+		return h.preset.check(spec)
 	}
 	advice := "use the role " + string(hermit.FullAccess)
 	if restricts {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -33,12 +34,12 @@ func (d *driver) Dial(ctx context.Context, p *session.Plan, out *session.Output)
 	if err != nil {
 		return nil, err
 	}
-	l := &launch{plan: p, argv: slices.Clone(d.command), env: slices.Clone(d.env), servers: d.servers.List(), instructions: instructions}
+	l := &launch{plan: p, argv: slices.Clone(d.command), env: slices.Clone(d.env), servers: d.servers, instructions: instructions}
 	c := &conn{driver: d, launch: l, out: out, dialect: plain{}}
 	if d.preset.dialect != nil {
 		c.dialect = d.preset.dialect()
 	}
-	if err := c.dialect.prepare(l); err != nil {
+	if err := c.dialect.prepare(ctx, l); err != nil {
 		return nil, errors.Join(err, l.remove())
 	}
 	if err := c.run(); err != nil {
@@ -72,7 +73,7 @@ func inWorkspace(spec hermit.Spec) bool {
 type launch struct {
 	plan         *session.Plan
 	argv, env    []string
-	servers      []hermit.MCPServer
+	servers      *session.Servers
 	instructions string
 	// preamble goes before the next prompt.
 	preamble string
@@ -99,6 +100,20 @@ func (l *launch) write(name, content string) (path string, err error) {
 }
 
 func (l *launch) remove() error { return os.RemoveAll(l.scratch) }
+
+// tryServers finds the servers that do not start, for a program that would leave
+// them out in silence.
+func (l *launch) tryServers(ctx context.Context) {
+	var all sync.WaitGroup
+	for _, server := range l.servers.List() {
+		all.Go(func() {
+			if l.servers.Check(ctx, server.Name) != nil && ctx.Err() == nil {
+				l.servers.Failed(server.Name)
+			}
+		})
+	}
+	all.Wait()
+}
 
 // folders are those beside the working directory to which the role applies.
 func (l *launch) folders() []string {

@@ -2,9 +2,9 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -48,7 +48,7 @@ func (c *conn) openConversation(ctx context.Context, can sdk.AgentCapabilities) 
 		Cwd        string          `json:"cwd"`
 		McpServers []sdk.McpServer `json:"mcpServers"`
 	}{c.id, plan.Dir, []sdk.McpServer{}}
-	for _, server := range c.launch.servers {
+	for _, server := range c.servers.List() {
 		if server.URL != "" && !can.McpCapabilities.Http {
 			return nil, fmt.Errorf("%s takes no MCP server at a url, such as %s: %w", c.cli.Title, server.Name, errors.ErrUnsupported)
 		}
@@ -93,19 +93,18 @@ func (c *conn) setModel(ctx context.Context, options []sdk.SessionConfigOption) 
 	if model == "" {
 		return nil
 	}
-	method := "session/set_model"
-	var request any = struct {
-		SessionID sdk.SessionId `json:"sessionId"`
-		ModelID   string        `json:"modelId"`
-	}{c.id, model}
-	for _, option := range options {
-		if o := option.Select; o != nil && o.Category != nil && *o.Category == sdk.SessionConfigOptionCategoryModel {
-			method = sdk.AgentMethodSessionSetConfigOption
-			request = sdk.SetSessionConfigOptionValueId{SessionId: c.id, ConfigId: o.Id, Value: sdk.SessionConfigValueId(model)}
-			break
-		}
+	i := slices.IndexFunc(options, func(o sdk.SessionConfigOption) bool {
+		return o.Select != nil && value(o.Select.Category) == sdk.SessionConfigOptionCategoryModel
+	})
+	var err error
+	if i >= 0 {
+		err = c.setOption(ctx, options[i].Select.Id, model)
+	} else {
+		err = c.rpc.SendRequestNoResult(ctx, "session/set_model", struct {
+			SessionID sdk.SessionId `json:"sessionId"`
+			ModelID   string        `json:"modelId"`
+		}{c.id, model})
 	}
-	_, err := sdk.SendRequest[json.RawMessage](c.rpc, ctx, method, request)
 	failure, refused := errors.AsType[*sdk.RequestError](err)
 	switch {
 	case err == nil:
@@ -116,4 +115,9 @@ func (c *conn) setModel(ctx context.Context, options []sdk.SessionConfigOption) 
 		return fmt.Errorf("%w: %s does not offer %q", hermit.ErrUnknownModel, c.cli.Title, model)
 	}
 	return c.failure(err)
+}
+
+func (c *conn) setOption(ctx context.Context, id sdk.SessionConfigId, choice string) error {
+	request := sdk.SetSessionConfigOptionValueId{SessionId: c.id, ConfigId: id, Value: sdk.SessionConfigValueId(choice)}
+	return c.rpc.SendRequestNoResult(ctx, sdk.AgentMethodSessionSetConfigOption, request)
 }

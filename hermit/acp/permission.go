@@ -92,7 +92,7 @@ func (c *conn) decide(ctx context.Context, request sdk.ToolCallUpdate) sdk.Permi
 
 func (c *conn) allows(ctx context.Context, asked *call) bool {
 	plan := c.launch.plan
-	trusted := slices.ContainsFunc(c.launch.servers, func(s hermit.MCPServer) bool { return s.Trusted && s.Name == asked.server })
+	trusted := slices.ContainsFunc(c.servers.List(), func(s hermit.MCPServer) bool { return s.Trusted && s.Name == asked.server })
 	if plan.Role == hermit.FullAccess || trusted {
 		return true
 	}

@@ -21,8 +21,8 @@ func (c *conn) blocks(p hermit.Prompt) (blocks []sdk.ContentBlock, warnings []st
 		blocks = append(blocks, sdk.TextBlock("<instructions>\n"+c.launch.preamble+"\n</instructions>\n\n"))
 	}
 	text := p.Text
-	if bare := strings.TrimSpace(strings.ReplaceAll(text, "\ufeff", "")); strings.HasPrefix(bare, "/") || strings.HasPrefix(bare, "$") {
-		text = "Message:\n" + text // or the program would take it for a command
+	if bare := strings.TrimSpace(strings.ReplaceAll(text, "\ufeff", "")); strings.IndexAny(bare, "/$?") == 0 {
+		text = "Message:\n" + text // or the program would take it for a command, now or when it resumes
 	}
 	if text != "" || len(p.Images) == 0 {
 		blocks = append(blocks, sdk.TextBlock(text))

@@ -35,12 +35,15 @@ type turn struct {
 	// text is the message being written, whose id the program gave as source.
 	text     strings.Builder
 	source   sdk.MessageId
+	hidden   bool
 	messages int
 	// answered says that the model has written since its last tool call.
 	answered bool
 	// refused names the last tool call, if that was not allowed.
 	refused string
-	context int64
+	// cutCommand says that a command was running when the turn was cancelled.
+	cutCommand bool
+	context    int64
 }
 
 func newTurn(life context.Context, out *session.Output, d dialect) *turn {
@@ -91,8 +94,9 @@ func (t *turn) chunk(c *sdk.SessionUpdateAgentMessageChunk) {
 	if c.MessageId != nil && *c.MessageId != t.source {
 		t.say()
 		t.source = *c.MessageId
+		t.hidden = t.dialect.hides(t.ctx, t.source)
 	}
-	if c.Content.Text != nil {
+	if c.Content.Text != nil && !t.hidden {
 		t.write(c.Content.Text.Text)
 	}
 }
@@ -155,9 +159,7 @@ func (t *turn) report(c *call) {
 }
 
 func (t *turn) announce(c *call) {
-	select {
-	case <-c.begun:
-	default:
+	if !c.announced() {
 		close(c.begun)
 		t.say()
 		t.answered = false
@@ -175,6 +177,15 @@ func (t *turn) stop() error {
 		return cause
 	}
 	return nil
+}
+
+func (t *turn) runsCommand() bool {
+	for _, c := range t.calls {
+		if c.kind == sdk.ToolKindExecute && !c.ended {
+			return true
+		}
+	}
+	return false
 }
 
 // cutShort reports that the turn has no answer.
