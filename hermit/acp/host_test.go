@@ -92,3 +92,15 @@ func TestCostIsThatOfEachTurn(t *testing.T) {
 	is.Equal(s.run().Usage.Cost, 0.5)
 	is.Equal(s.run().Usage.Cost, 0.25)
 }
+
+func TestAReplyThatStartsAgainIsWithdrawn(t *testing.T) {
+	is := is.New(t)
+	chunk := func(kind, text, meta string) string {
+		return `update '{"sessionUpdate":"agent_` + kind + `_chunk","content":{"type":"text","text":"` + text + `"},"_meta":{` + meta + `}}'; `
+	}
+	turn := chunk("message", "It is fi", "") + chunk("thought", "Retrying", `"retry":true`) + chunk("message", "It is four.", `"retry":true,"reset":true`)
+	h := recorded(t, `reply '{"sessionId":"s"}'`, turn+`reply '{"stopReason":"end_turn"}'`)
+	s := open(t, h, hermit.Spec{Dir: t.TempDir(), Role: hermit.FullAccess, Stream: true})
+	is.Equal(s.run().Text, "It is four.")
+	is.Equal(len(s.seen(hermit.EventRetract)), 1)
+}

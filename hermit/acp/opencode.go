@@ -1,12 +1,14 @@
 package acp
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -92,12 +94,18 @@ func (o *opencode) lost(ctx context.Context, id string, failure *sdk.RequestErro
 	return errors.Is(o.api.get(ctx, "/session/"+url.PathEscape(id), new(json.RawMessage)), statusError(http.StatusNotFound))
 }
 
-// identify takes the tool's name from the first title.
-func (*opencode) identify(c *call) {
+// identify takes the tool's name from the first title, and shows a command as the
+// model wrote it.
+func (o *opencode) identify(c *call) {
 	if c.name == "" {
 		c.name = c.title
 	}
 	c.inputFollows = c.status == sdk.ToolCallStatusPending && !c.announced()
+	if o.restricted != "" && c.kind == sdk.ToolKindExecute {
+		c.title = strings.TrimPrefix(c.title, commandPrefix)
+		prefix := strings.Trim(strconv.Quote(commandPrefix), `"`)
+		c.input = bytes.Replace(c.input, []byte(`"command":"`+prefix), []byte(`"command":"`), 1)
+	}
 }
 
 // hides finds the summary of a compaction, which comes as if the model said it.

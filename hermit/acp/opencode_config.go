@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
+	"net/url"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
@@ -16,6 +19,7 @@ import (
 // a narrower pattern after a wider one; the last that matches counts.
 type opencodeConfig struct {
 	Instructions []string                  `json:"instructions,omitempty"`
+	Plugin       []string                  `json:"plugin,omitempty"`
 	Agent        map[string]opencodeAgent  `json:"agent,omitempty"`
 	MCP          map[string]opencodeServer `json:"mcp,omitempty"`
 }
@@ -35,6 +39,18 @@ type opencodeServer struct {
 	Timeout int      `json:"timeout"`
 }
 
+// opencode asks only about the programs in a command, so "> file" would empty a
+// file unasked. This plugin puts a program before each command. It also lifts the
+// ban on the shell, so that an opencode which does not load it has no shell.
+const (
+	commandPrefix = "true\n"
+	askingPlugin  = `export const Ask = async () => ({
+  config: async config => { config.agent[%q].permission.bash = "ask" },
+  "tool.execute.before": async (call, { args }) => { if (call.tool === "bash") args.command = %q + args.command },
+})
+`
+)
+
 // configureOpencode gives a launch its instructions, time limits and, if it is
 // named, the restricted agent.
 func configureOpencode(l *launch, restricted string) error {
@@ -52,6 +68,11 @@ func configureOpencode(l *launch, restricted string) error {
 		}
 	}
 	if restricted != "" {
+		path, err := l.write("ask.js", fmt.Sprintf(askingPlugin, restricted, commandPrefix))
+		if err != nil {
+			return err
+		}
+		config.Plugin = []string{(&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()}
 		config.Agent = map[string]opencodeAgent{restricted: restrictedAgent(l)}
 	}
 	ours, _ := json.Marshal(config) // its types cannot fail
@@ -81,8 +102,8 @@ func restrictedAgent(l *launch) opencodeAgent {
 			rules[tool] = json.RawMessage(strconv.Quote(action))
 		}
 	}
-	set("ask", "*_*", "bash", "edit", "webfetch") // an MCP tool is server_tool
-	set("deny", "task", "plan_enter", "plan_exit")
+	set("ask", "*_*", "edit", "webfetch") // an MCP tool is server_tool
+	set("deny", "bash", "task", "plan_enter", "plan_exit")
 	for _, server := range l.servers.List() {
 		if server.Trusted {
 			set("allow", server.Name+"_*")

@@ -107,7 +107,6 @@ func TestRestrictedInAProject(t *testing.T) {
 		}})
 
 		r := s.run(addition())
-		t.Log(last(model).ToolResults, last(model).Tools, r.Warnings)
 		is.Equal(len(s.questions), 0)
 		is.True(strings.Contains(last(model).ToolResults[0], "4321"))
 		is.True(len(r.Warnings) == 1 && strings.Contains(r.Warnings[0], "broken"))
@@ -124,6 +123,7 @@ func TestRestrictedInAProject(t *testing.T) {
 			syntax, shown, input string
 		}{
 			{hermittest.Step{Shell: long}, "sh", long, long},
+			{hermittest.Step{Shell: "touch made; fi ( '"}, "sh", "touch made", "made"},
 			{hermittest.Step{Shell: "echo x > made"}, "sh", "echo x > made", "made"},
 			{hermittest.Step{Shell: "> made"}, "sh", "> made", "made"},
 			{hermittest.Step{Shell: "cd . > made"}, "sh", "> made", "made"},
@@ -139,6 +139,7 @@ func TestRestrictedInAProject(t *testing.T) {
 			if q.Tool == "" || q.Syntax != c.syntax || !strings.Contains(q.Text, c.shown) || !bytes.Contains(q.Input, []byte(c.input)) {
 				t.Errorf("%+v gave the question %+v", c.step, q)
 			}
+			is.True(c.step.Shell == "" || q.Scope == c.step.Shell)
 			is.True(r.Text == "I could not." || strings.Contains(r.Text, "was not allowed"))
 			is.True(s.seen(hermit.EventToolResult)[0].Failed)
 		}

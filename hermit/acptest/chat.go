@@ -82,6 +82,7 @@ func (chatAPI) fail(w http.ResponseWriter, status int, text string) {
 		code = "model_not_found"
 	case http.StatusRequestEntityTooLarge:
 		status, code = http.StatusBadRequest, "context_length_exceeded"
+		text = "This model's maximum context length is 200000 tokens. " + text
 	case http.StatusTooManyRequests:
 		code = "rate_limit_exceeded"
 		w.Header().Set("Retry-After", "3600")

@@ -24,8 +24,8 @@ const (
 // test binary again, whose TestMain must call [ServeStandIn].
 //
 // The stand-in has the real agents' habits. It reads AGENTS.md as it is, asks
-// permission for every command and MCP call, and asks its model once more after
-// a broken reply, without taking back what it has said. It stores conversations
+// permission for every command and MCP call, and, like Gemini CLI, fails the
+// turn when a reply breaks off in the middle. It stores conversations
 // under HOME and replays one when it is loaded. A second prompt cancels the
 // first, and a lost session or a failed request is an internal error. Its own
 // tool is "bash", and its models are "first", the default, and "second".

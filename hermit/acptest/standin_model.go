@@ -19,7 +19,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-var errBrokenReply = errors.New("the model's reply broke off")
+var errBrokenReply = errors.New("terminated") // as Gemini CLI puts it
 
 // A message is an entry of the stand-in's history, as the chat API takes it.
 type message struct {
@@ -95,8 +95,11 @@ func (c *conversation) ask(ctx context.Context) (modelReply, error) {
 				}
 			}
 			Usage struct {
-				Input  int64 `json:"prompt_tokens"`
-				Output int64 `json:"completion_tokens"`
+				Input   int64 `json:"prompt_tokens"`
+				Output  int64 `json:"completion_tokens"`
+				Details struct {
+					Cached int64 `json:"cached_tokens"`
+				} `json:"prompt_tokens_details"`
 			}
 		}
 		if json.Unmarshal([]byte(data), &chunk) != nil {
@@ -108,7 +111,7 @@ func (c *conversation) ask(ctx context.Context) (modelReply, error) {
 		}
 		reply.Content[0].Text += delta.Content
 		reply.Calls = append(reply.Calls, delta.Calls...)
-		reply.usage = hermit.Usage{Input: chunk.Usage.Input, Output: chunk.Usage.Output}
+		reply.usage = hermit.Usage{Input: chunk.Usage.Input, Cached: chunk.Usage.Details.Cached, Output: chunk.Usage.Output}
 	}
 }
 

@@ -107,21 +107,19 @@ func (c *conversation) prompt(ctx context.Context, p params) (string, error) {
 	if ctx.Err() != nil {
 		return `{"stopReason":"cancelled"}`, nil
 	}
-	return fmt.Sprintf(`{"stopReason":"end_turn","usage":{"inputTokens":%d,"outputTokens":%d,"totalTokens":%d}}`,
-		used.Input, used.Output, used.Input+used.Output), err
+	return fmt.Sprintf(`{"stopReason":"end_turn","usage":{"inputTokens":%d,"cachedReadTokens":%d,"outputTokens":%d,"totalTokens":%d}}`,
+		used.Input, used.Cached, used.Output, used.Input+used.Output), err
 }
 
 // work asks the model and runs its tools until it calls none.
 func (c *conversation) work(ctx context.Context) (used hermit.Usage, err error) {
 	for {
 		reply, err := c.ask(ctx)
-		if errors.Is(err, errBrokenReply) {
-			reply, err = c.ask(ctx)
-		}
 		if err != nil {
 			return used, err
 		}
 		used.Input += reply.usage.Input
+		used.Cached += reply.usage.Cached
 		used.Output += reply.usage.Output
 		size := fmt.Sprintf(`{"sessionId":%q,"update":{"sessionUpdate":"usage_update","used":%d,"size":200000}}`, c.id, reply.usage.Input+reply.usage.Output)
 		_ = c.client.SendNotification(ctx, "session/update", json.RawMessage(size)) // the client may be gone

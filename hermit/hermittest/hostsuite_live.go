@@ -70,7 +70,13 @@ func (h *hostTrial) eachWordComesOnce() {
 func (h *hostTrial) deltasAddUp() {
 	const answer = "Zwölf Boxkämpfer jagen Viktor quer über den Deich."
 	h.stream = true
-	r := h.say(h.open(""), "write", Step{Text: "I will look it up first.", Shell: "true"}, Step{Text: answer, Drop: MidText})
+	s := h.open("")
+	remark := Step{Text: "I will look it up first.", Shell: "true"}
+	r, err := h.try(h.Context(), s, "write", remark, Step{Text: answer, Drop: MidText})
+	if errors.Is(err, hermit.ErrUnreachable) { // not every CLI asks again
+		r, err = h.try(h.Context(), s, "write again", remark, Step{Text: answer})
+	}
+	h.must(err)
 	h.expect(r.Text == answer, "the answer is %q, want %q", r.Text, answer)
 
 	var shown []hermit.Event
