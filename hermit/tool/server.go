@@ -77,7 +77,13 @@ func (s *server) newHandler(tools []Tool) http.Handler {
 		entry := &mcp.Tool{Name: t.name, Description: t.description, InputSchema: t.input.schema.Schema()}
 		offer.AddTool(entry, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			result := s.call(ctx, t, request)
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.text}}, IsError: result.failed}, nil
+			reply := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.text}}, IsError: result.failed}
+			// Gemini CLI, which calls itself by its runtime, fills this in from a text that
+			// is JSON, and then refuses its own work unless that is an object.
+			if agent := request.Extra.Header.Get("User-Agent"); agent == "node" || agent == "undici" {
+				reply.StructuredContent = struct{}{}
+			}
+			return reply, nil
 		})
 	}
 	offer.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
