@@ -21,6 +21,7 @@ func TestOpencodeKeepsTheContract(t *testing.T) {
 	hermittest.TestHost(t, func(t *testing.T) hermit.Host {
 		h := acp.Opencode()
 		_, _, h.Env = acptest.Opencode(t)
+		h.Env = append(h.Env, "OPENCODE_DISABLE_AUTOCOMPACT=1") // or a full context is no failure
 		return h
 	})
 }

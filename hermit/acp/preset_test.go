@@ -196,6 +196,11 @@ func TestFullAccessAcrossARestart(t *testing.T) {
 		is.True(strings.Contains(asked.ToolResults[0], "4321"))
 		is.True(asked.Model != filepath.Base(p.model))
 		is.True(strings.Contains(asked.System, "Be thorough.") && !strings.Contains(asked.System, "Be brief."))
+
+		if h.Name == "opencode" { // it compacts by itself, and its summary is not for the user
+			is.Equal(s.run(hermittest.Step{Status: http.StatusRequestEntityTooLarge}).Text, "ok")
+			is.Equal(len(s.seen(hermit.EventText)), 0)
+		}
 	})
 }
 
