@@ -2,13 +2,14 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
 
@@ -107,7 +108,15 @@ func (t CLIs) Find(name string) (CLI, error) {
 }
 
 func unknownHost(name string, known []string) error {
-	return fmt.Errorf("unknown host %q: use %s", name, strings.Join(known, " or "))
+	return fmt.Errorf("unknown host %q: use %s", name, internal.Either(known))
+}
+
+// checkRole refuses a role that host, which may be nil, cannot enforce.
+func (c Config) checkRole(m Member, host hermit.Host) error {
+	if err := hermit.Check(host, hermit.Spec{Role: m.Role}); errors.Is(err, errors.ErrUnsupported) {
+		return fmt.Errorf("%s: %w", c.Path(m.Agent.Name), err)
+	}
+	return nil
 }
 
 // Archives returns the hosts that are archives, by name.
@@ -189,7 +198,7 @@ type chosenHost struct {
 
 func (s hostSet) choose(m Member) (chosenHost, error) {
 	if host := s.byName[m.Host]; host != nil {
-		return chosenHost{Host: host}, nil
+		return chosenHost{Host: host}, s.config.checkRole(m, host)
 	}
 	path := s.config.Path(m.Agent.Name)
 	cli, _ := s.config.CLIs.Find(m.Host)
@@ -197,9 +206,15 @@ func (s hostSet) choose(m Member) (chosenHost, error) {
 		return chosenHost{}, fmt.Errorf("%s: %w", path, unknownHost(m.Host, s.names()))
 	}
 	if cli.Configure == nil {
-		return chosenHost{Host: cli.Host}, nil
+		return chosenHost{Host: cli.Host}, s.config.checkRole(m, cli.Host)
 	}
 	settings := sectionText(s.config.Path(""), cli.Name) + "\n" + sectionText(path, cli.Name)
+	if m.Parent != "" {
+		settings += "\n" + sectionText(s.config.Path(m.Parent), cli.Name)
+	}
 	host, err := cli.Configure(s.config, m)
-	return chosenHost{Host: host, settings: settings}, err
+	if err != nil {
+		return chosenHost{}, err
+	}
+	return chosenHost{Host: host, settings: settings}, s.config.checkRole(m, host)
 }

@@ -175,9 +175,15 @@ func (c Config) Settings() (Settings, error) {
 }
 
 // Member reads the settings of one agent. For a name that is no agent's, the
-// error wraps fs.ErrNotExist. If the file is broken, Agent is still set.
+// error wraps fs.ErrNotExist. If the file is broken, or has a role that the host
+// cannot enforce, Agent is still set.
 func (c Config) Member(name string) (Member, error) {
-	return c.readMember(name, func(string) bool { return true })
+	m, err := c.readMember(name, func(string) bool { return true })
+	if err != nil {
+		return m, err
+	}
+	cli, _ := c.CLIs.Find(m.Host) // it may be one of Fleet.Hosts
+	return m, c.checkRole(m, cli.Host)
 }
 
 func (c Config) readMember(name string, acceptHost func(string) bool) (Member, error) {

@@ -16,3 +16,12 @@ func WithoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufe
 func OneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }), " ")
 }
+
+// Either lists choices for a sentence: "a, b or c".
+func Either(choices []string) string {
+	last := len(choices) - 1
+	if last < 1 {
+		return strings.Join(choices, "")
+	}
+	return strings.Join(choices[:last], ", ") + " or " + choices[last]
+}

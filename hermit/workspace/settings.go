@@ -43,8 +43,12 @@ func settingsFile(spec Spec, hosts []string) []byte {
 			fmt.Fprintf(&b, "\n# %s\n# %s = %s\n", comment, key, example)
 		}
 	}
-	entry(`The CLI that it runs on: "`+strings.Join(hosts, `" or "`)+`".`,
-		"host", literal(hosts[0]), spec.Host != "", literal(spec.Host))
+	var names []string
+	for _, host := range hosts {
+		names = append(names, literal(host))
+	}
+	entry("The CLI that it runs on: "+internal.Either(names)+".",
+		"host", names[0], spec.Host != "", literal(spec.Host))
 	entry(`What it may do. "full-access" is all that you can do, with no sandbox and no prompts.`+"\n"+
 		`# The others are "impl", "controller" and "reviewer". With no role it reads, and changes nothing unasked.`,
 		"role", `"impl"`, spec.Role != "", literal(spec.Role))

@@ -134,7 +134,16 @@ func resolve(config fleet.Config, spec Spec) (Spec, error) {
 	if err != nil {
 		return spec, err
 	}
-	return spec, checkProject(config, spec)
+	return spec, cmp.Or(checkRole(config, spec), checkProject(config, spec))
+}
+
+// checkRole refuses a role that the host cannot enforce.
+func checkRole(config fleet.Config, spec Spec) error {
+	cli, _ := config.CLIs.Find(cmp.Or(spec.Host, config.DefaultHost)) // it may be one of Fleet.Hosts
+	if err := hermit.Check(cli.Host, hermit.Spec{Role: spec.Role}); errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
 // checkProject refuses a Dir that the agent could not work in.
