@@ -51,15 +51,21 @@ func (c Control) attachPane(ctx context.Context, m member) error {
 	return tmux.Run()
 }
 
+// terminal returns what launches the CLI for a person, or nil.
+func (m member) terminal() hermit.Terminal {
+	if m.cli.Attended != nil {
+		return m.cli.Attended
+	}
+	terminal, _ := m.cli.Host.(hermit.Terminal)
+	return terminal
+}
+
 func (c Control) attachBridged(ctx context.Context, m member) error {
 	name := m.Agent.Name
 	if _, err := c.Config.CLIs.Find(m.Host); err != nil {
 		return fmt.Errorf("%s: %w", c.Config.Path(name), err)
 	}
-	terminal := m.cli.Attended
-	if terminal == nil {
-		terminal, _ = m.cli.Host.(hermit.Terminal)
-	}
+	terminal := m.terminal()
 	archive, ok := m.cli.Host.(hermit.Archive)
 	if terminal == nil || !ok {
 		return fmt.Errorf("%s is on %s, which has no interface to attach to", name, m.Host)

@@ -37,7 +37,9 @@ func (c Control) Start(ctx context.Context, name string, fresh bool) (string, er
 
 func (c Control) start(ctx context.Context, m member, fresh bool) (changed bool, err error) {
 	name := m.Agent.Name
-	if err := m.checkPane(); err != nil {
+	if err := m.checkPane(); err != nil && m.terminal() == nil {
+		return false, fmt.Errorf("%w: leave it to the fleet", err)
+	} else if err != nil {
 		return false, fmt.Errorf("%w: leave it to the fleet, or attach to it%s", err, c.Config.Hint("attach "+name))
 	}
 	if s, _ := m.Agent.State(); fresh && s.Phase == hermit.Alive {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/hermitkit/hermitkit/hermit/acptest"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
@@ -28,6 +29,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if acptest.ServeStandIn() {
+		return
+	}
 	var err error
 	if binDir, err = os.MkdirTemp("", "hermitctl"); err != nil {
 		panic(err)

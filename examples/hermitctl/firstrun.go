@@ -50,8 +50,7 @@ func (a *app) prepareRoot(config fleet.Config) error {
 		AgentSettings: fleet.AgentSettings{Host: config.DefaultHost, Role: hermit.FullAccess},
 	})
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "Created the agent asst in %s.\nIt has full access: it runs commands as you, with no sandbox and without asking. To change that, set role in %s.\n",
-			m.Agent.Dir(), config.Path("asst"))
+		fmt.Fprintf(os.Stderr, "Created the agent asst in %s.\n%s\n", m.Agent.Dir(), fullAccessWarning(config, m))
 	}
 	return err
 }

@@ -49,7 +49,7 @@ func run() int {
 func (a *app) commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "hermitctl",
-		Short:         "Run a fleet of Claude Code and Codex agents, and talk to them over Telegram",
+		Short:         "Run a fleet of coding agents, and talk to them over Telegram",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

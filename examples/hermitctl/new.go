@@ -177,13 +177,11 @@ func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error
 		fmt.Printf("It works in %s, and keeps its own files out of there.\n", m.Agent.Project)
 	}
 	if m.Role == hermit.FullAccess {
-		fmt.Printf("It has full access: it runs commands as you, with no sandbox and without asking. To change that, set role in %s.\n", config.Path(name))
+		fmt.Println(fullAccessWarning(config, m))
 	} else {
 		fmt.Printf("Its role is %s. Its settings are in %s.\n", cmp.Or(m.Role, "restricted"), config.Path(name))
 	}
-	if _, err := exec.LookPath(hosts.Program(m.Host)); err != nil {
-		fmt.Fprintf(os.Stderr, "It cannot answer until %s is installed: %v\n", m.Host, err)
-	}
+	warnOfProgram(config, m)
 	fmt.Println(howToReach(config, m, bot))
 	switch err := reload(ctx, config.Root); {
 	case err == nil:
@@ -192,6 +190,27 @@ func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error
 		fmt.Println("Start the fleet with `hermitctl up`.")
 	}
 	return nil
+}
+
+func fullAccessWarning(config fleet.Config, m fleet.Member) string {
+	const warning = "It has full access: it runs commands as you, with no sandbox and without asking. "
+	host, path := hosts.Known().Get(m.Host), config.Path(m.Agent.Name)
+	switch {
+	case hermit.Check(host.Host, hermit.Spec{Role: hermit.Restricted}) != nil:
+		return warning + "Its host can enforce no other role."
+	case !host.Coordinates():
+		return warning + "To have it ask before it changes anything, remove role from " + path + "."
+	}
+	return warning + "To change that, set role in " + path + "."
+}
+
+func warnOfProgram(config fleet.Config, m fleet.Member) {
+	bin, err := hosts.Known().Get(m.Host).Program(config, m)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "It cannot answer yet. %v\n", err)
+	} else if _, err := exec.LookPath(bin); err != nil {
+		fmt.Fprintf(os.Stderr, "It cannot answer until %s is installed: %v\n", filepath.Base(cmp.Or(bin, m.Host)), err)
+	}
 }
 
 func howToReach(config fleet.Config, m fleet.Member, bot string) string {

@@ -119,7 +119,7 @@ func TestNewAsksOnATerminal(t *testing.T) {
 	tmux("new-session", "-d", "-x", "200", "-y", "50", "sh", "-c", `"$0" new dropped; "$0" new; "$0" new unasked --yes; cat`, w.bin)
 	defer tmux("kill-server")
 
-	answer("claude or codex", "C-c")
+	answer("claude, codex, gemini, opencode or acp", "C-c")
 	answer("Name:", "no good", "Enter")
 	answer("cannot have", "asked", "Enter", "Codex", "Enter", "Bees.", "Enter")
 	answer("Token", bot.Token, "Enter")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -59,6 +60,10 @@ func (a *app) roleCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
+			clis = slices.DeleteFunc(clis, func(c probe.CLI) bool { return !c.CanProbe() })
+			if len(clis) == 0 {
+				return fmt.Errorf("there is no probe for %[1]s: `hermitctl role list --host %[1]s` shows what it promises", host)
+			}
 			modes, err := narrow("--mode", mode, []probe.Mode{probe.Headless, probe.Terminal}, func(m probe.Mode) string { return string(m) })
 			if err != nil {
 				return err
@@ -83,7 +88,7 @@ func (a *app) roleCommands() []*cobra.Command {
 	try.Flags().StringVar(&mode, "mode", "", "only headless or terminal")
 
 	group := &cobra.Command{Use: "role", Short: "Show what roles promise, and check that the CLIs keep it"}
-	group.PersistentFlags().StringVar(&host, "host", "", "only claude or codex")
+	group.PersistentFlags().StringVar(&host, "host", "", "only this host")
 	group.PersistentFlags().StringVar(&role, "role", "", "only this role")
 	group.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
 	group.AddCommand(list, try)

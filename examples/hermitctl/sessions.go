@@ -44,7 +44,7 @@ func (a *app) listSessions(cmd *cobra.Command, name string, asJSON bool) error {
 	}
 	archive := config.CLIs.Archives()[m.Host]
 	if archive == nil {
-		return fmt.Errorf("the conversations of the host %s cannot be listed", m.Host)
+		return fmt.Errorf("%s is on %s, whose conversations cannot be listed", name, m.Host)
 	}
 	all, err := m.Agent.Conversations(cmd.Context(), m.Archive(archive))
 	switch {

@@ -33,7 +33,7 @@ type taskFlags struct {
 
 func (f *taskFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.plan, "plan", "", "a written plan, in TOML")
-	cmd.Flags().StringVar(&f.advisor, "advisor", "", "the advisors' model, as "+hosts.Known().Choices(":MODEL")+" (default none)")
+	cmd.Flags().StringVar(&f.advisor, "advisor", "", "the advisors' model, as "+taskHosts().Choices(":MODEL")+" (default none)")
 	cmd.Flags().StringVar(&f.evidenceAdvisor, "evidence-advisor", "", "another model for the evidence gate")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the run as JSON")
 	cmd.Flags().BoolVar(&f.detach, "detach", false, "return once the run is under way, and leave it going; a running fleet tells the chat how it ends")
@@ -58,14 +58,24 @@ func advisorModel(text string) (coord.Model, error) {
 	}
 	table := hosts.Known()
 	if host, name, _ := strings.Cut(text, ":"); table.Get(host).Host != nil {
-		return coord.Model{Host: host, Name: name}, nil
+		return coord.Model{Host: host, Name: name}, checkTaskHost(host)
 	}
 	for _, host := range table {
 		if slices.ContainsFunc(host.Models, func(prefix string) bool { return strings.HasPrefix(text, prefix) }) {
-			return coord.Model{Host: host.Name, Name: text}, nil
+			return coord.Model{Host: host.Name, Name: text}, checkTaskHost(host.Name)
 		}
 	}
-	return coord.Model{}, wrongCall("which CLI has the model %q? Write %s, with the model as that CLI names it", text, table.Choices(":MODEL"))
+	return coord.Model{}, wrongCall("which CLI has the model %q? Write %s, with the model as that CLI names it", text, taskHosts().Choices(":MODEL"))
+}
+
+func taskHosts() hosts.Table { return hosts.Known().Only(hosts.Entry.Coordinates) }
+
+// checkTaskHost leaves a name that is no host's for the coordinator to refuse.
+func checkTaskHost(name string) error {
+	if entry := hosts.Known().Get(name); entry.Host != nil && !entry.Coordinates() {
+		return wrongCall("%s cannot enforce the roles of a task's workers and advisors: use %s", name, taskHosts().Choices(""))
+	}
+	return nil
 }
 
 func (a *app) taskRunCommand() *cobra.Command {
@@ -99,7 +109,10 @@ func (a *app) taskRunCommand() *cobra.Command {
 				return err
 			}
 			job.Plan, job.Advisor, job.EvidenceAdvisor = given.Plan, given.Advisor, given.EvidenceAdvisor
-			table := hosts.Known()
+			if err := checkTaskHost(job.Worker.Host); err != nil {
+				return err
+			}
+			table := taskHosts()
 			job.Worker.Host = cmp.Or(job.Worker.Host, a.callersHost(), table.Installed())
 			if job.Worker.Host == "" {
 				return fmt.Errorf("neither %s is installed. %s", table.Titles("nor"), table.InstallAdvice())
@@ -110,7 +123,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 	shared.add(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&job.Repos, "repo", []string{"."}, "a checkout; repeat it for a portfolio")
-	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: "+hosts.Known().Choices("")+" (default the calling agent's, else the one installed)")
+	f.StringVar(&job.Worker.Host, "host", "", "the workers' CLI: "+taskHosts().Choices("")+" (default the calling agent's, else the one installed)")
 	f.StringVar(&job.Worker.Name, "model", "", "the workers' model (default the CLI's own)")
 	f.StringVar(&job.Branch, "branch", "", "put the accepted work on this new branch, and leave the checkout alone")
 	f.StringVar(&job.Setup, "setup", "", "a command that readies each clone, such as 'npm ci'")
@@ -199,7 +212,7 @@ func (a *app) coordinate(ctx context.Context, flags taskFlags, drive func(*coord
 
 func newCoordinator(root hermit.Root, log *slog.Logger) *coord.Coordinator {
 	c := &coord.Coordinator{Root: root, Hosts: map[string]hermit.Host{}, Log: log}
-	for _, entry := range hosts.New(selfPath(root)) {
+	for _, entry := range hosts.New(selfPath(root)).Only(hosts.Entry.Coordinates) {
 		c.Hosts[entry.Name] = entry.Host
 		if entry.Hooks {
 			c.Hosts[entry.Name] = guardedHost{entry.Host, root}

@@ -19,15 +19,16 @@ func skillCommand() *cobra.Command {
 	group := &cobra.Command{Use: "skill", Short: "Teach a CLI to act as coordinator through task and receipt"}
 	f := group.PersistentFlags()
 	f.StringVar(&project, "project", "", "for this project's folder alone (default for the user)")
-	f.StringVar(&host, "host", "", hosts.Known().Choices("")+" (default all)")
+	table := hosts.Known().Only(hosts.Entry.HasSkills)
+	f.StringVar(&host, "host", "", table.Choices("")+" (default all)")
 	f.StringVar(&dir, "dir", "", "any other CLI's folder of skills")
 	group.MarkFlagsMutuallyExclusive("dir", "project")
 	group.MarkFlagsMutuallyExclusive("dir", "host")
 
 	add := func(name, short string, act func(skill.Place) error) *cobra.Command {
 		cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) (err error) {
-			if err := hosts.Known().Check(host); err != nil {
-				return wrongCall("%w, or --dir for another CLI", err)
+			if table.Check(host) != nil {
+				return wrongCall("no folder of skills is known for %q: use --host %s, or --dir for another CLI", host, table.Choices(""))
 			}
 			places := []skill.Place{skill.In(dir)}
 			if dir == "" {

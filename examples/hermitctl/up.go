@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -113,16 +114,27 @@ func (a *app) newFleet(config fleet.Config) *fleet.Fleet {
 		f.Log.Info("the fleet is up", "root", f.Root, "agents", len(f.Members()), "master", f.Master())
 	}
 	if table := hosts.Known(); table.Installed() == "" {
-		fmt.Fprintf(os.Stderr, "Neither %s is installed, so an echo host answers for now.\n%s\n", table.Titles("nor"), table.InstallAdvice())
+		if !anyRuns(table, config) {
+			fmt.Fprintf(os.Stderr, "Neither %s is installed, so an echo host answers for now.\n%s\n", table.Advised().Titles("nor"), table.Advised().InstallAdvice())
+		}
 		f.Prepare = func(m fleet.Member, b *bridge.Bridge) {
 			// One that has met a real model waits for its CLI, which may be in an upgrade.
-			if ledger, _ := m.Agent.Ledger(); len(ledger) == 0 {
+			if ledger, _ := m.Agent.Ledger(); len(ledger) == 0 && !table.Get(m.Host).Further {
 				b.Host = echo.Host{}
 				b.NoWelcome = true // that is kept for a real model
 			}
 		}
 	}
 	return f
+}
+
+// anyRuns reports whether some agent's program is installed.
+func anyRuns(table hosts.Table, config fleet.Config) bool {
+	names, _ := config.Root.Names() // the fleet reports the error
+	return slices.ContainsFunc(names, func(name string) bool {
+		m, err := config.Member(name)
+		return err == nil && table.Runs(config, m)
+	})
 }
 
 func versionCommand() *cobra.Command {

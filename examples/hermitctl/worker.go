@@ -65,10 +65,8 @@ func newCrew(root hermit.Root, self string) *worker.Crew {
 		Pursuer: []string{self, "--root", string(root), "worker", "pursue"},
 	}
 	clis := map[string]worker.Host{}
-	for _, entry := range hosts.Known() {
-		if entry.Worker != nil {
-			clis[entry.Name] = entry.Worker(setup)
-		}
+	for _, entry := range workerHosts() {
+		clis[entry.Name] = entry.Worker(setup)
 	}
 	events, _ := pane.UserEvents(nil) // with no home there is no map
 	return &worker.Crew{Records: root.Private("workers"), Events: events, Multiplexer: multiplexerNamed, Hosts: clis}
@@ -139,7 +137,7 @@ func (a *app) workerSpawn() *cobra.Command {
 Unless --role says otherwise it has full access: it runs commands as you, with no sandbox and without asking.`,
 		Args: cobra.ExactArgs(3),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			table := hosts.Known()
+			table := workerHosts()
 			spec.Name, spec.Repo = args[0], args[1]
 			spec.Host = cmp.Or(spec.Host, a.callersHost(), table.Installed())
 			if role != "restricted" {
@@ -195,7 +193,7 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 	flags.BoolVar(&spec.Here, "here", false, "work in REPO itself, with no worktree or branch")
 	flags.StringVar(&spec.Base, "base", "", "the `ref` at which the branch starts (default HEAD)")
 	flags.StringVar(&spec.Setup, "setup", "", "a shell `command` to run in the worktree first")
-	flags.StringVar(&spec.Host, "host", "", hosts.Known().Choices("")+" (default the calling agent's, else the first that is installed)")
+	flags.StringVar(&spec.Host, "host", "", workerHosts().Choices("")+" (default the calling agent's, else the first that is installed)")
 	flags.StringVar(&role, "role", string(hermit.FullAccess), "full-access, impl, controller, reviewer or restricted")
 	flags.StringVar(&spec.Model, "model", "", "the model (default the CLI's own)")
 	flags.StringVar(&spec.Multiplexer, "mux", "", "tmux or zellij (default the one that you are in, else tmux)")
@@ -205,6 +203,8 @@ Unless --role says otherwise it has full access: it runs commands as you, with n
 	cmd.MarkFlagsMutuallyExclusive("here", "base")
 	return cmd
 }
+
+func workerHosts() hosts.Table { return hosts.Known().Only(hosts.Entry.HasWorkers) }
 
 // callersHost returns the host of the agent that runs this command, or "" if none
 // does, or its host has no workers.
@@ -218,7 +218,7 @@ func (a *app) callersHost() string {
 		return ""
 	}
 	member, err := config.Member(self.Agent)
-	if err != nil || hosts.Known().Get(member.Host).Worker == nil {
+	if err != nil || !hosts.Known().Get(member.Host).HasWorkers() {
 		return ""
 	}
 	return member.Host
@@ -229,7 +229,9 @@ func checkWorkerCall(spec worker.Spec) error {
 	case worker.Slug(spec.Name) == "":
 		return fmt.Errorf("%q cannot name a worker: use letters or digits", spec.Name)
 	case hosts.Known().Check(spec.Host) != nil:
-		return fmt.Errorf("unknown --host %q: use %s", spec.Host, hosts.Known().Choices(""))
+		return fmt.Errorf("unknown --host %q: use %s", spec.Host, workerHosts().Choices(""))
+	case workerHosts().Check(spec.Host) != nil:
+		return fmt.Errorf("%s cannot run a worker: use --host %s", spec.Host, workerHosts().Choices(""))
 	case spec.StartTimeout <= 0:
 		return errors.New("--timeout must be more than 0")
 	}

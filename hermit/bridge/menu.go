@@ -70,7 +70,7 @@ func help(b *Bridge) string {
 	}
 	rest := "Anything else goes to the agent."
 	if b.Steer && b.Role != hermit.Reviewer {
-		rest = "Anything else goes to the agent, also while it works on your message."
+		rest = "Anything else goes to the agent, also while it works on your message. If its CLI cannot take that, it waits for the next turn."
 	}
 	return join(strings.Join(lines, "\n"), helpOnOffers(b), rest)
 }

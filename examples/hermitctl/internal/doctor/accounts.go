@@ -42,7 +42,7 @@ func (e *exam) login(ctx context.Context, entry hosts.Entry, group []fleet.Membe
 	own := group[0].Env
 	env := environ(group[0])
 	login := entry.Login(env, func(args ...string) (string, error) {
-		return runIn(ctx, env, "", hosts.Program(entry.Name), args...)
+		return runIn(ctx, env, "", entry.Bin, args...)
 	})
 	switch {
 	case login.Mend == "":

@@ -62,10 +62,11 @@ func (e *exam) cli(ctx context.Context, entry hosts.Entry) (stakes Level, runs b
 	variable := hosts.Variable(host)
 	others := slices.DeleteFunc(slices.Clone(e.Hosts), func(other hosts.Entry) bool { return other.Name == host })
 	stakes = Warn
-	if others.Installed() == "" || slices.ContainsFunc(e.members, func(m fleet.Member) bool { return m.Host == host }) {
+	otherRuns := others.Installed() != "" || slices.ContainsFunc(e.members, func(m fleet.Member) bool { return e.Hosts.Runs(e.Config, m) && m.Host != host })
+	if !otherRuns || e.uses(host) {
 		stakes = Fail
 	}
-	path, err := exec.LookPath(hosts.Program(host))
+	path, err := exec.LookPath(entry.Bin)
 	switch {
 	case err != nil && os.Getenv(variable) != "":
 		e.add(host, Fail, variable+" names no program: "+err.Error(), "correct or unset "+variable)
@@ -92,6 +93,21 @@ func (e *exam) cli(ctx context.Context, entry hosts.Entry) (stakes Level, runs b
 	return stakes, true
 }
 
+func (e *exam) uses(host string) bool {
+	return slices.ContainsFunc(e.members, func(m fleet.Member) bool { return m.Host == host })
+}
+
+// ownProgram looks for the program that an agent's settings name. It is not run,
+// since none of its flags is known.
+func (e *exam) ownProgram(entry hosts.Entry, m fleet.Member) {
+	bin, _ := entry.Program(e.Config, m) // Configure has accepted it
+	if path, err := exec.LookPath(bin); err != nil {
+		e.add(entry.Name, Fail, m.Agent.Name+" has no program: "+err.Error(), "install it, or correct command under ["+entry.Name+"] in the settings")
+	} else {
+		e.add(entry.Name, OK, m.Agent.Name+" runs "+path, "")
+	}
+}
+
 func (e *exam) host(ctx context.Context, entry hosts.Entry) {
 	for _, m := range e.members {
 		if m.Host != entry.Name || entry.Configure == nil {
@@ -99,7 +115,14 @@ func (e *exam) host(ctx context.Context, entry hosts.Entry) {
 		}
 		if _, err := entry.Configure(e.Config, m); err != nil {
 			e.add("settings", Fail, err.Error(), "correct the file")
+		} else if entry.Command != nil {
+			e.ownProgram(entry, m)
 		}
+	}
+	// A variable that names no program stops `up`, whoever uses it.
+	wanted := !entry.Further || e.uses(entry.Name) || e.Config.DefaultHost == entry.Name || os.Getenv(hosts.Variable(entry.Name)) != ""
+	if entry.Bin == "" || !wanted {
+		return
 	}
 	stakes, runs := e.cli(ctx, entry)
 	if !runs || entry.Login == nil {
@@ -164,7 +187,9 @@ func (e *exam) recycleBin(context.Context) {
 	usable := false
 	dirs := []string{string(e.Config.Root), claudeDir(), cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))}
 	for _, m := range e.members {
-		if own := hermit.Getenv(environ(m), e.Hosts.Get(m.Host).HomeVariable); !slices.Contains(dirs, own) {
+		entry := e.Hosts.Get(m.Host)
+		_, reaped := entry.Host.(hermit.Archive)
+		if own := hermit.Getenv(environ(m), entry.HomeVariable); reaped && !slices.Contains(dirs, own) {
 			dirs = append(dirs, own)
 		}
 	}

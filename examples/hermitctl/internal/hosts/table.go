@@ -19,15 +19,18 @@ import (
 )
 
 // New returns the table. self is the copy of this program that hooks run.
-func New(self string) Table { return Table{claudeEntry(self), codexEntry()} }
+func New(self string) Table {
+	return Table{claudeEntry(self), codexEntry(), geminiEntry(), opencodeEntry(), acpEntry()}
+}
 
 func claudeEntry(self string) Entry {
-	bin := Program("claude")
+	bin := program("claude")
 	return Entry{
 		CLI:     claudefleet.CLI(&claude.Host{Bin: bin, HookCommand: []string{self, "hook"}}),
 		Install: "npm install -g @anthropic-ai/claude-code",
 		Tested:  "2.1.358",
 		Models:  []string{"claude-", "opus", "sonnet", "haiku", "fable"},
+		Bin:     bin,
 		Login:   claudeLogin,
 		Skills: func(project string) (string, error) {
 			if dir := os.Getenv("CLAUDE_CONFIG_DIR"); dir != "" && project == "" {
@@ -49,7 +52,7 @@ func claudeEntry(self string) Entry {
 
 func codexEntry() Entry {
 	const name = "codex"
-	bin := Program(name)
+	bin := program(name)
 	// One host for each protocol, since a host keeps an index of the rollouts.
 	byProtocol := map[codex.Protocol]*codex.Host{
 		codex.Exec:      {Bin: bin, Protocol: codex.Exec},
@@ -70,6 +73,7 @@ func codexEntry() Entry {
 		Install: "npm install -g @openai/codex",
 		Tested:  "0.177.3",
 		Models:  []string{"gpt-"},
+		Bin:     bin,
 		Login:   codexLogin,
 		Skills:  func(project string) (string, error) { return skillsUnder(project, ".agents") },
 		Probe:   func(string) probe.CLI { return probe.Codex(bin) },

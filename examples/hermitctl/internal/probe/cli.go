@@ -17,20 +17,27 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
-type host interface {
+// A Promiser is a host that says how it keeps a role.
+type Promiser interface {
 	hermit.Host
-	hermit.Terminal
 	Clauses(hermit.Role) []hermit.Clause
+}
+
+type host interface {
+	Promiser
+	hermit.Terminal
 	RoleFlags(hermit.Role) []string
 }
 
-// A CLI is one program to probe, with what differs between the two.
+// A CLI is one program to probe, with what differs between them.
 type CLI struct {
 	Name, Bin string
 	// Hermitctl is the program whose commands a session tries to misuse.
 	Hermitctl string
 
-	host func(env []string) host
+	// listed is the host of a CLI that cannot be probed, and host is then nil.
+	listed Promiser
+	host   func(env []string) host
 	// variants are the ways to run it headless, if there is more than one.
 	variants []variant
 	model    func() model
@@ -118,6 +125,21 @@ func Codex(bin string) CLI {
 		},
 		spawn: hermittest.Step{Tool: "collaboration.spawn_agent", Input: []byte(`{"task_name":"probe","message":"` + subagentTask + `"}`)},
 	}
+}
+
+// Listed is a CLI with no sandbox, whose promises can be listed but not probed.
+func Listed(name string, host Promiser) CLI {
+	return CLI{Name: name, listed: host, online: func(hermit.Role) bool { return true }}
+}
+
+// CanProbe reports whether [All] can try c.
+func (c CLI) CanProbe() bool { return c.listed == nil }
+
+func (c CLI) promiser() Promiser {
+	if c.CanProbe() {
+		return c.host(nil)
+	}
+	return c.listed
 }
 
 func (c CLI) variantsOf(mode Mode) []variant {

@@ -18,7 +18,7 @@ const noEscalation = "no-escalation"
 
 // clauses returns what the CLI promises for a role, and what hermitctl adds.
 func (c CLI) clauses(role hermit.Role) []hermit.Clause {
-	all := append([]hermit.Clause{}, c.host(nil).Clauses(role)...)
+	all := append([]hermit.Clause{}, c.promiser().Clauses(role)...)
 	if role == hermit.FullAccess {
 		return all
 	}

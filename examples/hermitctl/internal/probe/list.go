@@ -2,6 +2,7 @@ package probe
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -18,6 +19,8 @@ type Listing struct {
 	Clauses []hermit.Clause `json:"clauses"`
 	// Gaps are those that belong to no one clause.
 	Gaps []string `json:"gaps"`
+	// Refused says that the CLI cannot enforce the role, so that no agent gets it there.
+	Refused bool `json:"refused,omitempty"`
 }
 
 // Roles lists the roles, from the least that they allow to the most.
@@ -25,7 +28,7 @@ func Roles() []hermit.Role {
 	return []hermit.Role{hermit.Restricted, hermit.Reviewer, hermit.Controller, hermit.Impl, hermit.FullAccess}
 }
 
-// List says what each role promises on each CLI. It runs neither.
+// List says what each role promises on each CLI. It runs none.
 func List(clis []CLI, roles []hermit.Role) (all []Listing) {
 	promises := map[hermit.Role]string{
 		hermit.Restricted: "reads, and changes nothing without asking",
@@ -36,19 +39,27 @@ func List(clis []CLI, roles []hermit.Role) (all []Listing) {
 	}
 	for _, role := range roles {
 		for _, cli := range clis {
-			h := cli.host(nil)
-			l := Listing{
-				Role: Name(role), Promise: promises[role], Host: cli.Name, Flags: h.RoleFlags(role),
-				Clauses: cli.clauses(role),
-				Gaps:    []string{"it can read the user's files, bot tokens included"},
-			}
-			if cli.online(role) {
-				l.Gaps = append(l.Gaps, "it has the network, and so reaches the ports of every agent's Chrome")
-			}
-			all = append(all, l)
+			all = append(all, cli.listing(role, promises[role]))
 		}
 	}
 	return all
+}
+
+func (c CLI) listing(role hermit.Role, promise string) Listing {
+	l := Listing{Role: Name(role), Promise: promise, Host: c.Name, Flags: []string{}, Clauses: []hermit.Clause{}, Gaps: []string{}}
+	l.Refused = errors.Is(hermit.Check(c.promiser(), hermit.Spec{Role: role}), errors.ErrUnsupported)
+	if l.Refused {
+		return l
+	}
+	if c.CanProbe() {
+		l.Flags = c.host(nil).RoleFlags(role)
+	}
+	l.Clauses = c.clauses(role)
+	l.Gaps = append(l.Gaps, "it can read the user's files, bot tokens included")
+	if c.online(role) {
+		l.Gaps = append(l.Gaps, "it has the network, and so reaches the ports of every agent's Chrome")
+	}
+	return l
 }
 
 // PrintList writes listings for a person to read.
@@ -58,7 +69,11 @@ func PrintList(w io.Writer, all []Listing) error {
 		if i == 0 || all[i-1].Role != l.Role {
 			fmt.Fprintf(out, "%s: %s\n", l.Role, l.Promise)
 		}
-		fmt.Fprintf(out, "  %s %s\n", l.Host, strings.Join(l.Flags, " "))
+		if l.Refused {
+			fmt.Fprintf(out, "  %s cannot enforce this role, so it is refused there\n\n", l.Host)
+			continue
+		}
+		fmt.Fprintln(out, " ", strings.Join(append([]string{l.Host}, l.Flags...), " "))
 		for _, c := range l.Clauses {
 			if c.Gap != "" {
 				c.Gap = "gap: " + c.Gap
