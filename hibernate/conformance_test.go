@@ -23,6 +23,8 @@ func (w *lateWrap) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, 
 	return w.host.Open(ctx, spec)
 }
 
+func (*lateWrap) Check(spec hermit.Spec) error { return new(hermittest.Host).Check(spec) }
+
 func TestWrapConforms(t *testing.T) {
 	t.Parallel()
 	hermittest.Program(t, "sh")

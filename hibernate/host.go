@@ -26,6 +26,9 @@ var errClosed = errors.New("the session is closed")
 // or there is no free slot, or the conversation is borrowed, the turn fails with
 // a hermit.HoldError.
 //
+// Open refuses what [hermit.Check] says that inner cannot honour. A fork is made
+// once, and each wake resumes it.
+//
 // An agent with background tasks or timers is busy, and stays awake. While it is
 // awake, session.As finds the abilities of the session inside.
 //
@@ -54,6 +57,9 @@ type host struct {
 	inner hermit.Host
 	// running holds the sessions that have processes. It is under the gate.
 	running []*keptSession
+	// sleeper is the session whose conversation the files were given at the last
+	// sleep, until any wakes. It alone follows the files. It is under the gate.
+	sleeper *keptSession
 	// returned is closed when a borrowed conversation is back. It is under Keeper.mu.
 	returned chan struct{}
 }
@@ -76,10 +82,19 @@ func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 	if spec.Role == hermit.Reviewer && spec.Resume != "" {
 		return nil, errors.New("a reviewer is always a fresh session, and cannot resume one")
 	}
+	if spec.Fork && spec.Resume == "" {
+		return nil, errors.New("there is nothing to fork: set Spec.Resume")
+	}
+	if err := hermit.Check(h.inner, spec); err != nil { // its own Open comes only with a turn
+		return nil, err
+	}
 	if hold := h.whileBorrowed(); hold != nil {
 		return nil, hold // the borrower may move on from spec.Resume
 	}
-	s := &keptSession{h: h, spec: spec, id: spec.Resume}
+	s := &keptSession{h: h, spec: spec, forking: spec.Fork}
+	if !spec.Fork {
+		s.id = spec.Resume
+	}
 	s.spec.OnEvent, s.onEvent = s.event, spec.OnEvent
 	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
@@ -130,7 +145,7 @@ func (h *host) Stop(context.Context) error {
 		if err := h.release(s); err != nil {
 			return err
 		}
-		s.slept = true
+		h.sleeper = s
 	}
 	return nil
 }
@@ -159,19 +174,19 @@ func (h *host) release(s *keptSession) error {
 // A keptSession outlives the inner sessions that hibernation closes.
 type keptSession struct {
 	h       *host
-	spec    hermit.Spec
+	spec    hermit.Spec // under the gate
 	onEvent func(hermit.Event)
 	life    context.Context
 	end     context.CancelFunc
 
 	// inner is nil while it sleeps. Changing it takes both the gate and Keeper.mu.
 	inner hermit.Session
-	// slept and spec are under the gate.
-	slept bool
 
 	// These are under Keeper.mu.
 	id    string
 	began bool // the CLI has shown a sign of life in this turn
+	// forking says that no turn has yet left a fork of spec.Resume to resume.
+	forking bool
 }
 
 func (s *keptSession) event(e hermit.Event) {
@@ -245,6 +260,7 @@ func (s *keptSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result,
 
 	unlock := h.k.lock()
 	s.id = cmp.Or(res.Session, s.id)
+	s.forking = s.forking && res.Session == ""
 	began := s.began || res.Usage != hermit.Usage{}
 	if !p.Scheduled {
 		h.used = wallNow()
@@ -324,17 +340,20 @@ func (s *keptSession) resume(ctx context.Context, before hermit.State, p hermit.
 		return nil
 	}
 	unlock := h.k.lock()
-	if s.slept && before.Known { // the files may have been given another conversation
+	if s == h.sleeper && before.Known && !s.forking { // the files may have been given another conversation
 		s.id = before.Session
 	}
 	spec := s.spec
-	spec.Resume = s.id
+	if !s.forking {
+		spec.Resume = s.id
+		spec.Fork = false
+	}
 	unlock()
 	inner, err := h.inner.Open(ctx, spec)
 	if err != nil {
 		return err
 	}
-	s.slept = false
+	h.sleeper = nil
 	h.running = append(h.running, s)
 	defer h.k.lock()()
 	s.inner = inner
