@@ -38,6 +38,10 @@ const turnPatience = 2 * time.Minute
 // return errors.ErrUnsupported; its model obeys a script in a steer. So must a
 // [hermit.ModelLister], whose model refuses [UnknownModel], and a
 // [hermit.CommandLister].
+//
+// A [hermit.Checker] may refuse any feature, and any role but full access, if Open
+// does the same. A fork, and the warning of an MCP server that cannot start, are
+// checked. What the model makes of instructions and effort is not seen from here.
 func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 	for name, check := range map[string]func(*hostTrial){
 		"Answers":                  (*hostTrial).answers,
@@ -63,6 +67,10 @@ func TestHost(t *testing.T, newHost func(t *testing.T) hermit.Host) {
 		"SetModelKeepsJobs":        (*hostTrial).setsModel,
 		"KnowsItsCommands":         (*hostTrial).knowsCommands,
 		"KnowsItsModels":           (*hostTrial).knowsModels,
+		"CheckAgreesOnRoles":       (*hostTrial).checkAgreesOnRoles,
+		"HonoursFeatures":          (*hostTrial).honoursFeatures,
+		"Forks":                    (*hostTrial).forks,
+		"StreamsOneTurn":           (*hostTrial).streams,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

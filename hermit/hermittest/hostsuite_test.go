@@ -23,6 +23,35 @@ type altered struct {
 	steer     func(context.Context, *alteredSession, hermit.Prompt) error
 	interrupt func(context.Context, *alteredSession) error
 	setModel  func(*alteredSession) error
+	// check, if set, makes it a checking host.
+	check func(hermit.Spec) error
+	// refuses, if set, may fail an Open.
+	refuses func(hermit.Spec) error
+}
+
+type checking struct{ altered }
+
+func (c checking) Check(spec hermit.Spec) error { return c.check(spec) }
+
+func (a altered) host() hermit.Host {
+	if a.check != nil {
+		return checking{a}
+	}
+	return a
+}
+
+// claims says that it honours every feature, and changes the spec.
+func claims(change func(*hermit.Spec)) func(*testing.T) altered {
+	return always(altered{check: scripted.Check, spec: change})
+}
+
+func refusesFeatures(spec hermit.Spec) error { return spec.Only() }
+
+func refusesRoles(spec hermit.Spec) error {
+	if spec.Role != hermit.FullAccess {
+		return errors.ErrUnsupported
+	}
+	return nil
 }
 
 type liveSession interface {
@@ -44,6 +73,11 @@ type alteredSession struct {
 var scripted hermittest.Host
 
 func (a altered) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
+	if a.refuses != nil {
+		if err := a.refuses(spec); err != nil {
+			return nil, err
+		}
+	}
 	dir := spec.Agent.Dir()
 	if a.spec != nil {
 		a.spec(&spec)
@@ -170,6 +204,29 @@ var flaws = map[string]flaw{
 	}))},
 	"returns the bare cause": {"CancelWithACause", "does not wrap", always(fails(context.Canceled, context.Cause))},
 
+	"opens what Check refuses":   {"HonoursFeatures", "disagree", always(altered{check: refusesFeatures})},
+	"refuses what Check takes":   {"Forks", "disagree", always(altered{check: scripted.Check, refuses: refusesFeatures})},
+	"refuses a role unannounced": {"CheckAgreesOnRoles", "disagree", always(altered{check: scripted.Check, refuses: refusesRoles})},
+	"drops the servers":          {"HonoursFeatures", "no warning names", claims(func(s *hermit.Spec) { s.MCP = nil })},
+	"drops the folders":          {"HonoursFeatures", "use Spec.Resolve", claims(func(s *hermit.Spec) { s.Folders = nil })},
+	"resumes for a fork":         {"Forks", "no id of its own", claims(func(s *hermit.Spec) { s.Fork = false })},
+	"starts afresh for a fork": {"Forks", "lacks the original's history", claims(func(s *hermit.Spec) {
+		if s.Fork {
+			s.Fork = false
+			s.Resume = ""
+		}
+	})},
+	"forks at each resume": {"Forks", "changed the original", claims(func(s *hermit.Spec) { s.Fork = s.Resume != "" })},
+	"tells a turn's listener twice": {"StreamsOneTurn", "Prompt.OnEvent got", always(rewrites(func(p hermit.Prompt) hermit.Prompt {
+		if tell := p.OnEvent; tell != nil {
+			p.OnEvent = func(e hermit.Event) {
+				tell(e)
+				tell(e)
+			}
+		}
+		return p
+	}))},
+
 	"loses text":      {"EachWordComesOnce", "text is lost", always(repeats(hermit.EventText, 0))},
 	"repeats text":    {"EachWordComesOnce", "is repeated", always(repeats(hermit.EventText, 2))},
 	"streams unasked": {"EachWordComesOnce", "without Spec.Stream", always(altered{spec: func(s *hermit.Spec) { s.Stream = true }})},
@@ -232,7 +289,7 @@ var flaws = map[string]flaw{
 func TestTheSuiteCatchesBrokenHosts(t *testing.T) {
 	hermittest.Program(t, "setsid")
 	if name := os.Getenv("BROKEN_HOST"); name != "" {
-		hermittest.TestHost(t, func(t *testing.T) hermit.Host { return flaws[name].host(t) })
+		hermittest.TestHost(t, func(t *testing.T) hermit.Host { return flaws[name].host(t).host() })
 		return
 	}
 	t.Parallel()
@@ -263,7 +320,11 @@ func TestTheSuitePassesAHostOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	hermittest.Program(t, "sh")
 	hermittest.TestHost(t, func(*testing.T) hermit.Host {
-		return firstRelease{altered{event: func(e hermit.Event, emit func(hermit.Event)) {
+		deaf := rewrites(func(p hermit.Prompt) hermit.Prompt {
+			p.OnEvent = nil
+			return p
+		})
+		return firstRelease{altered{turn: deaf.turn, event: func(e hermit.Event, emit func(hermit.Event)) {
 			switch e.Kind {
 			case hermit.EventSession, hermit.EventTurnStart, hermit.EventTool, hermit.EventTurnEnd:
 				emit(hermit.Event{Kind: e.Kind, Session: e.Session, Tool: e.Tool, Text: e.Text, Result: e.Result, Err: e.Err})
@@ -276,10 +337,13 @@ func TestTheSuitePassesAHostThatRefusesEachAbility(t *testing.T) {
 	t.Parallel()
 	hermittest.Program(t, "sh")
 	hermittest.TestHost(t, func(*testing.T) hermit.Host {
+		refuses := func(s hermit.Spec) error { return errors.Join(refusesFeatures(s), refusesRoles(s)) }
 		return altered{
+			check:     refuses,
+			refuses:   refuses,
 			steer:     func(context.Context, *alteredSession, hermit.Prompt) error { return errors.ErrUnsupported },
 			interrupt: func(context.Context, *alteredSession) error { return errors.ErrUnsupported },
 			setModel:  func(*alteredSession) error { return errors.ErrUnsupported },
-		}
+		}.host()
 	})
 }
