@@ -14,6 +14,7 @@ package answer
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -108,6 +109,15 @@ func (f Form[T]) Get(ctx context.Context, s hermit.Session, p hermit.Prompt) (T,
 		}
 		p = hermit.Prompt{Text: correction(schema, err), Await: p.Await, Scheduled: p.Scheduled, OnEvent: p.OnEvent}
 	}
+}
+
+// Schema returns the JSON Schema that a T is checked against.
+func (Form[T]) Schema() (json.RawMessage, error) {
+	schema, err := schemaFor(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return json.RawMessage(schema.text), nil
 }
 
 // Parse reads a reply that is at hand, by the rules of Get. If that is no valid

@@ -105,6 +105,10 @@ func (o overrides) collect(t reflect.Type) error {
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		return o.collect(t.Elem())
+	case reflect.Interface:
+		if t.NumMethod() > 0 {
+			return fmt.Errorf("JSON cannot be read into the interface %v", t)
+		}
 	case reflect.Struct:
 		for field := range t.Fields() {
 			if err := o.collectField(field); err != nil {

@@ -71,6 +71,37 @@ func TestTheContextEndsWithTheTurn(t *testing.T) {
 	}
 }
 
+// stuckDriver has a CLI that makes one call and never ends its turn.
+type stuckDriver struct {
+	out *session.Output
+}
+
+func (d *stuckDriver) Dial(_ context.Context, p *session.Plan, out *session.Output) (session.Conn, error) {
+	d.out = out
+	go call(context.Background(), p.MCP[0], "wait", "")
+	return d, nil
+}
+
+func (d *stuckDriver) Start(context.Context, hermit.Prompt) error {
+	d.out.Emit(hermit.Event{Kind: hermit.EventSession, Session: "s"})
+	d.out.Emit(hermit.Event{Kind: hermit.EventTurnStart})
+	return nil
+}
+
+func (d *stuckDriver) Close(cause error) error {
+	d.out.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Err: cause})
+	return nil
+}
+
+func TestTheContextEndsAtTheHostsTimeLimit(t *testing.T) {
+	is := is.New(t)
+	wait, running := waiter()
+	inner := &session.Host{Driver: &stuckDriver{}, Features: []hermit.Feature{hermit.FeatureMCP}, Timeout: time.Second}
+	_, err := open(t, tool.Offer(inner, wait), hermit.Spec{Dir: t.TempDir()}).Turn(t.Context(), hermit.Prompt{Text: "hello"})
+	is.True(errors.Is(err, hermit.ErrTimeout))
+	is.True(errors.Is(context.Cause(receive(t, running)), hermit.ErrTimeout))
+}
+
 // afterTurn returns a session that has had a turn, and that turn's Call.
 func afterTurn(t *testing.T, tools ...tool.Tool) (hermit.Session, hermittest.Call) {
 	inner := &hermittest.Host{}

@@ -89,11 +89,11 @@ func useTools(t *testing.T, c cli, role hermit.Role) {
 		},
 	})
 	result, err := s.Turn(context.WithValue(t.Context(), requestID{}, "ann"), script(
-		c.call("put", `{"id":7,"items":["tea"]}`), c.call("put", `{"id":7,"due":"tonight"}`), c.call("get", `{}`), hermittest.Step{Text: "done"}))
+		c.call("put", `{"id":7,"items":["tea"]}`), c.call("put", `{"id":-7}`), c.call("get", `{}`), hermittest.Step{Text: "done"}))
 	is.NoErr(err)
 	is.Equal(result.Text, "done")
 	is.Equal(result.Warnings, nil)
-	for i, want := range []string{"stored 7 [tea] for ann", "put was not run", "get panicked: oh"} {
+	for i, want := range []string{"stored 7 [tea] for ann", "no order has a negative id", "get panicked: oh"} {
 		if got := c.told()[i]; !strings.Contains(got, want) {
 			t.Fatalf("the model was told %q, not %q", got, want)
 		}
@@ -142,17 +142,6 @@ func stopACall(t *testing.T, c cli) {
 }
 
 func TestStoppingARealTurnEndsTheCall(t *testing.T) { onEachCLI(t, stopACall) }
-
-func TestAHostsTimeLimitEndsTheCall(t *testing.T) {
-	is := is.New(t)
-	c := realCodex(codex.AppServer)(t)
-	c.host.(*codex.Host).Timeout = 5e9
-	wait, running := waiter()
-	s := open(t, tool.Offer(c.host, wait), hermit.Spec{Dir: t.TempDir()})
-	_, err := s.Turn(t.Context(), script(c.call("wait", `{}`)))
-	is.True(errors.Is(err, hermit.ErrTimeout))
-	is.True(receive(t, running).Err() != nil)
-}
 
 func TestClaudeCallsAToolInATurnOfItsOwn(t *testing.T) {
 	is := is.New(t)

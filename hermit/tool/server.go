@@ -74,7 +74,7 @@ func (s *server) newHandler(tools []Tool) http.Handler {
 	options := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}}
 	offer := mcp.NewServer(&mcp.Implementation{Name: "hermitkit", Version: "1"}, options)
 	for _, t := range tools {
-		entry := &mcp.Tool{Name: t.name, Description: t.description, InputSchema: t.input.schema.Schema()}
+		entry := &mcp.Tool{Name: t.name, Description: t.description, InputSchema: t.schema}
 		offer.AddTool(entry, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			result := s.call(ctx, t, request)
 			reply := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.text}}, IsError: result.failed}

@@ -37,7 +37,7 @@ const maxName = 48
 type Tool struct {
 	name        string
 	description string
-	input       input
+	schema      json.RawMessage
 	run         func(ctx context.Context, arguments json.RawMessage) (string, error)
 	// err says why it cannot be offered.
 	err error
@@ -48,8 +48,10 @@ type Tool struct {
 //
 // In is a struct, or struct{} for no input. Its fields are named as in JSON, are
 // described by a jsonschema tag, and are required unless omitempty or omitzero.
-// Arguments that do not fit go back to the model with the reason, and fn does not
-// run. A bad name or input type is an error from Open and from [hermit.Check].
+// The rules are those of package answer, so a field may be an [answer.Enum] and
+// In an [answer.Checker]. Arguments that break them go back to the model with the
+// reason, and fn does not run. A bad name or input type is an error from Open and
+// from [hermit.Check].
 //
 // The model gets a string as it is, and any other Out as JSON. It gets the text
 // of an error or a panic as a failed call, and the turn goes on.
@@ -61,14 +63,14 @@ type Tool struct {
 // the session is closed. Close waits up to five seconds for fn to return.
 func New[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) Tool {
 	t := Tool{name: name, description: description}
-	t.input, t.err = inputOf(reflect.TypeFor[In]())
+	t.schema, t.err = inputSchema[In]()
 	if fn == nil {
 		t.err = errors.New("its func is nil")
 	}
 	t.run = func(ctx context.Context, arguments json.RawMessage) (string, error) {
-		var in In
-		if err := t.input.decode(arguments, &in); err != nil {
-			return "", fmt.Errorf("%s was not run, because its arguments do not fit its schema: %w", name, err)
+		in, err := parseInput[In](arguments)
+		if err != nil {
+			return "", fmt.Errorf("%s was not run, because of its arguments: %w", name, err)
 		}
 		out, err := fn(ctx, in)
 		if err != nil {

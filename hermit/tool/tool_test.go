@@ -25,8 +25,20 @@ type order struct {
 	Items []string        `json:"items,omitempty"`
 	Due   time.Time       `json:"due,omitzero"`
 	From  *netip.Addr     `json:"from,omitempty"`
+	Size  size            `json:"size,omitempty"`
 	Extra json.RawMessage `json:"extra,omitempty"`
 }
+
+func (o order) Check() error {
+	if o.ID < 0 {
+		return errors.New("no order has a negative id")
+	}
+	return nil
+}
+
+type size string
+
+func (size) Enum() []string { return []string{"small", "large"} }
 
 func TestArgumentsAreCheckedBeforeTheFuncRuns(t *testing.T) {
 	runs := 0
@@ -42,6 +54,8 @@ func TestArgumentsAreCheckedBeforeTheFuncRuns(t *testing.T) {
 		`{"id":1,"items":[2]}`:     `/properties/items`,
 		`{"id":1e30}`:              `order.id`,
 		`{"id":1,"due":"tonight"}`: `2006-01-02T15:04:05`,
+		`{"id":-1}`:                `negative id`,
+		`{"id":1,"size":"huge"}`:   `small large`,
 		`[1]`:                      `want "object"`,
 	} {
 		got := turn(t, s, hermit.Prompt{Text: "put", Args: arguments}).Text
@@ -58,7 +72,7 @@ func TestArgumentsAreCheckedBeforeTheFuncRuns(t *testing.T) {
 func TestTheModelIsShownTheSchema(t *testing.T) {
 	is := is.New(t)
 	inner := callingHost()
-	turn(t, open(t, tool.Offer(inner, taking[*order]("put"), whoami()), hermit.Spec{}), hermit.Prompt{Text: "whoami"})
+	turn(t, open(t, tool.Offer(inner, taking[order]("put"), whoami()), hermit.Spec{}), hermit.Prompt{Text: "whoami"})
 	client, err := connect(t.Context(), inner.Calls()[0].Spec.MCP[0])
 	is.NoErr(err)
 	defer client.Close()
@@ -127,7 +141,7 @@ func TestBadToolsAreErrorsAtOpen(t *testing.T) {
 		{taking[struct{ C chan int }]("a"), "chan int"},
 		{taking[struct{ R io.Reader }]("a"), "io.Reader"},
 		{taking[tree]("a"), "cycle"},
-		{taking[quoted]("a"), `"string"`},
+		{taking[quoted]("a"), "option string"},
 		{taking[nested]("a"), "embedded"},
 	} {
 		inner := &hermittest.Host{}
