@@ -25,6 +25,7 @@ var hostTables = []string{
 	"examples/fleet/main.go",
 	"examples/orchestrate/main.go",
 	"examples/reap/main.go",
+	"examples/service/main.go",
 	"hermit/coord/overstep.go", // names programs in a shell command, whichever hosts there are
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/hermitkit/hermitkit/codex"
 	"github.com/hermitkit/hermitkit/codex/codextest"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/acp"
+	"github.com/hermitkit/hermitkit/hermit/acptest"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/hermit/session"
 	"github.com/hermitkit/hermitkit/hermit/tool"
@@ -49,6 +51,15 @@ func realCodex(protocol codex.Protocol) func(*testing.T) cli {
 	return func(t *testing.T) cli {
 		model, _, env := codextest.Start(t)
 		return cli{&codex.Host{Env: env, Protocol: protocol}, callInJavaScript, func() []string { return last(model.Requests()).ToolResults }}
+	}
+}
+
+func realACP(preset func() *acp.Host, start func(testing.TB) (*acptest.Server, string, []string)) func(*testing.T) cli {
+	return func(t *testing.T) cli {
+		model, _, env := start(t)
+		host := preset()
+		host.Env = env
+		return cli{host, callDirectly, func() []string { return last(model.Requests()).ToolResults }}
 	}
 }
 
@@ -108,6 +119,18 @@ func TestEveryRoleCallsTools(t *testing.T) {
 			t.Run(string(role), func(t *testing.T) { useTools(t, c, role) })
 		}
 	})
+}
+
+// These programs are slow to start, so they get one role: the narrowest that they take.
+func TestACPAgentsCallTools(t *testing.T) {
+	for name, start := range map[string]func(*testing.T) cli{
+		"gemini": realACP(acp.Gemini, acptest.Gemini), "opencode": realACP(acp.Opencode, acptest.Opencode),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			useTools(t, start(t), hermit.Restricted)
+		})
+	}
 }
 
 // stopACall leaves a turn in mid-call, and then uses tools in the next and in a
