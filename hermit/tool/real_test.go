@@ -86,8 +86,9 @@ func useTools(t *testing.T, c cli, role hermit.Role) {
 		callers <- tool.CallerOf(ctx)
 		return fmt.Sprint("stored ", in.ID, in.Items, " for ", ctx.Value(requestID{})), nil
 	})
+	list := tool.New("list", "Lists.", func(context.Context, struct{}) ([]int, error) { return []int{41, 42}, nil })
 	var turnID string
-	s := open(t, tool.Offer(c.host, put, returning(func() (int, error) { panic("oh") })), hermit.Spec{
+	s := open(t, tool.Offer(c.host, put, list, returning(func() (int, error) { panic("oh") })), hermit.Spec{
 		Dir: t.TempDir(), Role: role,
 		OnEvent: func(e hermit.Event) {
 			if e.Kind == hermit.EventTurnStart {
@@ -100,11 +101,12 @@ func useTools(t *testing.T, c cli, role hermit.Role) {
 		},
 	})
 	result, err := s.Turn(context.WithValue(t.Context(), requestID{}, "ann"), script(
-		c.call("put", `{"id":7,"items":["tea"]}`), c.call("put", `{"id":-7}`), c.call("get", `{}`), hermittest.Step{Text: "done"}))
+		c.call("put", `{"id":7,"items":["tea"]}`), c.call("put", `{"id":-7}`), c.call("get", `{}`), c.call("list", `{}`),
+		hermittest.Step{Text: "done"}))
 	is.NoErr(err)
 	is.Equal(result.Text, "done")
 	is.Equal(result.Warnings, nil)
-	for i, want := range []string{"stored 7 [tea] for ann", "no order has a negative id", "get panicked: oh"} {
+	for i, want := range []string{"stored 7 [tea] for ann", "no order has a negative id", "get panicked: oh", "[41,42]"} {
 		if got := c.told()[i]; !strings.Contains(got, want) {
 			t.Fatalf("the model was told %q, not %q", got, want)
 		}
