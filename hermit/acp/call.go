@@ -87,11 +87,10 @@ func (c *call) object() json.RawMessage {
 // line says in short what the call does.
 func (c *call) line() string {
 	const limit = 200
-	text := c.tool()
-	if c.title != "" && c.title != text {
-		text += ": " + c.title
+	if c.title == c.tool() { // whoever shows the line shows the name too
+		return ""
 	}
-	line := []rune(strings.Join(strings.Fields(text), " "))
+	line := []rune(strings.Join(strings.Fields(c.title), " "))
 	if len(line) > limit {
 		return string(line[:limit-1]) + "…"
 	}
