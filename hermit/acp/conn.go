@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os/exec"
 	"sync/atomic"
 	"time"
@@ -61,7 +62,7 @@ func (c *conn) run() (err error) {
 		return err
 	}
 	c.rpc = sdk.NewConnection(c.answer, sender{c.process}, fromAgent)
-	c.rpc.SetLogger(c.log)
+	c.rpc.SetLogger(slog.New(slog.DiscardHandler)) // it would log whole messages, and each close
 	go func() {
 		select {
 		case <-c.process.Done():

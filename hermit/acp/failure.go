@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,6 +64,7 @@ func (c *conn) exitFailure() error {
 	}
 	text := fmt.Sprintf("it ended (%v)", cmp.Or(exit, errors.New("exit status 0")))
 	if stderr != "" {
+		stderr = regexp.MustCompile(`\x1b\[[0-9;]*m`).ReplaceAllString(stderr, "")
 		text += ": " + strings.ToValidUTF8(stderr[max(0, len(stderr)-shown):], "")
 	}
 	return fmt.Errorf("%s failed: %s", c.cli.Title, session.Readable(text))
@@ -89,7 +91,7 @@ func classify(title string, code int, text string) error {
 		return &hermit.LimitError{Cause: cause}
 	case code == http.StatusForbidden, code == http.StatusPaymentRequired:
 		kind = hermit.ErrAccountRefused
-	case code == http.StatusNotFound && says("model"):
+	case says("model") && (code == http.StatusNotFound || says(" is not found")):
 		kind = hermit.ErrUnknownModel
 	case code == http.StatusServiceUnavailable, code == 529, says("overloaded"):
 		kind = hermit.ErrOverloaded

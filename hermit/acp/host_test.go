@@ -104,3 +104,17 @@ func TestAReplyThatStartsAgainIsWithdrawn(t *testing.T) {
 	is.Equal(s.run().Text, "It is four.")
 	is.Equal(len(s.seen(hermit.EventRetract)), 1)
 }
+
+func TestFailuresAreToldByTheirWords(t *testing.T) {
+	for words, want := range map[string]error{
+		"The model gemini-9 is not found.":                hermit.ErrUnknownModel,
+		"exception TypeError: fetch failed":               hermit.ErrUnreachable,
+		"The model is overloaded.":                        hermit.ErrOverloaded,
+		"API key not valid. Please pass a valid API key.": hermit.ErrSignedOut,
+	} {
+		h := recorded(t, `reply '{"sessionId":"s"}'`, `fail '{"code":500,"message":"`+words+`"}'`)
+		if _, err := open(t, h, hermit.Spec{Dir: t.TempDir(), Role: hermit.FullAccess}).try(); !errors.Is(err, want) {
+			t.Errorf("%q gave %v, want %v", words, err, want)
+		}
+	}
+}

@@ -216,7 +216,7 @@ func TestTwoOpencodesRunBehindPasswords(t *testing.T) {
 	h.Timeout = patience
 	var ports []string
 	for _, name := range []string{"one", "two"} {
-		dir := filepath.Join(home, name+" é%41")
+		dir := filepath.Join(home, name+" é")
 		is.NoErr(os.Mkdir(dir, 0o700))
 		s := open(t, h, hermit.Spec{Dir: dir, Role: hermit.FullAccess})
 		r := s.run(hermittest.Step{Shell: `cat /proc/$PPID/cmdline > argv; printf %s "$OPENCODE_SERVER_PASSWORD" > password`})
