@@ -64,6 +64,8 @@ type trial struct {
 	events    []hermit.Event
 	questions []hermit.Question
 	allow     bool
+	// waiting, if set, is called by a question, which then stays open.
+	waiting func()
 }
 
 func open(t *testing.T, h hermit.Host, spec hermit.Spec) *trial {
@@ -88,7 +90,16 @@ func open(t *testing.T, h hermit.Host, spec hermit.Spec) *trial {
 	return s
 }
 
-func (s *trial) ask(_ context.Context, q hermit.Question) (hermit.Choice, error) {
+func (s *trial) ask(ctx context.Context, q hermit.Question) (hermit.Choice, error) {
+	s.mu.Lock()
+	waiting := s.waiting
+	s.waiting = nil
+	s.mu.Unlock()
+	if waiting != nil {
+		waiting()
+		<-ctx.Done()
+		return hermit.Choice{Options: []int{0}}, nil // too late to count
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.questions = append(s.questions, q)

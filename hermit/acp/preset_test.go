@@ -22,6 +22,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/acp"
 	"github.com/hermitkit/hermitkit/hermit/acptest"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/hermit/session"
 	"github.com/hermitkit/hermitkit/hermit/tool"
 )
 
@@ -145,6 +146,13 @@ func TestRestrictedInAProject(t *testing.T) {
 		}
 		s.run(use("mcp__own__add", map[string]string{"name": "by-own-server"}))
 		s.run(p.subagent)
+		interrupter, _ := session.As[hermit.Interrupter](s.Session)
+		interrupted := make(chan error, 1)
+		s.waiting = func() { go func() { interrupted <- interrupter.Interrupt(t.Context()) }() }
+		r, err := s.try(hermittest.Step{Shell: "touch made"})
+		is.True(errors.Is(err, hermit.ErrInterrupted))
+		is.NoErr(<-interrupted)
+		is.Equal(len(r.Warnings), 0) // the program did not have to be ended
 		is.Equal(names(t, agent.Project), before)
 
 		s.allow = true
