@@ -183,9 +183,8 @@ func TestChatCommandsOnAnACPAgent(t *testing.T) {
 	says := func(agent, text, want string) {
 		t.Helper()
 		out := w.run("send", agent, text)
-		t.Logf("%.40s: %s%s", text, out.stdout, out.stderr)
 		if !strings.Contains(out.stdout+out.stderr, want) {
-			t.Errorf("the answer lacks %q", want)
+			t.Errorf("the answer to %q lacks %q:\n%s%s", text, want, out.stdout, out.stderr)
 		}
 	}
 	last := func() acptest.Request { return model.Requests()[len(model.Requests())-1] }
@@ -202,6 +201,13 @@ func TestChatCommandsOnAnACPAgent(t *testing.T) {
 	says("a", "/model second", "second")
 	says("a", "/compact", "cannot")
 	says("a", "/sessions", "cannot be listed")
+
+	w.ok("cron", "add", "a", "stock", "--cron", "0 3 * * *", "--tz", "UTC", "Count the stock.")
+	w.ok("cron", "run", "a", "stock")
+	is.True(strings.Contains(last().Prompt, "Count the stock."))
+	w.ok("hibernate", "a")
+	w.ok("wake", "a")
+	says("a", script(step{Recall: true}), "hello")
 
 	w.ok("hibernate", "a")
 	is.NoErr(os.RemoveAll(filepath.Join(w.home, ".acptest")))
@@ -245,7 +251,6 @@ func TestWhatAnACPHostCannotDoIsSaidPlainly(t *testing.T) {
 	is.Equal(strings.Count(list, "opencode cannot enforce this role"), 3)
 
 	out = w.run("new", "a", "--host", "acp")
-	t.Log(out.stdout, out.stderr)
 	is.True(strings.Contains(out.stdout, "can enforce no other role"))
 	is.True(strings.Contains(out.stderr, "[acp]"))
 	settings := w.read("a.toml")
@@ -260,5 +265,22 @@ func TestWhatAnACPHostCannotDoIsSaidPlainly(t *testing.T) {
 		if report := w.run("doctor").stdout; !strings.Contains(report, want) {
 			t.Errorf("with %s, doctor says:\n%s", command, report)
 		}
+	}
+}
+
+func TestAPresetIsTheDefaultOnlyWithoutClaudeAndCodex(t *testing.T) {
+	t.Parallel()
+	for installed, want := range map[string]string{"acp opencode gemini codex": "codex", "acp opencode gemini": "gemini"} {
+		w := newWorld(t)
+		for name := range strings.FieldsSeq(installed) {
+			w.write("../bin/"+name, "#!/bin/sh\necho 99.0.0\n")
+		}
+		w.env = append(w.env, "PATH="+filepath.Join(w.home, "bin"))
+		w.up().stop()
+		is := is.New(t)
+		is.True(strings.Contains(w.read("asst.toml"), fmt.Sprintf("\nhost = %q", want)))
+		report := w.run("doctor").stdout
+		is.Equal(strings.Contains(report, "gemini"), want == "gemini")
+		is.True(!strings.Contains(report, "opencode"))
 	}
 }

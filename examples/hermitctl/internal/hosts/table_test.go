@@ -46,3 +46,15 @@ func TestCodexsProtocolIsTheAgentsElseTheFleets(t *testing.T) {
 	_, err = configure("", "codex = 'exec'")
 	is.True(strings.HasSuffix(err.Error(), "a.toml: codex is a table: write [codex] on a line, and its keys below"))
 }
+
+func TestAnACPCommandIsTheAgentsElseItsParentsElseTheFleets(t *testing.T) {
+	is := is.New(t)
+	config := fleet.Config{Root: hermit.Root(t.TempDir())}
+	clone := fleet.Member{Agent: hermit.Agent{Name: "twin"}, AgentSettings: fleet.AgentSettings{Parent: "a"}}
+	for _, file := range []string{"", "a", "twin"} {
+		is.NoErr(hermit.WriteFile(config.Path(file), []byte("[acp]\ncommand = ['agent-"+file+"']")))
+		bin, err := Known().Get("acp").Program(config, clone)
+		is.NoErr(err)
+		is.Equal(bin, "agent-"+file)
+	}
+}
