@@ -20,6 +20,9 @@ func within(pkg, tree string) bool { return pkg == tree || strings.HasPrefix(pkg
 // importFault returns the rule that pkg, a folder of this module, breaks by
 // importing imported, or "".
 func importFault(pkg, imported string) string {
+	if pkg == "hermit/acptest" && within(imported, "github.com/coder/acp-go-sdk") {
+		return "" // its stand-in is the other end of the protocol
+	}
 	top, _, _ := strings.Cut(pkg, "/")
 	for library, owner := range map[string]string{
 		"github.com/go-telegram-bot-api": "telegram", "github.com/chromedp": "chrome", "github.com/spf13": "examples",
