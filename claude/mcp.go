@@ -1,13 +1,10 @@
 package claude
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"net"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -82,29 +79,6 @@ func checkTrustedNames(servers []hermit.MCPServer) error {
 		}
 	}
 	return nil
-}
-
-// bypassProxy returns env with each trusted server on loopback in NO_PROXY. The
-// CLI would send its calls, and its secret, to a proxy that cannot reach it.
-func bypassProxy(env []string, servers []hermit.MCPServer) []string {
-	for _, s := range servers {
-		u, err := url.Parse(s.URL)
-		if err != nil || !s.Trusted || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
-			continue
-		}
-		// Programs differ in which spelling they read first.
-		lower, upper := hermit.Getenv(env, "no_proxy"), hermit.Getenv(env, "NO_PROXY")
-		env = setenv(env, "no_proxy", addHost(cmp.Or(lower, upper), u.Hostname()))
-		env = setenv(env, "NO_PROXY", addHost(cmp.Or(upper, lower), u.Hostname()))
-	}
-	return env
-}
-
-func addHost(list, host string) string {
-	if list == "*" || slices.Contains(strings.Split(list, ","), host) {
-		return list
-	}
-	return strings.TrimPrefix(list+","+host, ",")
 }
 
 // noteServers passes on which servers the CLI could not connect to.

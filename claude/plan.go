@@ -61,7 +61,7 @@ func (h *Host) plan(spec hermit.Spec) (*plan, error) {
 		p.env = setenv(p.env, effortVariable, "")
 	}
 	p.servers = session.NewServers(spec, p.env)
-	p.env = bypassProxy(p.env, p.servers.List())
+	p.env = p.servers.BypassProxy(p.env)
 	return p, nil
 }
 

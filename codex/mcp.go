@@ -1,13 +1,10 @@
 package codex
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,32 +67,6 @@ func (p plan) mcpServers(required bool) mcpServers {
 		all[s.Name] = entry
 	}
 	return all
-}
-
-// bypassProxy returns env with each trusted server on loopback exempt from its
-// proxy. Codex would send the proxy those requests, and their secrets.
-func bypassProxy(env []string, servers []hermit.MCPServer) []string {
-	var hosts []string
-	for _, s := range servers {
-		u, err := url.Parse(s.URL)
-		if err == nil && s.Trusted && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-			hosts = append(hosts, u.Hostname())
-		}
-	}
-	proxied := slices.ContainsFunc(env, func(pair string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(pair), "=")
-		return name == "HTTP_PROXY" || name == "HTTPS_PROXY" || name == "ALL_PROXY"
-	})
-	if len(hosts) == 0 || !proxied {
-		return env
-	}
-	// Programs differ in which spelling they prefer, and read the other without it.
-	either := cmp.Or(hermit.Getenv(env, "NO_PROXY"), hermit.Getenv(env, "no_proxy"))
-	for _, name := range []string{"NO_PROXY", "no_proxy"} {
-		exempt := strings.TrimPrefix(cmp.Or(hermit.Getenv(env, name), either)+","+strings.Join(hosts, ","), ",")
-		env = setVariable(env, name, exempt)
-	}
-	return env
 }
 
 // variables names all that Codex will have in its environment. It passes a server

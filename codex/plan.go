@@ -44,7 +44,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 		p.env = setVariable(p.env, "CODEX_HOME", p.home)
 	}
 	p.servers = session.NewServers(spec, p.env)
-	p.env = bypassProxy(p.env, p.servers.List())
+	p.env = p.servers.BypassProxy(p.env)
 	p.temp = tempDir(p.env)
 	if spec.Role == hermit.Impl {
 		p.git = p.repositories()

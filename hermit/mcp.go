@@ -10,8 +10,9 @@ import (
 )
 
 // An MCPServer gives an agent more tools: a program, or a server at a URL. It
-// runs outside any sandbox, so the role decides its use: a Reviewer gets none,
-// a Restricted agent must ask before each call, and the others call it freely.
+// runs outside any sandbox, so unless it is Trusted the role decides its use: a
+// Reviewer gets none, a Restricted agent must ask before each call, and the others
+// call it freely.
 //
 // In each value, ${NAME} stands for that variable of the session's environment,
 // and ${NAME:-text} for text if the variable is empty. No value goes on the

@@ -45,8 +45,8 @@ type rotaQuery struct {
 
 // onCall is the agent's tool. Its error goes to the model, which can try again.
 func onCall(_ context.Context, q rotaQuery) (string, error) {
-	if person, ok := map[string]string{"web": "Ada", "payments": "Grace"}[q.Team]; ok {
-		return person, nil
+	if pager, ok := map[string]string{"web": "@web-day", "payments": "@pay-night"}[q.Team]; ok {
+		return pager, nil
 	}
 	return "", fmt.Errorf("there is no team %q: try web or payments", q.Team)
 }

@@ -127,17 +127,17 @@ func TestTriageOnEachHost(t *testing.T) {
 				}
 				ask = step{Tool: "exec", Input: []byte(`"text(await tools.mcp__hermit__on_call({team:'web'}))"`)}
 			}
-			r.model.Script(step{Text: "It is Ada's."}, step{Text: `{"cause":"a lost cookie","urgent":true,"assignee":"Ada"}`})
+			r.model.Script(step{Text: "It is @web-day's."}, step{Text: `{"cause":"a lost cookie","urgent":true,"assignee":"@web-day"}`})
 			lines := r.read(r.post(hermittest.Script(
 				ask, shell("make test"), shell("make test; make install"), step{Text: "A cookie is lost."})), "")
 
-			r.Equal(lines[len(lines)-1], line{Verdict: verdict{Cause: "a lost cookie", Urgent: true, Assignee: "Ada"}})
+			r.Equal(lines[len(lines)-1], line{Verdict: verdict{Cause: "a lost cookie", Urgent: true, Assignee: "@web-day"}})
 			texts := map[hermit.EventKind]string{}
 			for _, l := range lines {
 				texts[l.Kind] += l.Text
 			}
 			r.True(strings.Contains(texts[hermit.EventDelta], "I will run the tests."))
-			r.True(strings.Contains(texts[hermit.EventToolResult], "Ada"))
+			r.True(strings.Contains(texts[hermit.EventToolResult], "@web-day"))
 			made, err := os.ReadFile(filepath.Join(r.dir, "made"))
 			r.NoErr(err)
 			r.Equal(string(made), "test\n") // the first command was allowed, and the second was not

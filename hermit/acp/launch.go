@@ -34,7 +34,8 @@ func (d *driver) Dial(ctx context.Context, p *session.Plan, out *session.Output)
 	if err != nil {
 		return nil, err
 	}
-	l := &launch{plan: p, argv: slices.Clone(d.command), env: bypassProxy(slices.Clone(d.env)), servers: d.servers, instructions: instructions}
+	env := d.servers.BypassProxy(d.env, "127.0.0.1") // opencode calls its own port there
+	l := &launch{plan: p, argv: slices.Clone(d.command), env: env, servers: d.servers, instructions: instructions}
 	c := &conn{driver: d, launch: l, out: out, dialect: plain{}}
 	if d.preset.dialect != nil {
 		c.dialect = d.preset.dialect()
