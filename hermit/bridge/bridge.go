@@ -110,9 +110,9 @@ type Bridge struct {
 	Commands []Command
 	// OnMenu, if set, is told when the CLI's commands, and so Menu, have changed.
 	OnMenu func()
-	// Archive has the conversations that /sessions lists. The default is Host, if
-	// that is one. SessionAge, if set, says how long an earlier conversation is
-	// kept after its last use, or 0 for no limit.
+	// Archive has the conversations that /sessions lists. The default is Host, or
+	// one that it wraps, if that is one. SessionAge, if set, says how long an earlier
+	// conversation is kept after its last use, or 0 for no limit.
 	Archive    hermit.Archive
 	SessionAge func() time.Duration
 	// Log gets what no user is told. The default discards it.

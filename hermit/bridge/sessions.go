@@ -18,11 +18,21 @@ func (b *Bridge) archive() hermit.Archive {
 	if b.Archive != nil {
 		return b.Archive
 	}
-	if movable, ok := b.Host.(hermit.Relocator); ok && len(b.Env) > 0 {
-		return movable.Relocate(b.Env)
+	return archiveOf(b.Host, b.Env)
+}
+
+// archiveOf looks through wrappers, such as one that adds tools.
+func archiveOf(host hermit.Host, env []string) hermit.Archive {
+	if movable, ok := host.(hermit.Relocator); ok && len(env) > 0 {
+		return movable.Relocate(env)
 	}
-	archive, _ := b.Host.(hermit.Archive)
-	return archive
+	switch host := host.(type) {
+	case hermit.Archive:
+		return host
+	case interface{ Unwrap() hermit.Host }:
+		return archiveOf(host.Unwrap(), env)
+	}
+	return nil
 }
 
 // A history is an agent's conversations, as /sessions shows them.

@@ -50,6 +50,24 @@ func (r *rig) archiving() *callArchive {
 	return archive
 }
 
+type archivingHost struct {
+	hermit.Host
+	hermit.Archive
+}
+
+type hostWrapper struct{ hermit.Host }
+
+func (h hostWrapper) Unwrap() hermit.Host { return h.Host }
+
+func TestAWrappedHostKeepsItsArchive(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.Host = hostWrapper{hostWrapper{archivingHost{r.host, &callArchive{r: r}}}}
+		r.start()
+		r.talk("plant beans")
+		r.has(r.talk("/sessions").Text, "plant beans")
+	})
+}
+
 func TestATapUndoesAReset(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.archiving()
