@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -61,7 +62,7 @@ func features() []hermit.Feature {
 // Check implements [hermit.Checker], for Open and Launch alike. Besides the
 // efforts of every host, it takes "xhigh" and "max".
 func (h *Host) Check(spec hermit.Spec) error {
-	if err := spec.Only(features()...); err != nil {
+	if err := cmp.Or(spec.Role.Check(), spec.Only(features()...)); err != nil {
 		return err
 	}
 	switch spec.Effort {

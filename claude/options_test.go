@@ -57,6 +57,12 @@ func TestInstructionsAndEffortHoldAndChangeOnResume(t *testing.T) {
 	r.is.Equal(r.last().Effort, "high")
 }
 
+func TestCheckRefusesAnUnknownRole(t *testing.T) {
+	r := fakeRig(t, "")
+	err := hermit.Check(r.host, hermit.Spec{Role: "admin"})
+	r.is.True(err != nil && strings.Contains(err.Error(), `unknown role "admin"`))
+}
+
 func TestAnUnknownEffortIsRefused(t *testing.T) {
 	r := fakeRig(t, "")
 	spec := r.spec()

@@ -88,12 +88,18 @@ func features() []hermit.Feature {
 // Check implements [hermit.Checker], for Open and Launch. It also checks Args
 // against the role. Beside the usual efforts it takes "none", "minimal", "xhigh",
 // "max" and "ultra", which not every model has.
+//
+// It cannot foresee two refusals that only a running Codex reveals, so the first
+// turn or Launch gives their errors.ErrUnsupported. Only [AppServer] takes
+// Spec.Instructions where a trusted project or the organisation sets
+// developer_instructions. And a conversation's instructions cannot change while
+// it has a prompt queued.
 func (h *Host) Check(spec hermit.Spec) error {
 	efforts := []hermit.Effort{"none", "minimal", hermit.LowEffort, hermit.MediumEffort, hermit.HighEffort, "xhigh", "max", "ultra"}
 	if spec.Effort != "" && !slices.Contains(efforts, spec.Effort) { // Codex itself checks no name
 		return fmt.Errorf("the effort %q is none of Codex's, which are %s: %w", spec.Effort, efforts, errors.ErrUnsupported)
 	}
-	return cmp.Or(spec.Only(features()...), checkArgs(h.Args, spec.Role))
+	return cmp.Or(spec.Role.Check(), spec.Only(features()...), checkArgs(h.Args, spec.Role))
 }
 
 // Open checks spec and returns a session. No process starts before the first

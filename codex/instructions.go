@@ -65,8 +65,8 @@ func (p plan) readWords(ctx context.Context, c *client) (developerWords, error) 
 
 func (w developerWords) checkProfile() error {
 	if w.outranked {
-		return fmt.Errorf("the developer_instructions of the project's or the organisation's Codex settings would replace Spec.Instructions, "+
-			"except on the app server: %w", errors.ErrUnsupported)
+		return fmt.Errorf("the developer_instructions of the project's or the organisation's Codex settings would replace Spec.Instructions: "+
+			"remove them, or use the protocol %s (%w)", AppServer, errors.ErrUnsupported)
 	}
 	return nil
 }

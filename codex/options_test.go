@@ -106,7 +106,7 @@ func TestAProjectsInstructionsNeverReplaceOursInSilence(t *testing.T) {
 		r.configure(fmt.Sprintf(`projects = {%q = {trust_level = "trusted"}}`, r.agent.Dir()))
 		_, err := r.try(r.open(hermit.Spec{Instructions: "speak-welsh"}))
 		if r.host.Protocol == codex.Exec {
-			r.True(errors.Is(err, errors.ErrUnsupported))
+			r.True(errors.Is(err, errors.ErrUnsupported) && strings.Contains(err.Error(), "use the protocol app-server"))
 			return
 		}
 		r.NoErr(err)
@@ -144,6 +144,7 @@ func TestEffortAndArgsReachTheModel(t *testing.T) {
 func TestCheckRefusesWhatCodexWouldNotHonour(t *testing.T) {
 	is := is.New(t)
 	is.True(errors.Is(hermit.Check(&codex.Host{}, hermit.Spec{Effort: "hihg"}), errors.ErrUnsupported))
+	is.True(hermit.Check(&codex.Host{}, hermit.Spec{Role: "admin"}) != nil)
 	is.NoErr(hermit.Check(&codex.Host{}, hermit.Spec{Effort: "max", Instructions: "x", Fork: true, Folders: []string{"x"}}))
 	for args, cause := range map[string]string{
 		"--profile x":          "--profile",
