@@ -6,7 +6,8 @@
 // The schema follows the type as encoding/json does. A field is required unless
 // it has omitempty or omitzero, no other field is allowed, and a jsonschema tag
 // describes a field to the model. A type may also be an [Enum] or a [Checker].
-// It may not contain itself.
+// It may not contain itself. A pointer or a slice may be null, at the top too, so
+// ask for a T and not a *T unless nil is an answer.
 //
 // A reply is JSON alone, or has exactly one fenced block of JSON. Integers keep
 // all their digits, and in an interface value a number is a json.Number.

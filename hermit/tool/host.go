@@ -14,11 +14,13 @@ import (
 // cannot honour Spec.MCP, Open and [hermit.Check] give errors.ErrUnsupported. If its
 // CLI does not fetch the tools, the turn's Result has a warning.
 //
-// To the model and in events, a tool's name has its CLI's prefix for the MCP server
-// "hermit", as in mcp__hermit__lookup. If Spec.MCP or an outer Offer has taken that
-// name, the server is "hermit2", and so on.
+// A tool's name has its CLI's prefix for the MCP server "hermit". In events, lookup
+// is mcp__hermit__lookup on Claude Code, hermit.lookup on Codex, mcp_hermit_lookup
+// on Gemini CLI and hermit_lookup on opencode. If Spec.MCP or an outer Offer has
+// taken that name, the server is "hermit2", and so on.
 //
 // The host and its sessions have an Unwrap method, which returns the one inside.
+// The host is no [hermit.History] or [hermit.Terminal], so keep inner for those.
 func Offer(inner hermit.Host, tools ...Tool) hermit.Host {
 	if len(tools) == 0 {
 		return inner

@@ -54,7 +54,8 @@ type Tool struct {
 // from [hermit.Check].
 //
 // The model gets a string as it is, and any other Out as JSON. It gets the text
-// of an error or a panic as a failed call, and the turn goes on.
+// of an error or a panic as a failed call, and the turn goes on. Keep a result
+// short: Codex cuts one at about 40 kB, and Claude Code moves a long one to a file.
 //
 // Calls may overlap. The context of each has the values of the one given to Turn,
 // and ends when the turn does, for whatever reason, or the CLI hangs up. A turn
