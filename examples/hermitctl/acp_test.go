@@ -239,6 +239,9 @@ func TestWhatAnACPHostCannotDoIsSaidPlainly(t *testing.T) {
 	out := w.run("new", "g", "--host", "gemini")
 	is.True(strings.Contains(out.stderr, "until gemini is installed"))
 	is.True(strings.Contains(w.run("doctor").stdout, "npm install -g @google/gemini-cli"))
+	fleet := w.up()
+	is.Equal(fleet.stop(), 0)
+	is.True(!strings.Contains(fleet.output(), "echo host")) // g waits for its own program
 	w.saysNo("cannot be held to the reviewer role", "new", "twin", "--clone-of", "g", "--role", "reviewer")
 	w.saysNo("whose conversations cannot be listed", "sessions", "g")
 	w.saysNo("and g is on gemini: leave it to the fleet\n", "start", "g")

@@ -114,7 +114,7 @@ func (a *app) newFleet(config fleet.Config) *fleet.Fleet {
 		f.Log.Info("the fleet is up", "root", f.Root, "agents", len(f.Members()), "master", f.Master())
 	}
 	if table := hosts.Known(); table.Installed() == "" {
-		if !anyRuns(table, config) {
+		if anyEchoes(table, config) {
 			fmt.Fprintf(os.Stderr, "Neither %s is installed, so an echo host answers for now.\n%s\n", table.Advised().Titles("nor"), table.Advised().InstallAdvice())
 		}
 		f.Prepare = func(m fleet.Member, b *bridge.Bridge) {
@@ -128,12 +128,12 @@ func (a *app) newFleet(config fleet.Config) *fleet.Fleet {
 	return f
 }
 
-// anyRuns reports whether some agent's program is installed.
-func anyRuns(table hosts.Table, config fleet.Config) bool {
+// anyEchoes reports whether some agent is on a host that the echo host stands in for.
+func anyEchoes(table hosts.Table, config fleet.Config) bool {
 	names, _ := config.Root.Names() // the fleet reports the error
 	return slices.ContainsFunc(names, func(name string) bool {
 		m, err := config.Member(name)
-		return err == nil && table.Runs(config, m)
+		return err == nil && !table.Get(m.Host).Further
 	})
 }
 
