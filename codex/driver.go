@@ -44,7 +44,7 @@ func (d *driver) Dial(ctx context.Context, p *session.Plan, out *session.Output)
 		l.Resume = d.thread.id()
 		l.Fork = false
 	}
-	err := l.plan.prepare(ctx)
+	err := l.prepare(ctx)
 	if d.thread == nil && !l.Fork {
 		d.thread = &thread{out: out, home: d.plan.home, current: l.Resume, warned: map[string]bool{}}
 	}

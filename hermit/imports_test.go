@@ -33,9 +33,9 @@ func importFault(pkg, imported string) string {
 	}
 	for library, owner := range map[string]string{
 		"github.com/modelcontextprotocol": "hermit/tool", modulePath + "hermit/tool": "examples",
-		"github.com/coder/acp-go-sdk": "hermit/acp", modulePath + "hermit/acp": "hermit/acp",
+		"github.com/coder/acp-go-sdk": "hermit/acp", modulePath + "hermit/acp": "hermit/acptest",
 	} {
-		if within(imported, library) && !within(pkg, owner) && pkg != owner+"test" && top != "examples" {
+		if within(imported, library) && !within(pkg, owner) && top != "examples" {
 			return "only " + owner + " may pull that in"
 		}
 	}

@@ -28,5 +28,5 @@ func ExampleHost_Check() {
 	fmt.Println(host.Check(hermit.Spec{Role: hermit.Reviewer}))
 	// Output:
 	// <nil>
-	// goose cannot be held to the reviewer role: use the role full-access (unsupported operation)
+	// goose cannot be held to the reviewer role: use the role full-access
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
@@ -79,7 +80,7 @@ func (h *Host) Check(spec hermit.Spec) error {
 		advice += ", or none for an agent that asks before it changes anything"
 	}
 	role := cmp.Or(string(spec.Role), "restricted")
-	return fmt.Errorf("%s cannot be held to the %s role: %s (%w)", h.cli().Title, role, advice, errors.ErrUnsupported)
+	return internal.Unsupported(fmt.Sprintf("%s cannot be held to the %s role: %s", h.cli().Title, role, advice))
 }
 
 // Clauses says what a role rules out on this host, by which layer, and what gets

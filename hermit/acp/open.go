@@ -9,6 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // open greets the program and opens the conversation.
@@ -110,7 +111,7 @@ func (c *conn) setModel(ctx context.Context, options []sdk.SessionConfigOption) 
 	case err == nil:
 		return nil
 	case refused && failure.Code == codeNoMethod:
-		return fmt.Errorf("%s cannot be given a model, so choose it in its own settings: %w", c.cli.Title, errors.ErrUnsupported)
+		return internal.Unsupported(c.cli.Title + " cannot be given a model, so choose it in its own settings")
 	case refused && failure.Code == codeBadParams:
 		return fmt.Errorf("%w: %s does not offer %q", hermit.ErrUnknownModel, c.cli.Title, model)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // Commands implements hermit.CommandLister.
@@ -33,15 +34,9 @@ func (s *session) checkCommand(ctx context.Context, name string) error {
 	case err != nil:
 		return err
 	case i < 0:
-		return unsupported("the agent has no command /" + name)
+		return internal.Unsupported("the agent has no command /" + name)
 	case all[i].Refusal != "":
-		return unsupported("the command /" + name + " is not run, because " + all[i].Refusal)
+		return internal.Unsupported("the command /" + name + " is not run, because " + all[i].Refusal)
 	}
 	return nil
 }
-
-// An unsupported is errors.ErrUnsupported in its own words.
-type unsupported string
-
-func (u unsupported) Error() string { return string(u) }
-func (unsupported) Unwrap() error   { return errors.ErrUnsupported }

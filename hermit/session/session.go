@@ -314,7 +314,7 @@ func (s *session) Close() error {
 // Steer implements hermit.Steerer.
 func (s *session) Steer(ctx context.Context, p hermit.Prompt) error {
 	if p.Command != "" {
-		return unsupported("a command cannot be run in the middle of a turn")
+		return internal.Unsupported("a command cannot be run in the middle of a turn")
 	}
 	conn, err := s.started(ctx)
 	if err != nil {
