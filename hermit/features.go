@@ -37,20 +37,25 @@ type Checker interface {
 }
 
 // Check reports whether h can honour spec. If not, the error wraps
-// errors.ErrUnsupported and names the reason. A host that wraps another is looked
-// through if it has the method
-//
-//	Unwrap() hermit.Host
-//
-// Any other that is no [Checker] is taken to honour no [Feature].
+// errors.ErrUnsupported and names the reason. A host in which [HostAs] finds no
+// [Checker] is taken to honour no [Feature].
 func Check(h Host, spec Spec) error {
-	switch h := h.(type) {
-	case Checker:
-		return h.Check(spec)
-	case interface{ Unwrap() Host }:
-		return Check(h.Unwrap(), spec)
+	if checker, ok := HostAs[Checker](h); ok {
+		return checker.Check(spec)
 	}
 	return spec.Only()
+}
+
+// HostAs finds the outermost host that is a T, such as a [History]. It looks
+// through each wrapper that has the method
+//
+//	Unwrap() hermit.Host
+func HostAs[T any](h Host) (T, bool) {
+	found, ok := h.(T)
+	if wrapper, wraps := h.(interface{ Unwrap() Host }); wraps && !ok {
+		return HostAs[T](wrapper.Unwrap())
+	}
+	return found, ok
 }
 
 // Only wraps errors.ErrUnsupported if s sets a feature other than those given.

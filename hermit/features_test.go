@@ -39,6 +39,17 @@ func TestCheckNamesTheFeatureThatAHostLacks(t *testing.T) {
 	}
 }
 
+func TestHostAsLooksThroughWrappers(t *testing.T) {
+	is := is.New(t)
+	inner := forkingHost{plainHost{}}
+	found, ok := hermit.HostAs[hermit.Checker](wrappingHost{wrappingHost{inner}})
+	is.True(ok && found == inner)
+	_, ok = hermit.HostAs[hermit.Checker](wrappingHost{plainHost{inner}})
+	is.True(!ok) // one with no Unwrap hides it
+	_, ok = hermit.HostAs[hermit.Checker](wrappingHost{})
+	is.True(!ok)
+}
+
 func TestResolveChecksTheFeatures(t *testing.T) {
 	is := is.New(t)
 	dir, err := filepath.EvalSymlinks(t.TempDir())

@@ -56,7 +56,7 @@ func (m member) terminal() hermit.Terminal {
 	if m.cli.Attended != nil {
 		return m.cli.Attended
 	}
-	terminal, _ := m.cli.Host.(hermit.Terminal)
+	terminal, _ := hermit.HostAs[hermit.Terminal](m.cli.Host)
 	return terminal
 }
 
@@ -66,7 +66,7 @@ func (c Control) attachBridged(ctx context.Context, m member) error {
 		return fmt.Errorf("%s: %w", c.Config.Path(name), err)
 	}
 	terminal := m.terminal()
-	archive, ok := m.cli.Host.(hermit.Archive)
+	archive, ok := hermit.HostAs[hermit.Archive](m.cli.Host)
 	if terminal == nil || !ok {
 		return fmt.Errorf("%s is on %s, which has no interface to attach to", name, m.Host)
 	}

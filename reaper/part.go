@@ -32,7 +32,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	p.Log = cmp.Or(p.Log, f.Log)
 	archives := f.CLIs.Archives()
 	for name, host := range f.Hosts {
-		if archive, ok := host.(hermit.Archive); ok {
+		if archive, ok := hermit.HostAs[hermit.Archive](host); ok {
 			archives[name] = archive
 		}
 	}

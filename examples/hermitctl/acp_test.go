@@ -200,6 +200,7 @@ func TestChatCommandsOnAnACPAgent(t *testing.T) {
 	says("a", "hello", hermittest.UnknownModel)
 	says("a", "/model second", "second")
 	says("a", "/compact", "cannot")
+	is.True(!strings.Contains(w.ok("status"), "compact")) // that is no fault
 	says("a", "/sessions", "cannot be listed")
 
 	w.ok("cron", "add", "a", "stock", "--cron", "0 3 * * *", "--tz", "UTC", "Count the stock.")

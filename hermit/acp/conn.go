@@ -158,9 +158,8 @@ func (c *conn) Start(_ context.Context, p hermit.Prompt) error {
 func (c *conn) prompt(t *turn, blocks []sdk.ContentBlock, result hermit.Result) {
 	before := c.cost.Load()
 	t.helpers.Go(func() { c.dialect.watch(t.ctx, c, t) })
-	reply, err := sdk.SendRequest[sdk.PromptResponse](c.rpc, c.life, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.id, Prompt: blocks})
+	reply, err := c.exchange(t, blocks, &result.Usage)
 	stopped := t.stop()
-	result.Usage = tokens(reply.Usage)
 	if before != nil {
 		result.Usage.Cost = max(0, *c.cost.Load()-*before)
 	}
@@ -181,6 +180,26 @@ func (c *conn) prompt(t *turn, blocks []sdk.ContentBlock, result hermit.Result) 
 		result.Warnings = append(result.Warnings, "To be sure that its work stopped, "+c.cli.Title+" was ended, with any background jobs.")
 	}
 	t.finish(result, err)
+}
+
+// exchange sends a prompt and returns the last reply. The protocol's refusal has no
+// room for words, so those follow as a further prompt.
+func (c *conn) exchange(t *turn, blocks []sdk.ContentBlock, used *hermit.Usage) (sdk.PromptResponse, error) {
+	for {
+		reply, err := sdk.SendRequest[sdk.PromptResponse](c.rpc, c.life, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.id, Prompt: blocks})
+		*used = used.Add(tokens(reply.Usage))
+		if err != nil || reply.StopReason == sdk.StopReasonCancelled {
+			return reply, err
+		}
+		words := t.takeObjections()
+		if words == "" {
+			return reply, nil
+		}
+		blocks, _, err = c.blocks(hermit.Prompt{Text: words})
+		if err != nil {
+			return reply, err
+		}
+	}
 }
 
 var errStuck = errors.New("the program may not have stopped")

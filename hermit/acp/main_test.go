@@ -64,6 +64,8 @@ type trial struct {
 	events    []hermit.Event
 	questions []hermit.Question
 	allow     bool
+	// words, if set, are typed in place of an option.
+	words string
 	// waiting, if set, is called by a question, which then stays open.
 	waiting func()
 }
@@ -105,6 +107,9 @@ func (s *trial) ask(ctx context.Context, q hermit.Question) (hermit.Choice, erro
 	s.questions = append(s.questions, q)
 	if s.allow {
 		return hermit.Choice{Options: []int{0}}, nil
+	}
+	if s.words != "" {
+		return hermit.Choice{Text: s.words}, nil
 	}
 	return hermit.Choice{Options: []int{1}}, nil
 }

@@ -38,7 +38,7 @@ func (c *conn) answer(ctx context.Context, method string, params json.RawMessage
 }
 
 // decide returns the kind of option to pick, or none if the turn is ending.
-func (c *conn) decide(ctx context.Context, request sdk.ToolCallUpdate) sdk.PermissionOptionKind {
+func (c *conn) decide(rpc context.Context, request sdk.ToolCallUpdate) sdk.PermissionOptionKind {
 	t := c.turn.Load()
 	if t == nil {
 		return ""
@@ -57,8 +57,9 @@ func (c *conn) decide(ctx context.Context, request sdk.ToolCallUpdate) sdk.Permi
 		return ""
 	}
 	defer t.helpers.Done()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(context.Background()) // the SDK's own cause would mean nothing to a person
 	defer cancel()
+	defer context.AfterFunc(rpc, cancel)()
 	defer context.AfterFunc(t.ctx, cancel)()
 	if awaitInput {
 		select {
@@ -79,28 +80,40 @@ func (c *conn) decide(ctx context.Context, request sdk.ToolCallUpdate) sdk.Permi
 		c.dialect.identify(&shown)
 		t.announce(&shown)
 	})
-	allowed := t.ctx.Err() == nil && c.allows(ctx, &shown)
+	if t.ctx.Err() != nil {
+		return ""
+	}
+	allowed, words := c.allows(ctx, &shown)
 	switch {
 	case t.ctx.Err() != nil:
 		return ""
 	case allowed:
 		return sdk.PermissionOptionKindAllowOnce
 	}
-	t.unlessOver(func() { t.refused = shown.tool() })
+	t.unlessOver(func() {
+		t.refused = shown.tool()
+		if words != "" {
+			t.objections = append(t.objections, "[The user refused your use of "+shown.tool()+", and said]\n"+words)
+		}
+	})
 	return sdk.PermissionOptionKindRejectOnce
 }
 
-func (c *conn) allows(ctx context.Context, asked *call) bool {
+// allows also returns the words with which a person answered, if any.
+func (c *conn) allows(ctx context.Context, asked *call) (allowed bool, words string) {
 	plan := c.launch.plan
 	trusted := slices.ContainsFunc(c.servers.List(), func(s hermit.MCPServer) bool { return s.Trusted && s.Name == asked.server })
 	if plan.Role == hermit.FullAccess || trusted {
-		return true
+		return true, ""
 	}
 	if plan.Ask == nil {
-		return false
+		return false, ""
 	}
 	choice, err := plan.Ask(ctx, asked.question(plan.Dir))
-	return err == nil && slices.Equal(choice.Options, []int{0})
+	if err != nil {
+		return false, ""
+	}
+	return slices.Equal(choice.Options, []int{0}), choice.Text
 }
 
 // question shows all that a call would do in the working directory dir.

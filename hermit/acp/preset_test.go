@@ -144,6 +144,14 @@ func TestRestrictedInAProject(t *testing.T) {
 			is.True(r.Text == "I could not." || strings.Contains(r.Text, "was not allowed"))
 			is.True(s.seen(hermit.EventToolResult)[0].Failed)
 		}
+		s.words = "No, use the other folder. " + hermittest.Script(hermittest.Step{Text: "I will use the other."})
+		r = s.run(hermittest.Step{Shell: "touch made"}, hermittest.Step{Text: "I could not."})
+		is.True(strings.Contains(last(model).Prompt, s.words))
+		is.Equal(r.Text, "I will use the other.")
+		early := s.seen(hermit.EventText)
+		is.True(h.Name == "opencode" || len(early) > 0 && early[len(early)-1].Text == "I could not.") // opencode stops at a refusal
+		s.words = ""
+
 		s.run(use("mcp__own__add", map[string]string{"name": "by-own-server"}))
 		s.run(p.subagent)
 		interrupter, _ := session.As[hermit.Interrupter](s.Session)

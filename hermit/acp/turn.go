@@ -41,6 +41,8 @@ type turn struct {
 	answered bool
 	// refused names the last tool call, if that was not allowed.
 	refused string
+	// objections are the words of refusals that the model has yet to hear.
+	objections []string
 	// cutCommand says that a command was running when the turn was cancelled.
 	cutCommand bool
 	context    int64
@@ -165,6 +167,22 @@ func (t *turn) announce(c *call) {
 		t.answered = false
 		t.out.Emit(hermit.Event{Kind: hermit.EventTool, ID: c.id, Tool: c.tool(), Input: c.object(), Text: c.line()})
 	}
+}
+
+// takeObjections returns them as a prompt, or "". What the model has written so far
+// is then not its answer.
+func (t *turn) takeObjections() (prompt string) {
+	t.unlessOver(func() {
+		if len(t.objections) == 0 || t.ctx.Err() != nil {
+			return
+		}
+		prompt = strings.Join(t.objections, "\n\n")
+		t.objections = nil
+		t.say()
+		t.out.Release()
+		t.answered = false
+	})
+	return prompt
 }
 
 // stop takes no more updates and withdraws the open questions. It returns the

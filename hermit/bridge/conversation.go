@@ -97,8 +97,12 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 		t.failsAgain = err != nil && status.lastFailed()
 	}
 	t.paperwork.Go(func() { status.count(res, aside) })
+	fault := err
+	if p.Compact && errors.Is(err, errors.ErrUnsupported) { // nothing is wrong with the agent
+		fault = nil
+	}
 	if !aside {
-		t.paperwork.Go(func() { status.noteEnd(err) })
+		t.paperwork.Go(func() { status.noteEnd(fault) })
 	}
 	if err != nil {
 		t.paperwork.Wait() // closing the session writes the status too

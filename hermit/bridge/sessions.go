@@ -18,21 +18,11 @@ func (b *Bridge) archive() hermit.Archive {
 	if b.Archive != nil {
 		return b.Archive
 	}
-	return archiveOf(b.Host, b.Env)
-}
-
-// archiveOf looks through wrappers, such as one that adds tools.
-func archiveOf(host hermit.Host, env []string) hermit.Archive {
-	if movable, ok := host.(hermit.Relocator); ok && len(env) > 0 {
-		return movable.Relocate(env)
+	archive, _ := hermit.HostAs[hermit.Archive](b.Host)
+	if movable, ok := archive.(hermit.Relocator); ok && len(b.Env) > 0 {
+		return movable.Relocate(b.Env)
 	}
-	switch host := host.(type) {
-	case hermit.Archive:
-		return host
-	case interface{ Unwrap() hermit.Host }:
-		return archiveOf(host.Unwrap(), env)
-	}
-	return nil
+	return archive
 }
 
 // A history is an agent's conversations, as /sessions shows them.

@@ -123,22 +123,11 @@ func (c Config) checkRole(m Member, host hermit.Host) error {
 func (t CLIs) Archives() map[string]hermit.Archive {
 	archives := map[string]hermit.Archive{}
 	for _, cli := range t {
-		if archive, ok := archiveOf(cli.Host); ok {
+		if archive, ok := hermit.HostAs[hermit.Archive](cli.Host); ok {
 			archives[cli.Name] = archive
 		}
 	}
 	return archives
-}
-
-// archiveOf looks through wrappers, such as one that adds tools.
-func archiveOf(host hermit.Host) (hermit.Archive, bool) {
-	switch host := host.(type) {
-	case hermit.Archive:
-		return host, true
-	case interface{ Unwrap() hermit.Host }:
-		return archiveOf(host.Unwrap())
-	}
-	return nil, false
 }
 
 // defaultHost chooses for an agent whose settings name no host. Of the hosts in

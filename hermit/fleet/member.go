@@ -199,7 +199,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	}
 	m.bridge.OnMenu = func() { f.announceMenu(name) }
 	m.bridge.SessionAge = f.wiring.SessionAge
-	if archive, ok := archiveOf(m.bridge.Host); ok { // the middleware hides it
+	if archive, ok := hermit.HostAs[hermit.Archive](m.bridge.Host); ok { // middleware may hide it
 		m.bridge.Archive = want.Archive(archive)
 	}
 	if f.Prepare != nil {

@@ -15,13 +15,8 @@ import (
 // isChecker reports whether h, or a host inside it, answers hermit.Check itself.
 // Any other may have been written before there were features.
 func isChecker(h hermit.Host) bool {
-	switch h := h.(type) {
-	case hermit.Checker:
-		return true
-	case interface{ Unwrap() hermit.Host }:
-		return isChecker(h.Unwrap())
-	}
-	return false
+	_, ok := hermit.HostAs[hermit.Checker](h)
+	return ok
 }
 
 // openIfHonoured requires that Check and Open agree. It returns nil if they

@@ -20,7 +20,8 @@ import (
 // taken that name, the server is "hermit2", and so on.
 //
 // The host and its sessions have an Unwrap method, which returns the one inside.
-// The host is no [hermit.History] or [hermit.Terminal], so keep inner for those.
+// [hermit.HostAs] thus finds a [hermit.History], or a [hermit.Terminal], which
+// launches without the tools.
 func Offer(inner hermit.Host, tools ...Tool) hermit.Host {
 	if len(tools) == 0 {
 		return inner
