@@ -49,7 +49,8 @@ type Spec struct {
 	// between them. It must not call the Session.
 	OnEvent func(Event)
 	// Ask, if set, puts the agent's questions and permission requests to a
-	// person. An error is a refusal, and the agent is given its text.
+	// person. An error is a refusal, and the agent is given its text, except
+	// over the Agent Client Protocol.
 	Ask func(context.Context, Question) (Choice, error)
 	// Grants adds a third option to permission requests, which allows the same
 	// tool and [Question.Scope] for the rest of the conversation. With an Agent,

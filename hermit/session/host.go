@@ -51,9 +51,9 @@ var ErrGone = errors.New("the CLI had ended before it read the prompt")
 // A Plan is what a driver is to connect to.
 type Plan struct {
 	// Spec is resolved, and its Resume and Model are the current ones. Fork is set
-	// only until an EventSession has named the new conversation. OnEvent is nil. Ask, unless nil, may be called from any goroutine but one that
-	// reads the CLI's output; it returns only the first or the second option of
-	// a permission request.
+	// only until an EventSession has named the new conversation. OnEvent is nil.
+	// Ask, unless nil, may be called from any goroutine but one that reads the CLI's
+	// output; it returns only the first or the second option of a permission request.
 	hermit.Spec
 	// Processes is the group for all that the driver starts. The session ends it
 	// after each Conn.Close, and after a Dial that fails.
