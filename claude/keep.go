@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +32,7 @@ func (h *Host) Keep(a hermit.Agent, session string) error {
 	if entry, _, _ := cliAt("").Recorded(hermit.Spec{Agent: &a}, session); entry.Home != "" && s.find(a.WorkDir(), session) == "" {
 		s.dir = entry.Home
 	}
-	return s.keep(a, a.WorkDir(), session)
+	return s.keep(a, a.WorkDir(), session, func(string) bool { return false })
 }
 
 // Kept reports whether Keep has saved that session of the agent.
@@ -46,7 +45,7 @@ func keptDir(a hermit.Agent) string { return a.Private(hostName, "kept") }
 func keptPath(a hermit.Agent, id string) string { return filepath.Join(keptDir(a), id+transcriptExt) }
 
 // keep saves one session, and drops every other that is not to be spared.
-func (s store) keep(a hermit.Agent, dir, id string, spare ...string) error {
+func (s store) keep(a hermit.Agent, dir, id string, spare func(id string) bool) error {
 	path := s.find(dir, id)
 	if path == "" {
 		return nil
@@ -59,7 +58,7 @@ func (s store) keep(a hermit.Agent, dir, id string, spare ...string) error {
 	}
 	entries, err := os.ReadDir(keptDir(a))
 	for _, e := range entries {
-		if other := sidecar(e.Name()); other != id && isID(other) && !slices.Contains(spare, other) {
+		if other := sidecar(e.Name()); other != id && isID(other) && !spare(other) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(keptDir(a), e.Name())))
 		}
 	}

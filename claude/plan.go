@@ -125,8 +125,11 @@ func (p *plan) keep(id string) {
 	if p.spec.Agent == nil || p.spec.Aside || id == "" {
 		return
 	}
-	state, _ := p.spec.Agent.State() // one that cannot be read names no session
-	if err := p.store.keep(*p.spec.Agent, p.dir, id, p.original, state.Session); err != nil {
+	spare := func(other string) bool { // few turns find another, so few read the state
+		state, _ := p.spec.Agent.State() // one that cannot be read names no session
+		return other == p.original || other == state.Session
+	}
+	if err := p.store.keep(*p.spec.Agent, p.dir, id, spare); err != nil {
 		p.log().Warn("the conversation is not safe from Claude Code's clean-up", "session", id, "error", err)
 	}
 }

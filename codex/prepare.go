@@ -63,11 +63,11 @@ func (p *plan) fork(ctx context.Context, c *client) error {
 
 // loadIdle resumes the thread, unless that would start a queued prompt.
 func (p plan) loadIdle(ctx context.Context, c *client) error {
-	queue, err := call[struct{ Data []struct{} }](ctx, c, "thread/queue/list", turnParams{Thread: p.Resume})
+	queued, err := hasQueuedPrompt(ctx, c, p.Resume)
 	if err != nil {
 		return err
 	}
-	if len(queue.Data) > 0 {
+	if queued {
 		return fmt.Errorf("its instructions cannot change while it has a prompt queued: %w", errors.ErrUnsupported)
 	}
 	_, err = call[threadReply](ctx, c, "thread/resume", p.idleThread())

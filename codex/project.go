@@ -145,8 +145,8 @@ func (p plan) threadForTerminal(ctx context.Context) (id string, err error) {
 		method := "thread/start"
 		params := threadParams{Thread: id, Model: p.Model, Sandbox: "read-only", Developer: p.words.text}
 		if id != "" {
-			queue, err := call[struct{ Data []struct{} }](ctx, c, "thread/queue/list", turnParams{Thread: id})
-			if err != nil || len(queue.Data) > 0 {
+			queued, err := hasQueuedPrompt(ctx, c, id)
+			if err != nil || queued {
 				return err
 			}
 			method = "thread/resume"

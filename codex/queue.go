@@ -40,3 +40,9 @@ func (p plan) withQueue(ctx context.Context, talk func(context.Context, *client)
 	}
 	return nil
 }
+
+// hasQueuedPrompt reports whether resuming a thread would start a turn.
+func hasQueuedPrompt(ctx context.Context, c *client, id string) (bool, error) {
+	queue, err := call[struct{ Data []struct{} }](ctx, c, "thread/queue/list", turnParams{Thread: id})
+	return len(queue.Data) > 0, err
+}

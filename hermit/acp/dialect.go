@@ -7,6 +7,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // A dialect fills in, for one run of one program, what the protocol leaves open.
@@ -43,7 +44,7 @@ func (plain) opened(context.Context, *conn) error { return nil }
 func (plain) lost(_ context.Context, _ string, failure *sdk.RequestError) bool {
 	text := strings.ToLower(failure.Error())
 	return failure.Code == codeNotFound ||
-		containsAny(text, "invalid session identifier", "no previous sessions", "session not found", "unknown session", "no such session")
+		internal.ContainsAny(text, "invalid session identifier", "no previous sessions", "session not found", "unknown session", "no such session")
 }
 
 func (plain) identify(*call) {}

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
@@ -74,7 +74,7 @@ func (c *conn) exitFailure() error {
 // code may be an HTTP status, and the rest is told by the providers' words.
 func classify(title string, code int, text string) error {
 	cause := session.Readable(text)
-	says := func(words ...string) bool { return containsAny(strings.ToLower(text), words...) }
+	says := func(words ...string) bool { return internal.ContainsAny(strings.ToLower(text), words...) }
 	for _, status := range []int{401, 402, 403, 404, 413, 429, 502, 503, 504} {
 		if code < 0 && code != codeSignedOut && strings.Contains(text, fmt.Sprint(status, " ", http.StatusText(status))) {
 			code = status
@@ -102,8 +102,4 @@ func classify(title string, code int, text string) error {
 		return fmt.Errorf("%s failed: %s", title, cause)
 	}
 	return fmt.Errorf("%w: %s", kind, cause)
-}
-
-func containsAny(text string, words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }

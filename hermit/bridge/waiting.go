@@ -30,7 +30,7 @@ func waitingFor(b *Bridge, m hermit.Message) (mine []*listing, others int) {
 // samePerson compares the senders. An ID holds across a fleet's bots, but on one
 // of its other services it is someone else's.
 func samePerson(a, b hermit.Message) bool {
-	apart := strings.HasPrefix(a.Chat.Channel, "service/") || strings.HasPrefix(b.Chat.Channel, "service/")
+	apart := strings.HasPrefix(a.Chat.Channel, internal.ServicePrefix) || strings.HasPrefix(b.Chat.Channel, internal.ServicePrefix)
 	return a.From.ID == b.From.ID && (!apart || a.Chat.Channel == b.Chat.Channel)
 }
 

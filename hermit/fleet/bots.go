@@ -20,7 +20,7 @@ import (
 const (
 	localChannel  = "local"
 	botChannel    = "bot"
-	servicePrefix = "service/"
+	servicePrefix = internal.ServicePrefix
 )
 
 // A bot is a channel whose senders are checked: that of a token, or of a Service.

@@ -2,6 +2,7 @@ package internal
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -24,4 +25,9 @@ func Either(choices []string) string {
 		return strings.Join(choices, "")
 	}
 	return strings.Join(choices[:last], ", ") + " or " + choices[last]
+}
+
+// ContainsAny reports whether text has one of the words in it.
+func ContainsAny(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }

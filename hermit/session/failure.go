@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // startRetry is how soon a CLI that could not start is tried again.
@@ -62,7 +63,7 @@ func shortage(err error, stderr string) string {
 		{"processes", []error{syscall.EAGAIN}, []string{"EAGAIN", "Resource temporarily unavailable", "Cannot fork"}},
 		{"memory", []error{syscall.ENOMEM}, []string{"ENOMEM", "Cannot allocate memory", "Fatal process OOM"}},
 	} {
-		if isAny(err, s.errnos...) || containsAny(stderr, s.words...) {
+		if isAny(err, s.errnos...) || internal.ContainsAny(stderr, s.words...) {
 			return s.what
 		}
 	}
@@ -80,14 +81,14 @@ func isHalfReplaced(err error, stderr string) bool {
 	// A shell exits with these two if it cannot run a program. The words are
 	// those of npm's launchers, whose program is in another package.
 	return exit.ExitCode() == 126 || exit.ExitCode() == 127 || lostItsScript(exit, stderr) ||
-		containsAny(stderr, "Cannot find module", "Missing optional dependency", "native binary not installed") ||
-		strings.Contains(stderr, "Error: spawn ") && containsAny(stderr, "ENOENT", "EACCES", "ETXTBSY")
+		internal.ContainsAny(stderr, "Cannot find module", "Missing optional dependency", "native binary not installed") ||
+		strings.Contains(stderr, "Error: spawn ") && internal.ContainsAny(stderr, "ENOENT", "EACCES", "ETXTBSY")
 }
 
 // lostItsScript reports a launcher that was removed after it was started, and
 // before dash or Python could open it.
 func lostItsScript(exit *exec.ExitError, stderr string) bool {
-	return exit.ExitCode() == 2 && containsAny(stderr, ": 0: cannot open ", ": 0: Can't open ", ": can't open file ")
+	return exit.ExitCode() == 2 && internal.ContainsAny(stderr, ": 0: cannot open ", ": 0: Can't open ", ": can't open file ")
 }
 
 // crashed reports an end such as a program that is cut short has, or a runtime
@@ -104,10 +105,6 @@ func crashed(err error) bool {
 
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
-}
-
-func containsAny(text string, words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
 // Readable makes one short line, fit for an error, of what a CLI says of a
