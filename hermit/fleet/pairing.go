@@ -70,7 +70,7 @@ func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
 	if m.Edited || !started && (len(guess) != codeLength || strings.Contains(guess, " ")) {
 		return nil // not meant as a code, so it spends no try
 	}
-	if paired, err := f.redeem(s, guess, m.From.ID); !paired {
+	if paired, err := f.redeem(s, guess, m); !paired {
 		f.offerPairing(s)
 		return err
 	}
@@ -80,7 +80,7 @@ func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
 	return nil
 }
 
-func (f *Fleet) redeem(s *service, guess, user string) (paired bool, err error) {
+func (f *Fleet) redeem(s *service, guess string, m hermit.Message) (paired bool, err error) {
 	p := &s.pairing
 	p.Lock()
 	defer p.Unlock()
@@ -91,9 +91,23 @@ func (f *Fleet) redeem(s *service, guess, user string) (paired bool, err error) 
 		p.tries--
 		return false, nil
 	}
-	if err := f.remember(s.change(func(r *record) { r.Owner = user })); err != nil {
+	admit := s.change(func(r *record) {
+		r.Owner = m.From.ID
+		r.PairedBy = pairingKey(m)
+	})
+	if err := f.remember(admit); err != nil {
 		return false, err
 	}
 	p.tries = 0
 	return true, nil
+}
+
+func pairingKey(m hermit.Message) string { return m.Chat.Channel + " " + m.ID }
+
+// pairedBy reports whether m is the message that made its sender the owner. If the
+// fleet ends before the service hears that it arrived, it comes again.
+func (f *Fleet) pairedBy(s *service, m hermit.Message) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.stored.of(s).PairedBy == pairingKey(m)
 }

@@ -22,6 +22,9 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 	if m.MovedTo != "" {
 		return f.followMove(m.Chat, m.MovedTo)
 	}
+	if f.pairedBy(b.service, m) {
+		return nil
+	}
 	agent, addressed, allow := f.addressee(b, m)
 	m.Addressed = addressed
 	m.Shared = slices.ContainsFunc(allow, func(id UserID) bool { return id != UserID(m.From.ID) }) || f.heardElsewhere(b.service, agent)

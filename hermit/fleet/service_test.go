@@ -386,3 +386,18 @@ func TestBadServicesAndListsAreRefused(t *testing.T) {
 		r.True(strings.Contains(fmt.Sprint(err), "a.toml") && strings.Contains(err.Error(), "allow_on"))
 	}
 }
+
+func TestThePairingCodeIsNoPromptWhenItComesAgain(t *testing.T) {
+	r := newRig(t, "a")
+	s := r.join("one")
+	s.service.OnPair = func(code, link string) { r.codes <- [2]string{code, link} }
+	r.start()
+	code := hermit.Message{ID: "first", Chat: hermit.Chat{ID: ann}, From: hermit.Sender{ID: ann}, Text: (<-r.codes)[0]}
+	s.Deliver(code)
+	s.shows("you are now the owner")
+
+	r.start()
+	s.Deliver(code)
+	s.answers(s.Say(ann, "hello"), "hello")
+	r.Equal(len(r.host.Calls()), 1)
+}

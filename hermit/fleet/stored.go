@@ -22,6 +22,8 @@ type stored struct {
 type record struct {
 	// Owner is no UserID, which could not be read back if it began with "@".
 	Owner string `json:"owner,omitempty"`
+	// PairedBy names the message that had the code, which may be delivered again.
+	PairedBy string `json:"paired_by,omitempty"`
 	// Group is the home chat of the shared bot, and Topics its topics by agent.
 	// With Direct it is no group, but the direct chat of the person with that id.
 	Group  string            `json:"group,omitempty"`
