@@ -103,6 +103,8 @@ type Prompt struct {
 	// Scheduled marks a turn that no person asked for just now. It does not
 	// keep an agent from hibernating.
 	Scheduled bool
+	// Asker says who asks, for middleware.
+	Asker Asker
 	// OnEvent, if set, gets the events of this turn alone, each after Spec.OnEvent
 	// and under the same rules, and none after Turn returns. It gets deltas without
 	// Spec.Stream too, unless a turn that had no OnEvent started the CLI. A steer

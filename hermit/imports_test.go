@@ -34,6 +34,7 @@ func importFault(pkg, imported string) string {
 	for library, owner := range map[string]string{
 		"github.com/modelcontextprotocol": "hermit/tool", modulePath + "hermit/tool": "examples",
 		"github.com/coder/acp-go-sdk": "hermit/acp", modulePath + "hermit/acp": "hermit/acptest",
+		"github.com/nats-io": "hermit/cluster", modulePath + "hermit/cluster": "examples", modulePath + "hermit/web": "examples",
 	} {
 		if within(imported, library) && !within(pkg, owner) && top != "examples" {
 			return "only " + owner + " may pull that in"

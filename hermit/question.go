@@ -39,4 +39,6 @@ type Choice struct {
 	// Options are indexes into Question.Options.
 	Options []int
 	Text    string
+	// By says who chose, for middleware.
+	By Asker
 }

@@ -1,0 +1,30 @@
+package hermit
+
+// An Asker says who began a turn, and through what. Hosts ignore it: it is for
+// middleware, such as a journal.
+type Asker struct {
+	// Source is empty if the caller of Turn did not say.
+	Source Source `json:"source,omitempty"`
+	// Name is that of the scheduled task, the worker or the run.
+	Name string `json:"name,omitempty"`
+	// Chat, From and Message, an ID, are those of the message behind the turn.
+	Chat    Chat   `json:"chat,omitzero"`
+	From    Sender `json:"from,omitzero"`
+	Message string `json:"message,omitempty"`
+}
+
+// A Source is a kind of thing that begins turns.
+type Source string
+
+// The sources. Later releases may add more.
+const (
+	FromChat     Source = "chat"     // a person on a chat service, such as Telegram
+	FromTerminal Source = "terminal" // a person or a script on this machine
+	FromWeb      Source = "web"      // the owner, on the page
+	FromOutside  Source = "outside"  // a script with a token, such as a webhook
+	FromAgent    Source = "agent"    // another agent
+	FromSchedule Source = "schedule" // a scheduled prompt
+	FromItself   Source = "itself"   // the agent, after a job or a timer of its own, or at its first run
+	FromWorker   Source = "worker"   // a worker's turn
+	FromRun      Source = "run"      // a step of a coordinator's run
+)
