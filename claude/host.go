@@ -59,6 +59,9 @@ func features() []hermit.Feature {
 	return []hermit.Feature{hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders, hermit.FeatureFork}
 }
 
+// ReportsCost implements [hermit.CostReporter]. The cost of a turn comes at its end.
+func (h *Host) ReportsCost() bool { return true }
+
 // Check implements [hermit.Checker], for Open and Launch alike. Besides the
 // efforts of every host, it takes "xhigh" and "max".
 func (h *Host) Check(spec hermit.Spec) error {

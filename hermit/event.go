@@ -23,7 +23,7 @@ const (
 	EventTool       EventKind = "tool"        // the call ID of Tool began with Input; Text is a line about it
 	EventToolResult EventKind = "tool-result" // the call ID ended; Text is its output, and Failed may be set
 	EventSteer      EventKind = "steer"       // the model was given Text by [Steerer.Steer]
-	EventUsage      EventKind = "usage"       // Usage is what the turn has used so far
+	EventUsage      EventKind = "usage"       // Usage is what the turn has used so far; see the field for events between turns
 	EventLimits     EventKind = "limits"      // Limits says how much of the account's plan is used
 	EventTasks      EventKind = "tasks"       // there are now Tasks background tasks, and Timers timers
 	EventTurnEnd    EventKind = "turn-end"    // a turn ended with Result and Err
@@ -49,7 +49,14 @@ type Event struct {
 	// Subagent marks a tool call, or its result, that a sub-agent made.
 	Subagent bool `json:"subagent,omitempty"`
 
-	Usage  Usage   `json:"usage,omitzero"`
+	// Usage, Model and ByModel are as in a [Result]. A later figure of a turn
+	// replaces an earlier one, which may have been an estimate. Between turns they
+	// are what sub-agents have used in the background since the last EventUsage,
+	// and no turn counts that again.
+	Usage   Usage        `json:"usage,omitzero"`
+	Model   string       `json:"model,omitempty"`
+	ByModel []ModelUsage `json:"by_model,omitempty"`
+
 	Limits []Limit `json:"limits,omitempty"`
 	Tasks  int     `json:"tasks,omitempty"`
 	// Timers counts the wake-ups that the agent has set, which end with the session.
@@ -79,14 +86,16 @@ type Limit struct {
 func (e Event) MarshalJSON() ([]byte, error) {
 	type fields Event
 	type result struct {
-		Session   string   `json:"session,omitempty"`
-		Text      string   `json:"text"`
-		Images    []string `json:"images,omitempty"`
-		Usage     Usage    `json:"usage"`
-		Context   int64    `json:"context,omitempty"`
-		NoCompact bool     `json:"no_compact,omitempty"`
-		Warnings  []string `json:"warnings,omitempty"`
-		Standing  []string `json:"standing,omitempty"`
+		Session   string       `json:"session,omitempty"`
+		Text      string       `json:"text"`
+		Images    []string     `json:"images,omitempty"`
+		Usage     Usage        `json:"usage"`
+		Model     string       `json:"model,omitempty"`
+		ByModel   []ModelUsage `json:"by_model,omitempty"`
+		Context   int64        `json:"context,omitempty"`
+		NoCompact bool         `json:"no_compact,omitempty"`
+		Warnings  []string     `json:"warnings,omitempty"`
+		Standing  []string     `json:"standing,omitempty"`
 	}
 	out := struct {
 		fields

@@ -124,6 +124,11 @@ type Result struct {
 	Images []string
 	// Usage is what this turn alone used.
 	Usage Usage
+	// Model is the one that answered, as the CLI names it, or empty if it does not.
+	Model string
+	// ByModel splits Usage among the models that ran, sub-agents' too. If it is
+	// empty, all of Usage is Model's.
+	ByModel []ModelUsage
 	// Context is the size of the conversation in tokens, or 0 if unknown.
 	Context int64
 	// NoCompact says that this host refuses Prompt.Compact, so that no one is

@@ -21,6 +21,24 @@ func (u Usage) Add(v Usage) Usage {
 	return Usage{u.Input + v.Input, u.Cached + v.Cached, u.Output + v.Output, u.Cost + v.Cost}
 }
 
+// A ModelUsage is the part of a Usage that one model used.
+type ModelUsage struct {
+	Model string `json:"model"`
+	Usage
+}
+
+// A CostReporter is a Host that can say whether it fills in [Usage.Cost].
+type CostReporter interface {
+	ReportsCost() bool
+}
+
+// ReportsCost reports whether h fills in [Usage.Cost]. A host in which [HostAs]
+// finds no [CostReporter] is taken not to.
+func ReportsCost(h Host) bool {
+	reporter, ok := HostAs[CostReporter](h)
+	return ok && reporter.ReportsCost()
+}
+
 // Spending is what an agent has used.
 type Spending struct {
 	// Today covers the local day, aside sessions included.

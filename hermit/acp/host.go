@@ -53,6 +53,7 @@ type preset struct {
 	gap string
 	// endsCommands says that a cancel ends all of the running command.
 	endsCommands bool
+	reportsCost  bool
 	// check, if set, refuses further specs.
 	check   func(hermit.Spec) error
 	dialect func() dialect
@@ -82,6 +83,11 @@ func (h *Host) Check(spec hermit.Spec) error {
 	role := cmp.Or(string(spec.Role), "restricted")
 	return internal.Unsupported(fmt.Sprintf("%s cannot be held to the %s role: %s", h.cli().Title, role, advice))
 }
+
+// ReportsCost implements [hermit.CostReporter]. It is true of opencode, which
+// has prices for the models that it lists. Another program may report a cost too,
+// but cannot be relied on to.
+func (h *Host) ReportsCost() bool { return h.preset.reportsCost }
 
 // Clauses says what a role rules out on this host, by which layer, and what gets
 // past it. FullAccess has none, and nor has a role that Check refuses.

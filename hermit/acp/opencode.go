@@ -29,6 +29,7 @@ func Opencode() *Host {
 		features:     []hermit.Feature{hermit.FeatureInstructions, hermit.FeatureFolders, hermit.FeatureFork},
 		gap:          "the plugins, custom tools, formatters and servers in the user's or the project's settings run",
 		endsCommands: true,
+		reportsCost:  true,
 		dialect:      func() dialect { return &opencode{} },
 	}}
 }

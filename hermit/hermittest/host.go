@@ -36,6 +36,8 @@ type Host struct {
 	Models []string
 	// Commands are those that it offers. It echoes one as "/name args", after the text.
 	Commands []hermit.Command
+	// Priced makes it report the Cost in a Step's Usage, and say that it does.
+	Priced bool
 	// OnOpen, if set, may fail an Open.
 	OnOpen func(hermit.Spec) error
 	// OnTurn, if set, replaces Call.Play as the way to answer. The Host fills
@@ -55,6 +57,9 @@ type Host struct {
 func (h *Host) Check(spec hermit.Spec) error {
 	return spec.Only(hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders, hermit.FeatureFork)
 }
+
+// ReportsCost implements hermit.CostReporter.
+func (h *Host) ReportsCost() bool { return h.Priced }
 
 // resolve is Spec.Resolve, except that only Folders need a working directory.
 func resolve(spec hermit.Spec) (hermit.Spec, error) {

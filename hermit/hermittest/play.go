@@ -105,10 +105,13 @@ func (p *player) reply(ctx context.Context, step Step) error {
 	p.result.Text += text
 
 	used := step.Tokens()
-	used.Cost = 0
+	if !p.s.host.Priced {
+		used.Cost = 0
+	}
+	p.result.Model = p.Spec.Model
 	p.result.Usage = p.result.Usage.Add(used)
 	p.result.Context = used.Input + used.Output
-	p.report(hermit.Event{Kind: hermit.EventUsage, Usage: p.result.Usage})
+	p.report(hermit.Event{Kind: hermit.EventUsage, Usage: p.result.Usage, Model: p.result.Model})
 	return nil
 }
 

@@ -45,7 +45,7 @@ type Step struct {
 	// say that the context is full.
 	Status int `json:"status,omitempty"`
 
-	// Usage is what the reply costs in tokens; Cost is ignored. The default is
+	// Usage is what the reply costs in tokens; Cost is for Host.Priced. The default is
 	// 100 in and 10 out.
 	Usage hermit.Usage `json:"usage,omitzero"`
 }
