@@ -60,6 +60,7 @@ func (a *app) commands() *cobra.Command {
 		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
 		a.sessionsCommands(),
 	)...)
+	root.AddCommand(webCommand(a))
 	return root
 }
 

@@ -108,6 +108,9 @@ func rights() map[string]right {
 		"worker pursue":     userOnly,
 		"role probe":        userOnly,
 	}
+	for _, name := range []string{"web", "web token add", "web token list", "web token rm", "web login list", "web login rm"} {
+		table[name] = userOnly
+	}
 	// Chrome is in no sandbox, so only roles that have the network and may change things drive it.
 	for name := range strings.FieldsSeq("open snapshot click hover type press select scroll upload wait eval back forward reload dialog tabs tab close") {
 		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*app).limitBrowser}

@@ -22,6 +22,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/status"
+	"github.com/hermitkit/hermitkit/hermit/web"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
 	"github.com/hermitkit/hermitkit/hibernate"
 	"github.com/hermitkit/hermitkit/reaper"
@@ -52,6 +53,7 @@ func (o upOptions) parts() []fleet.Part {
 		o.work,
 		fleet.PartFunc(delegation),
 		status.Part{Check: addOldTimers, Crew: o.work.Crew},
+		&web.Server{},
 		o.chat,
 	}
 }

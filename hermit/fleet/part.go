@@ -75,6 +75,9 @@ type Wiring struct {
 	OnWait []func(agent string, waiting bool)
 	// OnResume is told of /resume, which asks that what has failed be tried again now.
 	OnResume []func()
+	// OnReload is told each time that the settings have been looked at, the first
+	// time too, once the agents are served. It must not call Reload.
+	OnReload []func()
 
 	// OnSleep ends what an agent holds beside its session, such as a browser.
 	// The part that hibernates agents calls it, perhaps repeatedly.

@@ -112,6 +112,9 @@ func (f *Fleet) reload(thorough bool) {
 		f.offerPairing(s)
 		s.wantTopics()
 	}
+	for _, tell := range f.wiring.OnReload {
+		tell()
+	}
 }
 
 func (f *Fleet) read(name string, thorough bool) *memberFile {
