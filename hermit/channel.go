@@ -33,6 +33,9 @@ type Chat struct {
 	ID      string `json:"id,omitempty"`
 	// Topic is a thread in a forum, or empty.
 	Topic string `json:"topic,omitempty"`
+	// Machine names the machine that has the channel, if that is another. Like
+	// Channel, it is the router's.
+	Machine string `json:"machine,omitempty"`
 }
 
 // A Sender is who wrote a message.
@@ -44,6 +47,8 @@ type Sender struct {
 	Name string `json:"name,omitempty"`
 	// Agent is set if the message came from a process of this agent.
 	Agent string `json:"agent,omitempty"`
+	// Role is that of the process's session, if Agent is set.
+	Role Role `json:"role,omitempty"`
 }
 
 // The limits, in bytes, that hold on every channel. A channel may have lower ones.
@@ -201,7 +206,8 @@ type Typer interface {
 // A Fetcher can download what came with a message.
 type Fetcher interface {
 	// Fetch returns ErrTooLarge for a file over the service's limit, and
-	// ErrUndeliverable for one that is gone.
+	// ErrUndeliverable for one that is gone. A [*HoldError] keeps the message
+	// until the file can be had.
 	Fetch(ctx context.Context, a Attachment, w io.Writer) error
 }
 

@@ -209,6 +209,9 @@ func (a *app) limitTalk(_ *cobra.Command, args []string) error {
 	if err == nil && m.Role == hermit.FullAccess {
 		return a.refuse("give work to %s, which has full access", args[0])
 	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // it may be on another machine, which the fleet knows and checks
+	}
 	return err
 }
 

@@ -109,6 +109,8 @@ func (in *assembly) takeFiles(ctx context.Context, files []hermit.Attachment) (s
 		switch {
 		case ctx.Err() != nil:
 			return "", context.Cause(ctx)
+		case errors.As(err, new(*hermit.HoldError)):
+			return "", err
 		case isDiskFault(err):
 			return "", &hermit.HoldError{
 				Reason: "There is no room on the disk for your file. It is fetched again once there is.",
@@ -228,7 +230,8 @@ func fetch(ctx context.Context, from hermit.Fetcher, a hermit.Attachment, f *os.
 	defer cancel()
 	for try := 1; ; try++ {
 		err := from.Fetch(ctx, a, f)
-		hopeless := errors.Is(err, hermit.ErrTooLarge) || errors.Is(err, hermit.ErrUndeliverable) || errors.As(err, new(*os.PathError))
+		hopeless := errors.Is(err, hermit.ErrTooLarge) || errors.Is(err, hermit.ErrUndeliverable) || errors.As(err, new(*os.PathError)) ||
+			errors.As(err, new(*hermit.HoldError))
 		if err == nil || hopeless || try == fetchTries || !internal.Sleep(ctx, time.Second<<(try-1), nil) {
 			return err
 		}

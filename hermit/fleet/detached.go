@@ -37,6 +37,9 @@ func (f *Fleet) detachedOp() local.Op {
 		if err := store(m); err != nil {
 			return "", err
 		}
+		if _, remote := f.neighbours().find(c.Agent); remote {
+			return "", nil // its machine knows its home
+		}
 		if _, known := f.Home(c.Agent); !known {
 			return c.Agent + " has no home chat yet, so the answer is kept until it has one.", nil
 		}
@@ -51,6 +54,7 @@ func detachedMessage(c local.Call) (hermit.Message, error) {
 	switch {
 	case c.Caller != nil: // it cannot choose its name
 		m.From.Agent = cmp.Or(c.Caller.Agent, "("+cmp.Or(string(c.Caller.Role), "restricted")+")")
+		m.From.Role = c.Caller.Role
 		sender = "the agent " + m.From.Agent
 	case len(c.Args) > 1 && c.Args[1] != "":
 		if err := checkSenderName(c.Args[1]); err != nil {

@@ -87,6 +87,7 @@ type Fleet struct {
 	socket local.Server
 	work   sync.WaitGroup
 	gate   bridge.Gate
+	hops   hopCounter
 
 	// loading makes one reload run at a time, and guards the files read.
 	loading sync.Mutex
@@ -202,6 +203,7 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 		Root: f.Root, Ops: f.ops(), Permit: f.permit,
 		OnWait: f.wiring.onWait, OnListen: f.wake,
 	}
+	f.hops.fleet = f
 	f.setUpGate(stored.Paused)
 	f.gate.Save = f.wiring.announceResume(f.gate.Save)
 	f.files = map[string]*memberFile{}
@@ -300,6 +302,8 @@ func (f *Fleet) tell(agent string, r hermit.Reply) error {
 func (f *Fleet) wake(agent string) {
 	if b, err := f.Bridge(agent); err == nil {
 		b.RetrySends()
+	} else {
+		f.neighbours().homeChanged(agent)
 	}
 }
 
@@ -314,6 +318,7 @@ func (f *Fleet) bridges() []*bridge.Bridge {
 }
 
 func (f *Fleet) wakeAll() {
+	f.neighbours().homeChanged("")
 	for _, b := range f.bridges() {
 		b.RetrySends()
 	}

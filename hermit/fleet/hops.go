@@ -12,7 +12,6 @@ const defaultMaxHops = 20
 // A hopCounter stops agents that keep messaging each other with no person involved.
 type hopCounter struct {
 	fleet *Fleet
-	store func(hermit.Message) error
 	// stopped holds the agents whose last message was refused, so that the owner
 	// hears of a loop once, however often it is tried again.
 	stopped sync.Map
@@ -21,13 +20,13 @@ type hopCounter struct {
 // countHops returns a store func that sets the Hops of an agent's message, and
 // refuses one that has too many.
 func (f *Fleet) countHops(store func(hermit.Message) error) func(hermit.Message) error {
-	return (&hopCounter{fleet: f, store: store}).pass
+	return func(m hermit.Message) error { return f.hops.pass(m, store) }
 }
 
-func (c *hopCounter) pass(m hermit.Message) error {
+func (c *hopCounter) pass(m hermit.Message, store func(hermit.Message) error) error {
 	from := m.From.Agent
 	if from == "" {
-		return c.store(m)
+		return store(m)
 	}
 	m.Hops = 1
 	if b, err := c.fleet.Bridge(from); err == nil {
@@ -37,10 +36,14 @@ func (c *hopCounter) pass(m hermit.Message) error {
 	limit := c.fleet.maxHops()
 	if limit == 0 || m.Hops <= limit {
 		c.stopped.Delete(from)
-		return c.store(m)
+		return store(m)
 	}
+	return c.refuse(from, m.Chat.ID, limit)
+}
+
+func (c *hopCounter) refuse(from, to string, limit int) error {
 	if _, told := c.stopped.LoadOrStore(from, true); !told {
-		c.tellOwner(from, m.Chat.ID, limit)
+		c.tellOwner(from, to, limit)
 	}
 	return fmt.Errorf("not delivered: agents have reached the limit of messages in a row with no person involved (%d). The owner has been told, so do not send it again", limit)
 }

@@ -189,7 +189,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
 		Steer: m.plan.steer, Stream: m.plan.stream, AskTimeout: m.plan.askTimeout,
 		AsideOnly: want.Mode == Pane,
-		Route:     f.route,
+		Route:     func(c hermit.Chat) hermit.Channel { return f.neighbours().channel(f, name, c) },
 		Home:      func() (hermit.Chat, bool) { return f.Home(name) },
 		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
 			return f.relocate(ctx, name, c, err)

@@ -93,6 +93,9 @@ type Wiring struct {
 	// SessionAge says how long an earlier conversation is kept, or 0 for no limit.
 	// The part that reaps them sets it.
 	SessionAge func() time.Duration
+	// Elsewhere leads to the agents and chats of other machines. The part that
+	// joins a cluster sets it.
+	Elsewhere Elsewhere
 }
 
 // ScheduleChannel is the scheduler's name among the channels.

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,14 +39,11 @@ func rightTo(op string) (r right, listed bool) {
 // permit lets a restricted session do no more through the socket than its role may.
 func (f *Fleet) permit(c local.Call) error {
 	talk := c.Op == local.OpSend || c.Op == local.OpChat || c.Op == detachedChannel
-	var to *member
+	var to hermit.Role
 	if talk {
 		var err error
-		if to, err = f.member(c.Agent); err != nil {
-			f.reload(false) // it may have been made by hand just now
-			if to, err = f.member(c.Agent); err != nil {
-				return err
-			}
+		if to, err = (Gateway{f}).roleOf(c); err != nil {
+			return err
 		}
 	}
 	if c.Caller == nil || c.Caller.Role == hermit.FullAccess {
@@ -63,10 +59,8 @@ func (f *Fleet) permit(c local.Call) error {
 		return fmt.Errorf("a %s session may not %s", role, strings.TrimSpace(c.Op+" "+c.Agent))
 	case !talk:
 		return nil
-	case to.Role == hermit.FullAccess:
-		return fmt.Errorf("a controller may not give work to %s, which has full access", c.Agent)
-	case len(c.Args) > 0 && strings.HasPrefix(strings.TrimSpace(c.Args[0]), "/"):
-		return errors.New("a controller may not give chat commands: start the message with a word")
+	case len(c.Args) == 0:
+		return checkWork(c.Agent, to, "")
 	}
-	return nil
+	return checkWork(c.Agent, to, c.Args[0])
 }

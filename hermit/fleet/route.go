@@ -17,7 +17,7 @@ import (
 
 // hear takes a message from a bot. An error leaves it unacknowledged.
 func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
-	m.Chat.Channel = b.name()
+	m.Chat.Channel, m.Chat.Machine = b.name(), ""
 	m.From.Agent, m.Task, m.Hops = "", nil, 0 // only the fleet's own channels may set these
 	if m.MovedTo != "" {
 		return f.followMove(m.Chat, m.MovedTo)
@@ -37,7 +37,7 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 		}
 		return nil
 	}
-	err := f.deliver(agent, m)
+	err := Gateway{f}.pass(agent, m)
 	if refusal := (notServed{}); errors.As(err, &refusal) {
 		if m.Group && !m.Addressed {
 			return nil
@@ -92,11 +92,7 @@ func isCommand(m hermit.Message) bool {
 }
 
 func (f *Fleet) allowedLocked(s *service, agent string) []UserID {
-	var own AgentSettings
-	if m := f.members[agent]; m != nil {
-		own = m.AgentSettings
-	}
-	return s.allowed(own, f.settings, f.stored.of(s).Owner)
+	return s.allowed(f.profileLocked(s, agent).AgentSettings, f.settings, f.stored.of(s).Owner)
 }
 
 // heardElsewhere reports whether anyone can write to an agent on another service
@@ -116,7 +112,7 @@ func (f *Fleet) heardElsewhere(s *service, agent string) bool {
 func (f *Fleet) trusted(channel string) func(hermit.Message) error {
 	return func(m hermit.Message) error {
 		m.Chat.Channel = channel
-		return f.deliver(m.Chat.ID, m)
+		return Gateway{f}.pass(m.Chat.ID, m)
 	}
 }
 
@@ -142,12 +138,16 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 // Home returns where an agent's unprompted words go, if anywhere yet: its topic,
 // else its owner's direct chat, else an open terminal chat. Its own bot comes
 // first, then the service on which /home was last said, then the fleet's bot,
-// then the Services in order.
+// then the Services in order, then those of other machines.
 func (f *Fleet) Home(agent string) (hermit.Chat, bool) {
 	if chat, found := f.homeChat(agent); found {
 		return chat, chat != hermit.Chat{}
 	}
-	return hermit.Chat{Channel: localChannel, ID: agent}, f.socket.Listening(agent)
+	listening := f.socket.Listening(agent)
+	if chat, found := f.neighbours().home(agent); found && (chat.Channel != localChannel || !listening) {
+		return chat, chat != hermit.Chat{}
+	}
+	return hermit.Chat{Channel: localChannel, ID: agent}, listening
 }
 
 // homeChat finds an agent's home on a service. That is the zero Chat while its

@@ -108,7 +108,7 @@ func (f *Fleet) serviceOfLocked(chat hermit.Chat) *service {
 			return s
 		}
 	}
-	return nil
+	return foreignService(chat)
 }
 
 // allowed lists who may talk to an agent on s, the owner first. It is nil if no
@@ -160,6 +160,9 @@ func checkLists(allowOn map[string][]string) error {
 
 // unknownServices names the lists of a settings file that apply to no service.
 func (f *Fleet) unknownServices(path string, allowOn map[string][]string) error {
+	if f.wiring.Elsewhere != nil {
+		return nil // another machine may have it
+	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(allowOn)) {
 		if !slices.ContainsFunc(f.wiring.Services, func(s Service) bool { return s.Name == name }) {

@@ -81,8 +81,8 @@ func (f *Fleet) dismiss(m *member) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	for chat, id := range waiting {
-		channel := f.route(chat)
-		if channel == nil || chat.Channel == localChannel {
+		channel := f.neighbours().channel(f, name, chat)
+		if channel == nil || chat.Channel == localChannel && chat.Machine == "" {
 			continue
 		}
 		sending.Go(func() {

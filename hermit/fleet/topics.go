@@ -22,7 +22,7 @@ func (f *Fleet) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message,
 	f.mu.RLock()
 	b := f.bots[m.Chat.Channel]
 	f.mu.RUnlock()
-	if b == nil || b.agent != "" {
+	if b == nil || b.agent != "" || m.Chat.Machine != "" {
 		return "", errors.New("send /home to the fleet's bot, in your direct chat with it or in a group")
 	}
 	s := b.service
@@ -102,13 +102,10 @@ func (r record) agentIn(chat hermit.Chat) string {
 
 // livesInLocked reports whether the home of r, on s, can be an agent's.
 func (f *Fleet) livesInLocked(s *service, r record, agent string) bool {
-	var own AgentSettings
-	if m := f.members[agent]; m != nil {
-		own = m.AgentSettings
-	}
-	allow := s.allowed(own, f.settings, r.Owner)
+	own := f.profileLocked(s, agent)
+	allow := s.allowed(own.AgentSettings, f.settings, r.Owner)
 	switch {
-	case r.Group == "" || f.bots[s.channel()+"/"+agent] != nil:
+	case r.Group == "" || own.ownBot:
 		return false
 	case r.Direct:
 		return slices.Contains(allow, UserID(r.Group))
@@ -120,16 +117,23 @@ func (f *Fleet) livesInLocked(s *service, r record, agent string) bool {
 // lacksTopicLocked reports whether an agent should have a topic in the home of r,
 // and has none.
 func (f *Fleet) lacksTopicLocked(s *service, r record, agent string) bool {
-	m, b := f.members[agent], f.bots[s.channel()]
-	if m == nil || b == nil || m.Mode == Pane {
+	b := f.bots[s.channel()]
+	if b == nil || r.Topics[agent] != "" {
 		return false
 	}
+	p := f.profileLocked(s, agent)
 	_, isForum := b.channel.(hermit.Forum)
-	return isForum && r.Topics[agent] == "" && f.livesInLocked(s, r, agent)
+	return isForum && p.known && p.Mode != Pane && f.livesInLocked(s, r, agent)
 }
 
 func (f *Fleet) lackTopicsLocked(s *service, r record) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.members)), func(name string) bool { return !f.lacksTopicLocked(s, r, name) })
+	if r.Group == "" {
+		return nil
+	}
+	names := slices.AppendSeq(f.neighbours().names(), maps.Keys(f.members))
+	names = slices.DeleteFunc(names, func(name string) bool { return !f.lacksTopicLocked(s, r, name) })
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (f *Fleet) topicsDue(s *service) []string {
@@ -240,6 +244,7 @@ func (f *Fleet) followMove(from hermit.Chat, to string) error {
 		return nil
 	}
 	defer s.wantTopics()
+	defer f.neighbours().homeChanged("")
 	return f.remember(s.change(func(r *record) {
 		r.Group = to
 		s.noTopics = false // turning topics on may be what moved it
@@ -248,6 +253,9 @@ func (f *Fleet) followMove(from hermit.Chat, to string) error {
 
 // relocate finds the new place of a reply whose chat has moved or lost its topic.
 func (f *Fleet) relocate(ctx context.Context, agent string, chat hermit.Chat, cause error) (hermit.Chat, error) {
+	if chat.Machine != "" {
+		return f.wiring.Elsewhere.Relocate(ctx, agent, chat, cause)
+	}
 	if moved := new(*hermit.MovedError); errors.As(cause, moved) {
 		err := f.followMove(chat, (*moved).To)
 		chat.ID = (*moved).To

@@ -71,7 +71,13 @@ func (s *Server) change(t *talk, do func()) {
 	}
 }
 
-// awaited lists the agents whose answers an agent waits for.
+// Awaited lists the agents whose answers an agent waits for.
+func (s *Server) Awaited(agent string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.awaited(agent)
+}
+
 func (s *Server) awaited(agent string) (others []string) {
 	for _, t := range s.talks {
 		if agent != "" && t.from == agent && len(t.unanswered) > 0 {
@@ -109,12 +115,16 @@ func (s *Server) hear(t *talk, f frame, store func(hermit.Message) error) {
 			t.unanswered[f.ID] = true
 		})
 	}
+	from := hermit.Sender{ID: "local", Name: t.from, Agent: t.from}
+	if call.Caller != nil {
+		from.Role = call.Caller.Role
+	}
 	if err == nil {
 		err = store(hermit.Message{
 			ID: f.ID, Time: time.Now(), Text: call.Args[0], Button: f.Button,
 			Unattended: call.Op == OpSend, Queue: !t.steers,
 			Chat: hermit.Chat{ID: call.Agent, Topic: t.id},
-			From: hermit.Sender{ID: "local", Name: t.from, Agent: t.from},
+			From: from,
 		})
 	}
 	if err != nil {
