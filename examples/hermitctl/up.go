@@ -18,6 +18,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/dispatch"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
@@ -54,6 +55,7 @@ func (o upOptions) parts() []fleet.Part {
 		fleet.PartFunc(delegation),
 		status.Part{Check: addOldTimers, Crew: o.work.Crew},
 		&web.Server{},
+		cluster.Part{},
 		o.chat,
 	}
 }

@@ -166,7 +166,7 @@ func (f *Fleet) retire(m *member, then func()) {
 // drop lets go of an agent, ending its turn.
 func (f *Fleet) drop(name string) {
 	if m, err := f.member(name); err == nil {
-		f.dismiss(m)
+		f.dismiss(m, fmt.Errorf("%s has been removed, so it will not answer", name))
 	}
 	delete(f.files, name)
 	f.report("agent/"+name, nil)

@@ -66,6 +66,10 @@ type Wiring struct {
 	Middleware []func(Member) session.Middleware
 	// Before runs once every part has joined, before any agent is served.
 	Before []func(context.Context)
+	// Admit is asked about each agent whenever the files are read. While one
+	// returns an error the agent is not served, and that is reported. It must not
+	// block or call the Fleet.
+	Admit []func(agent string) error
 	// Beside runs for as long as an agent is served, as Fleet.Beside does.
 	Beside []func(context.Context, Member)
 	// Background runs from the fleet's start until ctx is done. An error before
@@ -142,6 +146,22 @@ func (w *Wiring) join(ctx context.Context, f *Fleet) error {
 		prepare(ctx)
 	}
 	return nil
+}
+
+// admit returns the agents that may be served, and for each of the others why not.
+func (w *Wiring) admit(names []string) (admitted []string, refused map[string]error) {
+	refused = map[string]error{}
+	for _, name := range names {
+		for _, check := range w.Admit {
+			if err := check(name); err != nil {
+				refused[name] = fmt.Errorf("%s is not served here: %w", name, err)
+			}
+		}
+		if refused[name] == nil {
+			admitted = append(admitted, name)
+		}
+	}
+	return admitted, refused
 }
 
 func (w *Wiring) wrap(m Member, host hermit.Host) hermit.Host {

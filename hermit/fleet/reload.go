@@ -52,7 +52,7 @@ func (f *Fleet) reload(thorough bool) {
 	defer f.loading.Unlock()
 	f.routed = make(chan struct{})
 	defer close(f.routed)
-	names, err := f.Root.Names()
+	all, err := f.Root.Names()
 	if f.anchor.check() != nil {
 		return
 	}
@@ -60,6 +60,7 @@ func (f *Fleet) reload(thorough bool) {
 	if f.report("root", err); err != nil {
 		return
 	}
+	names, refused := f.wiring.admit(all)
 	if now, _ := versionOf(f.Path("")); now != f.ownVersion {
 		f.ownVersion = now
 		for _, file := range f.files {
@@ -98,6 +99,10 @@ func (f *Fleet) reload(thorough bool) {
 			problem = cmp.Or(f.follow(file.member, settings), problem)
 		}
 		f.alarm("agent/"+name, problem)
+	}
+	for name, why := range refused {
+		present[name] = true
+		f.withhold(name, why)
 	}
 	f.report("allow_on", errors.Join(unknown...))
 	for _, name := range slices.Collect(maps.Keys(f.files)) {
@@ -154,4 +159,13 @@ func (f *Fleet) read(name string, thorough bool) *memberFile {
 		file.good = true
 	}
 	return file
+}
+
+// withhold stops serving an agent whose files stay.
+func (f *Fleet) withhold(name string, why error) {
+	if m, err := f.member(name); err == nil {
+		f.dismiss(m, fmt.Errorf("%s is no longer served here, so it will not answer", name))
+	}
+	f.files[name] = &memberFile{}
+	f.alarm("agent/"+name, why)
 }

@@ -58,12 +58,11 @@ func (f *Fleet) removeOp(_ context.Context, c local.Call) (string, error) {
 	return "", nil
 }
 
-// dismiss retires a removed agent, and tells whoever waits on it that no answer
-// will come. It looks before and after: the end of the bridge closes the running
+// dismiss retires an agent, and tells whoever waits on it why no answer will
+// come. It looks before and after: the end of the bridge closes the running
 // turn's record, and more may arrive until then.
-func (f *Fleet) dismiss(m *member) {
+func (f *Fleet) dismiss(m *member, why error) {
 	name := m.Agent.Name
-	why := fmt.Errorf("%s has been removed, so it will not answer", name)
 	waiting := map[hermit.Chat]string{} // the id of each chat's last message
 	look := func() {
 		for _, message := range m.bridge.Unanswered() {

@@ -1,0 +1,161 @@
+// Package cluster joins the fleets of several machines into one, through a NATS
+// server with JetStream that their owner runs.
+//
+// Each machine runs an ordinary fleet with its own root, and adds a [Part]. It
+// only dials out, and its own agents go on while the server is away. A name, of an
+// agent or a machine, belongs to one machine until that gives it up or the owner
+// releases it.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+)
+
+const (
+	// firstContact is how long a starting fleet waits to hear which names are still its own.
+	firstContact = 3 * time.Second
+	problemScope = "cluster"
+)
+
+// A Part joins a fleet to the cluster that [cluster] in hermit.toml names: see
+// [Settings]. Without that table it does nothing.
+type Part struct{}
+
+// Sections implements fleet.Part.
+func (Part) Sections() []string { return []string{section} }
+
+// Join implements fleet.Part.
+func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
+	if err := f.Root.ClearProblems(problemScope); err != nil {
+		logOf(f).Error("cannot clear old problems", "error", err)
+	}
+	settings, err := ReadSettings(f.Config)
+	if err != nil || settings.URL == "" {
+		return err
+	}
+	l, err := newLink(f.Config, settings, logOf(f))
+	if err != nil {
+		return err
+	}
+	wire(l, f, w)
+	return nil
+}
+
+func logOf(f *fleet.Fleet) *slog.Logger { return cmp.Or(f.Log, slog.New(slog.DiscardHandler)) }
+
+// wire runs a link beside a fleet, and lets it say which agents are served.
+func wire(l *link, f *fleet.Fleet, w *fleet.Wiring) {
+	l.report = (&outage{fleet: f, link: l}).report
+	w.Admit = append(w.Admit, l.names.admit)
+	w.OnReload = append(w.OnReload, func() {
+		if has, err := readRoster(f, w); err == nil { // the fleet reports the error
+			l.names.set(has)
+		}
+	})
+	var running sync.WaitGroup
+	w.Before = append(w.Before, func(ctx context.Context) {
+		running.Go(func() { l.run(ctx) })
+		select {
+		case <-l.informed:
+		case <-time.After(firstContact):
+		}
+	})
+	w.Background = append(w.Background, func(ctx context.Context) error {
+		close(l.started)
+		followNames(ctx, l, f)
+		running.Wait()
+		_ = f.Root.ClearProblems(problemScope) // the next start tries again
+		return nil
+	})
+}
+
+func readRoster(f *fleet.Fleet, w *fleet.Wiring) (*roster, error) {
+	names, errNames := f.Root.Names()
+	botToken, errToken := f.Root.Token("")
+	has := &roster{agents: map[string]*fleet.Remote{}, bot: botToken != "" && w.Bot != nil || len(w.Services) > 0}
+	for _, name := range names {
+		has.agents[name] = nil
+	}
+	for _, served := range (fleet.Gateway{Fleet: f}).Agents() {
+		if len(served.AllowOn) == 0 {
+			served.AllowOn = nil // as it comes back from the server
+		}
+		has.agents[served.Name] = &served
+	}
+	return has, cmp.Or(errNames, errToken)
+}
+
+// followNames has the fleet look again whenever one of its agents loses or gains
+// the right to its name.
+func followNames(ctx context.Context, l *link, f *fleet.Fleet) {
+	refused := map[string]string{}
+	for ctx.Err() == nil {
+		theirs, ours := l.dir.changed.next(), l.names.changed.next()
+		stale := false
+		for agent, profile := range cmp.Or(l.names.wanted(), &roster{}).agents {
+			why := ""
+			if err := l.names.admit(agent); err != nil {
+				why = err.Error()
+			}
+			last, looked := refused[agent]
+			if why == "" && profile != nil {
+				delete(refused, agent)
+			} else if !looked || why != last {
+				refused[agent] = why
+				stale = true
+			}
+		}
+		if stale {
+			_ = f.Reload() // fails only as the fleet stops
+		}
+		select {
+		case <-theirs:
+			settle(ctx)
+		case <-ours:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// An outage tells the owner why the link is down. Only the link's goroutines use
+// it, one at a time.
+type outage struct {
+	fleet *fleet.Fleet
+	link  *link
+	last  string
+	// told is the last refusal that the master's chat has heard.
+	told string
+}
+
+func (o *outage) report(failure error) {
+	text := ""
+	if failure != nil {
+		text = "this machine is cut off from the cluster: " + failure.Error()
+	}
+	// An absent server may be back in a moment, but a refusal waits for a person.
+	if failure != nil && text != o.told && !errors.Is(failure, ErrUnreachable) && !errors.Is(failure, context.DeadlineExceeded) && text == o.last {
+		if o.fleet.Notify(o.fleet.Master(), hermit.Reply{Text: "⚠️ A problem in the fleet:\n\n    " + text}) == nil {
+			o.told = text
+		}
+	}
+	if failure == nil {
+		o.link.log.Info("joined the cluster", "machine", o.link.settings.Machine, "server", o.link.settings.URL)
+	} else if text != o.last {
+		o.link.log.Warn(text)
+	}
+	if text == o.last {
+		return
+	}
+	o.last = text
+	if err := o.fleet.Root.SetProblem(problemScope+"/link", text); err != nil {
+		o.link.log.Error("cannot record a problem", "error", err)
+	}
+}
