@@ -21,6 +21,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/dispatch"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/status"
 	"github.com/hermitkit/hermitkit/hermit/web"
@@ -40,6 +41,8 @@ type upOptions struct {
 	reap  reaper.Part
 	chat  terminalChat
 	work  dispatch.Part
+	// journal is shared by the parts that write and read it.
+	journal *journal.Journal
 }
 
 // parts lists all that `up` runs beside the fleet itself.
@@ -47,6 +50,7 @@ func (o upOptions) parts() []fleet.Part {
 	return []fleet.Part{
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL"), Prepare: adopt.Resume},
 		workspace.Part{},
+		journal.Part{Journal: o.journal},
 		o.sleep,
 		chromefleet.Part{},
 		schedule.Part{},
@@ -85,7 +89,7 @@ func (a *app) upCommand() *cobra.Command {
 		chat := terminalChat{stderr: &a.stderr, stopFleet: stop}
 		chat.makeRoom(f)
 		work := dispatch.Part{Crew: newCrew(f.Root, selfPath(f.Root)), Coordinator: newCoordinator(f.Root, f.Log)}
-		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, work: work}.parts()
+		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, work: work, journal: &journal.Journal{Root: f.Root, Log: f.Log}}.parts()
 		f.TurnTimeout = turnTimeout
 		if names, _ := f.Root.Names(); len(names) >= largeFleet && os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(50) // it mostly sleeps, so memory is dearer than time

@@ -22,7 +22,7 @@ type Entry struct {
 	Turn string `json:"turn,omitempty"`
 
 	Asker hermit.Asker `json:"asker,omitzero"`
-	// Aside marks the start of a turn beside the agent's conversation.
+	// Aside marks the entries of a turn beside the agent's conversation.
 	Aside bool   `json:"aside,omitempty"`
 	Text  string `json:"text,omitempty"`
 	// Files are paths: of what came with a prompt, or went with a reply.
@@ -58,7 +58,7 @@ const (
 	ToolResult Kind = "tool-result" // the call ID ended with Text, less Clipped bytes
 	Question   Kind = "question"    // the agent asked Text, with Buttons, perhaps about Tool and Input
 	Choice     Kind = "choice"      // Asker answered the question ID with Text, or Error says why no one did
-	End        Kind = "end"         // the turn ended with the answer Text, Outcome, Error, Model, Usage and Duration
+	End        Kind = "end"         // Asker's turn ended with the answer Text, Outcome, Error, Model, Usage and Duration
 	Reply      Kind = "reply"       // Asker.Chat was sent what no turn's entries show, such as a notice or Files
 	Hold       Kind = "hold"        // the queue was held for the reason Text
 	Release    Kind = "release"     // the queue went on
