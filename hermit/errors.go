@@ -46,7 +46,8 @@ type LimitError struct {
 func (e *LimitError) Error() string { return "usage limit reached: " + e.Cause }
 
 // A HoldError from Open or Turn says that the turn did not begin, and is to be
-// tried again unchanged. It costs the message neither an attempt nor time.
+// tried again unchanged, or with Begun that it is to go on later. It costs the
+// message neither an attempt nor time.
 type HoldError struct {
 	// Reason is a sentence for the user.
 	Reason string
@@ -56,6 +57,13 @@ type HoldError struct {
 	Released <-chan struct{}
 	// Cause is the error behind it, if there is one.
 	Cause error
+	// Begun says that the turn was stopped midway. Its conversation has the prompt
+	// and the work so far. It may also end a turn that the agent began by itself.
+	Begun bool
+	// Button, unless zero, is offered with Reason: a person's way to end the hold.
+	Button Button
+	// Announced says that the owner has been told, so that only a sender need be.
+	Announced bool
 }
 
 func (e *HoldError) Error() string { return e.Reason }

@@ -117,8 +117,20 @@ func (c *conversation) take(t *turn, p hermit.Prompt) (res hermit.Result, notice
 }
 
 // takeAside runs p in a session of its own, which leaves the status alone.
+// A run that a hold stopped goes on in the session that it had, if that is still there.
 func (c *conversation) takeAside(limit *internal.Limit, t *turn, p hermit.Prompt) (res hermit.Result, notices []string, err error) {
+	if id := t.head.StoppedIn; id != "" && c.b.Role != hermit.Reviewer {
+		res, notices, err = c.asideOnce(limit, t, id, t.promptIn(id, p))
+		if !errors.Is(err, hermit.ErrSessionLost) {
+			return res, notices, err
+		}
+	}
+	return c.asideOnce(limit, t, "", p)
+}
+
+func (c *conversation) asideOnce(limit *internal.Limit, t *turn, resume string, p hermit.Prompt) (res hermit.Result, notices []string, err error) {
 	spec := c.b.spec()
+	spec.Resume = resume
 	spec.Aside = true
 	spec.OnEvent = t.follow
 	s, err := c.b.Host.Open(limit, spec)
@@ -158,7 +170,7 @@ func (c *conversation) turnOnce(limit *internal.Limit, t *turn, p hermit.Prompt)
 	}
 	c.setTurn(t)
 	defer c.setTurn(nil)
-	res, err := t.call.turn(limit, s, c.pending(), p)
+	res, err := t.call.turn(limit, s, c.pending(), t.promptIn(c.activeID(), p))
 	if !errors.Is(err, hermit.ErrSessionLost) {
 		c.activate(res.Session)
 	}
@@ -175,6 +187,12 @@ func (c *conversation) current() hermit.Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.session
+}
+
+func (c *conversation) activeID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.id
 }
 
 func (c *conversation) open(ctx context.Context) (hermit.Session, error) {

@@ -32,6 +32,8 @@ func logTurn(b *Bridge, rec *record, asked, reply string, failure error) error {
 		who = "task " + m.Task.Name
 	case rec == nil:
 		who, asked = "background task", "ended"
+	case rec.Kind == sequel:
+		who, asked = "itself", "going on after a hold"
 	case rec.Kind == welcome:
 		who, asked = "first run", "welcome"
 	}

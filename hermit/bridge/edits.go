@@ -105,6 +105,7 @@ func (in *intake) replace(rec *record, i int, edit *record) error {
 	// The agent may have acted on the old text in an earlier attempt.
 	rec.Message.Edited = rec.Message.Edited || rec.Retried || rec.Starts > 0
 	rec.Invokes = false
+	rec.StoppedIn = ""
 	if i == 0 {
 		rec.Kind = prompt
 		rec.Deferred = edit.Deferred

@@ -91,4 +91,7 @@ func reportOwnTurn(b *Bridge, v *voice, res hermit.Result, err error) {
 		}
 	}
 	status.noteEnd(err)
+	if stoppedMidway(err) {
+		queueSequel(b, last.Chat, res.Session)
+	}
 }

@@ -140,7 +140,7 @@ func (p *preview) look() (text string, buried bool) {
 func (p *preview) start() (hide, clear func()) {
 	t := p.t
 	var ch hermit.Channel
-	if t.m.Task == nil && t.kind != welcome {
+	if t.m.Task == nil && t.kind != welcome && t.kind != sequel {
 		ch = routes{t.b}.channel(t.m.Chat)
 	}
 	if ch == nil {

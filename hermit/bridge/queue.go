@@ -198,22 +198,29 @@ func (q *queue) finish() {
 func (q *queue) refusal(m hermit.Message) string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	sameTask := func(other hermit.Message) bool {
-		return m.Task != nil && other.Task != nil && other.Task.Name == m.Task.Name
-	}
-	unfinished := q.turn != nil && sameTask(q.turn.m)
 	bytes := size(m)
 	for _, rec := range q.waiting {
-		unfinished = unfinished || sameTask(rec.Message)
 		bytes += size(rec.Message)
 	}
 	switch {
-	case unfinished:
+	case m.Task != nil && q.hasTask(m.Task.Name):
 		return fmt.Sprintf("Skipped: the last run of %s has not finished.", m.Task.Name)
 	case len(q.waiting) >= maxQueued || bytes > maxQueuedBytes:
 		return fmt.Sprintf("The queue is full: %d messages are waiting. This one was not kept; send it again later.", len(q.waiting))
 	}
 	return ""
+}
+
+func (q *queue) hasTask(name string) bool {
+	is := func(m hermit.Message) bool { return m.Task != nil && m.Task.Name == name }
+	return q.turn != nil && is(q.turn.m) || slices.ContainsFunc(q.waiting, func(rec *record) bool { return is(rec.Message) })
+}
+
+// isQueued is hasTask for a caller that lacks the lock.
+func (q *queue) isQueued(task string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.hasTask(task)
 }
 
 func size(m hermit.Message) int { return len(m.Text) + len(m.Quote) }
@@ -268,7 +275,7 @@ func (q *queue) untold(text string) (notices []hermit.Reply) {
 	told := map[hermit.Chat]bool{}
 	for _, rec := range slices.Backward(q.waiting) {
 		steers := q.turn != nil && rec.Steers == q.turn.key && q.turn.steering.admits(rec.Message) && !q.held()
-		if steers || rec.told != "" || rec.Kind == welcome || rec.Message.Task != nil {
+		if steers || rec.told != "" || rec.Kind == welcome || rec.Kind == sequel || rec.Message.Task != nil {
 			continue
 		}
 		rec.told = text

@@ -140,7 +140,7 @@ func (r *recap) write(notes []note) {
 
 // converseWithRecap is converse for a prompt that is text.
 func (t *turn) converseWithRecap(p hermit.Prompt) (hermit.Result, error) {
-	if isAside(t.m) {
+	if isAside(t.m) || t.head.StoppedIn != "" { // that prompt may be replaced
 		return t.converse(p)
 	}
 	text, settle := t.b.recap.before(p.Text)

@@ -40,6 +40,7 @@ const (
 	compact kind = "compact"
 	welcome kind = "welcome"
 	posted  kind = "posted" // replies to no record of their own
+	sequel  kind = "sequel" // the rest of a turn that the agent began by itself
 )
 
 // A record is a message and what has become of it. It has one owner at a time,
@@ -84,6 +85,8 @@ type content struct {
 	Starts int `json:"starts,omitempty"`
 	// Retried says that an outage ended a turn which had already used tools.
 	Retried bool `json:"retried,omitempty"`
+	// StoppedIn is the session in which a hold stopped its turn midway.
+	StoppedIn string `json:"stopped_in,omitempty"`
 	// Replies are those yet to be sent, and Order their place in the outbox.
 	Replies []hermit.Reply `json:"replies,omitempty"`
 	Order   int64          `json:"order,omitempty"`

@@ -50,16 +50,20 @@ func (t *turn) holdFor(res hermit.Result, err error) (held *hermit.HoldError, ou
 }
 
 // requeue takes back a turn at no cost to its message.
-func (t *turn) requeue(held *hermit.HoldError, outage error) {
+func (t *turn) requeue(session string, held *hermit.HoldError, outage error) {
 	b, rec := t.b, t.head
 	rec.State = queued
 	rec.Retried = rec.Retried || t.call.lastTool() != ""
 	rec.Starts--
+	if held != nil && held.Begun {
+		rec.Retried = true
+		rec.StoppedIn = session
+	}
 	if held == nil || !errors.Is(held, hermit.ErrOverloaded) && !errors.Is(held, hermit.ErrUnreachable) {
 		rec.turnedAway = time.Time{}
 	}
-	_ = b.store.save(rec) // retried
-	if t.m.Task == nil {
+	_ = b.store.save(rec)                             // retried
+	if t.m.Task == nil || held != nil && held.Begun { // a run that goes on will not say it again
 		t.voice.release()
 	}
 	rec.said = t.voice.sent()
@@ -88,10 +92,14 @@ func (t *turn) explainHold(held *hermit.HoldError, outage error) {
 	if repeated {
 		return
 	}
-	news := outage == nil || b.holds.currentGate().isNews(b.Account, held)
+	news := !held.Announced && (outage == nil || b.holds.currentGate().isNews(b.Account, held))
 	notice := rec.notice(held.Reason)
 	notice.Quiet = outage == nil // any other hold ends by itself, or was asked for
-	if t.m.Task == nil {
+	if held.Button != (hermit.Button{}) && byPerson(t.m) {
+		notice.Buttons = []hermit.Button{held.Button}
+		notice.Quiet = false
+	}
+	if t.m.Task == nil && (t.kind != sequel || !held.Announced) {
 		b.outbox.remark(notice)
 	}
 	if news && (t.m.Task != nil || outage != nil && t.m.Unattended) {

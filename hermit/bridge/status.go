@@ -27,7 +27,7 @@ func (s status) update(change func(*hermit.Status)) {
 // noteEnd records the end of a turn. One that never began leaves a hibernated
 // agent's "paused" as it is.
 func (s status) noteEnd(err error) {
-	if errors.As(err, new(*hermit.HoldError)) {
+	if held, ok := errors.AsType[*hermit.HoldError](err); ok && !held.Begun {
 		return
 	}
 	s.update(func(st *hermit.Status) {
@@ -51,7 +51,7 @@ func (s status) lastFailed() bool {
 }
 
 func endedByUs(err error) bool {
-	return errors.As(err, new(stopped)) || errors.Is(err, context.Canceled) || errors.Is(err, hermit.ErrInterrupted)
+	return errors.As(err, new(stopped)) || errors.Is(err, context.Canceled) || errors.Is(err, hermit.ErrInterrupted) || stoppedMidway(err)
 }
 
 // settle makes the status true of an agent with no session open.

@@ -55,7 +55,7 @@ func newTurn(b *Bridge, r run, in batch) *turn {
 	t := &turn{b: b, run: r, batch: in, m: head.Message, key: head.key, kind: head.Kind, since: time.Now(), done: make(chan struct{})}
 	t.ctx, t.cancel = context.WithCancelCause(r.work.ctx)
 	t.call = newHostCall(t.ctx, t.cancel)
-	t.voice = &voice{outbox: &b.outbox, notice: head.reply(hermit.Notice, ""), key: head.key, task: t.m.Task, sentBefore: head.said}
+	t.voice = &voice{outbox: &b.outbox, notice: head.reply(hermit.Notice, ""), key: head.key, task: t.m.Task, sentBefore: head.said, late: t.kind == sequel}
 	t.preview = newPreview(t)
 	t.steering = newSteering(t)
 	return t
@@ -119,7 +119,7 @@ func (t *turn) complete() {
 	shutdown := err != nil && !t.run.work.live() && !errors.As(err, new(stopped))
 	reopen := b.queue.shut()
 	if held != nil || shutdown && !t.call.launched() {
-		t.requeue(held, outage)
+		t.requeue(res.Session, held, outage)
 	} else {
 		t.answer(res, err, shutdown)
 	}
@@ -137,6 +137,9 @@ func (t *turn) perform() (hermit.Result, error) {
 	b := t.b
 	if b.AsideOnly && !isAside(t.m) {
 		return hermit.Result{}, errors.New("this was not run, because another program has the agent's conversation")
+	}
+	if t.kind == sequel && !t.mayGoOn() {
+		return hermit.Result{}, nil
 	}
 	if t.kind == compact {
 		_, focus := parseCommand(cmp.Or(t.m.Button, t.head.ownText()))

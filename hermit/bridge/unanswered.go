@@ -13,7 +13,7 @@ func (b *Bridge) Unanswered() []hermit.Message {
 	entries, _ := os.ReadDir(b.Agent.Private(queueDir)) // with no queue, no one waits
 	for _, e := range entries {
 		rec, err := readRecord(b.Agent.Private(queueDir, e.Name()))
-		if err == nil && rec.Kind != posted && rec.Kind != welcome && rec.Message.Task == nil {
+		if err == nil && rec.Kind != posted && rec.Kind != welcome && rec.Kind != sequel && rec.Message.Task == nil {
 			waiting = append(waiting, rec.Message)
 		}
 	}

@@ -41,6 +41,8 @@ func describe(rec *record) string {
 		return "the scheduled task " + code(m.Task.Name)
 	case rec.Kind == welcome:
 		return "the welcome"
+	case rec.Kind == sequel:
+		return "the rest of a turn that the agent began by itself"
 	}
 	text := rec.Message.Text
 	if rec.Deferred {
@@ -104,7 +106,7 @@ func cmdWithdraw(o *order) (string, error) {
 	}
 	for _, rec := range taken {
 		last := rec.reply(hermit.Failure, "This message was withdrawn before it ran.")
-		if rec.Message.Chat == o.m.Chat || rec.Kind == welcome {
+		if rec.Message.Chat == o.m.Chat || rec.Kind == welcome || rec.Kind == sequel {
 			last = rec.reply(hermit.Answer, "") // the command's own answer says it
 		}
 		o.b.outbox.answer(rec, last)

@@ -180,24 +180,33 @@ func (f *Fleet) homeChat(agent string) (chat hermit.Chat, found bool) {
 
 // ownerOnly refuses a fleet-wide command from someone whom only one agent admits.
 func (f *Fleet) ownerOnly(m hermit.Message) error {
+	if f.rankOf(m) < 0 {
+		return errors.New("only the fleet's owner can do that")
+	}
+	return nil
+}
+
+func (f *Fleet) fromOwner(m hermit.Message) bool {
+	return m.From.Agent == "" && m.Task == nil && !m.Unattended && f.rankOf(m) == 0
+}
+
+// rankOf returns the sender's place on the fleet's allow-list, or -1. A trusted
+// channel's senders have the first.
+func (f *Fleet) rankOf(m hermit.Message) int {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	refusal := errors.New("only the fleet's owner can do that")
 	s := f.serviceOfLocked(m.Chat)
 	if s == nil {
 		if strings.HasPrefix(m.Chat.Channel, servicePrefix) && f.wiring.Channels[m.Chat.Channel] == nil {
-			return refusal // it was stored while the fleet had that service
+			return -1 // it was stored while the fleet had that service
 		}
-		return nil
+		return 0
 	}
 	owners := f.allowedLocked(s, "")
 	if owners == nil {
 		owners = f.allowedLocked(s, f.master)
 	}
-	if !slices.Contains(owners, UserID(m.From.ID)) {
-		return refusal
-	}
-	return nil
+	return slices.Index(owners, UserID(m.From.ID))
 }
 
 func (f *Fleet) commands() []bridge.Command {

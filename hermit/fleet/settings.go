@@ -122,6 +122,10 @@ type Config struct {
 	// Sections names the tables that the main and its parts read, with Section.
 	// Any other unknown key is an error.
 	Sections []string
+	// Vet has checks for some of those tables, by name. Each is given the agent whose
+	// file has the table, or for hermit.toml the zero Member. Its error counts like
+	// any other in that file.
+	Vet map[string]func(Config, Member) error
 	// BareRole is the role of an agent with no settings file. The default is
 	// restricted.
 	BareRole hermit.Role
@@ -165,7 +169,11 @@ func (c Config) Path(agent string) string {
 // Settings reads hermit.toml, which need not exist.
 func (c Config) Settings() (Settings, error) {
 	var s Settings
-	if err := decode(c.Path(""), &s, c.readElsewhere); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	tables := vetting{config: c}
+	if err := decode(c.Path(""), &s, tables.readElsewhere); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Settings{}, err
+	}
+	if err := tables.vet(Member{}); err != nil {
 		return Settings{}, err
 	}
 	if err := checkLists(s.AllowOn); err != nil {
@@ -192,7 +200,8 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 	}
 	m := Member{Agent: hermit.Agent{Root: c.Root, Name: name, Sandboxed: true}}
 	var file agentFile
-	err := decode(c.Path(name), &file, func(table string) bool { return isToolTable(table) || c.readElsewhere(table) })
+	tables := vetting{config: c}
+	err := decode(c.Path(name), &file, func(table string) bool { return isToolTable(table) || tables.readElsewhere(table) })
 	m.AgentSettings = file.AgentSettings
 	if m.Bare = errors.Is(err, fs.ErrNotExist); m.Bare {
 		if !m.Agent.HasPersona() {
@@ -230,7 +239,7 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 		m.Mode = Pane
 	}
 	m.Agent.Parent, m.Agent.Sandboxed = m.Parent, m.Role != hermit.FullAccess
-	return m, nil
+	return m, tables.vet(m)
 }
 
 const lentFile = "lent-to-pane"

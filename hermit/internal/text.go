@@ -10,6 +10,9 @@ import (
 // WelcomeNote starts the prompt of an agent's first run, which no person wrote.
 const WelcomeNote = "[This is your first run. Follow FIRST_RUN.md, which is below. Your answer goes to the user as your welcome, and the file is removed for you.]"
 
+// GoOnNote asks a conversation to finish the turn that a hold stopped.
+const GoOnNote = "[Your work was paused from outside, not by the user, and may now go on. Continue where you left off. Your last tool call or background jobs may have been cut short: check before you repeat or rely on them.]"
+
 // WithoutBOM drops the mark with which some editors begin a file.
 func WithoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
 

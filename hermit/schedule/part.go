@@ -48,6 +48,10 @@ func (Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	s.Notify = func(agent string, r hermit.Reply) error { return f.Notify(cmp.Or(agent, f.Master()), r) }
 	s.Announce = func(agent string, r hermit.Reply) error { return f.Announce(cmp.Or(agent, f.Master()), r) }
 	s.Spec = s.specOf
+	s.Waiting = func(agent, task string) bool {
+		b, err := f.Bridge(agent)
+		return err == nil && b.HasTask(task)
+	}
 	w.Commands = append(w.Commands, s.commands()...)
 	w.Before = append(w.Before, func(context.Context) {
 		s.slots.limit = min(cmp.Or(int(settings.MaxRuns), math.MaxInt), cmp.Or(w.MaxAwake, math.MaxInt))

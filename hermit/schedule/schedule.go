@@ -64,7 +64,10 @@ type Scheduler struct {
 	// Spec gives the Role, Dir, Env and Agent for an agent's checks. They are run
 	// only with hermit.FullAccess, and so by default for no agent.
 	Spec func(hermit.Agent) (hermit.Spec, error)
-	Jobs []Job
+	// Waiting, if set, reports whether a run of the task is still in the agent's
+	// queue. Otherwise a run that has had no answer for a day counts as lost.
+	Waiting func(agent, task string) bool
+	Jobs    []Job
 	// Log is silent by default.
 	Log *slog.Logger
 
@@ -203,7 +206,7 @@ func (s *Scheduler) scanAgent(t *agentTasks) (soonest time.Time) {
 		failure := r.Failure
 		switch {
 		case due.IsZero() || due.After(time.Now()):
-		case task.Check != "" && !r.busy():
+		case task.Check != "" && !s.busy(t, name, r):
 			s.startCheck(t, task.Task, due)
 			due = time.Time{}
 		case s.queue(t, task.Task, r, due):
@@ -243,7 +246,9 @@ var (
 	errNotRunning = errors.New("the scheduler is not running")
 )
 
-func (r *record) busy() bool { return r.Running != "" && time.Since(r.Started) < abandonAfter }
+func (s *Scheduler) busy(t *agentTasks, task string, r *record) bool {
+	return r.Running != "" && (time.Since(r.Started) < abandonAfter || s.Waiting != nil && s.Waiting(t.Name, task))
+}
 
 // queue begins the run that is due, and reports whether that time is dealt with.
 func (s *Scheduler) queue(t *agentTasks, task Task, r *record, due time.Time) bool {
@@ -258,7 +263,7 @@ func (s *Scheduler) queue(t *agentTasks, task Task, r *record, due time.Time) bo
 
 func (s *Scheduler) begin(t *agentTasks, task Task, r *record, id string) error {
 	switch {
-	case r.busy():
+	case s.busy(t, task.Name, r):
 		return errRunning
 	case s.store == nil:
 		return errNotRunning

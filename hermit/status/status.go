@@ -180,6 +180,12 @@ func (r Reader) read(ctx context.Context, name string, blind bool) reading {
 	spent, errSpent := m.Agent.Spending()
 	tasks, errTasks := schedule.List(m.Agent)
 
+	for i := range tasks {
+		if backlog.Held != "" && tasks[i].Running {
+			tasks[i].Late = false // the agent's line says why it waits
+		}
+	}
+
 	line := Agent{Name: name, Host: m.Host, Mode: m.Mode, Session: state.Session, Queue: backlog.Waiting, Today: spent.Today}
 	line.judge(state, backlog.Held)
 	if unchecked {
