@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/session"
@@ -51,6 +52,7 @@ func startConn(p *plan, args []string, group *hermit.Group, out *session.Output,
 		}
 		c.beforeTurnEnd(err)
 	})
+	c.stream.later = c.later
 	c.stream.unasked = p.spec.Ask == nil && p.spec.Role == hermit.Restricted
 
 	cmd := exec.Command(p.bin, args...)
@@ -69,7 +71,23 @@ func startConn(p *plan, args []string, group *hermit.Group, out *session.Output,
 	send(control{Subtype: "initialize", SpareTasks: true, Hooks: c.asker.hooks()}.line(newID()))
 	// One wrong value makes the CLI skip a whole settings file, in silence unless asked.
 	send(control{Subtype: "get_settings"}.line(newID()))
+	if slices.Contains(args, "--resume") { // its totals begin with what the conversation has used
+		c.stream.askTotals()
+	} else {
+		c.stream.meter.base = session.Count{}
+	}
 	return c, nil
+}
+
+// later runs f under the lock after a while, unless the process has ended by then.
+func (c *conn) later(d time.Duration, f func()) {
+	time.AfterFunc(d, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.exit == nil {
+			f()
+		}
+	})
 }
 
 func (c *conn) beforeTurnEnd(err error) {

@@ -19,6 +19,8 @@ type control struct {
 	Message string `json:"message_uuid,omitempty"`
 	// set_model
 	Model string `json:"model,omitempty"`
+	// get_usage. Without Brief, the CLI reads through all recent transcripts.
+	Brief bool `json:"skip_behaviors,omitempty"`
 }
 
 // A hookCallback is a hook that the CLI runs by a request to us.
@@ -42,6 +44,10 @@ type reply struct {
 		// initialize
 		Models   []struct{ Value string }
 		Commands []listedCommand
+		// get_usage
+		Session struct {
+			Totals modelTotals `json:"model_usage"`
+		}
 		// get_settings
 		Errors    []struct{ File, Path, Message string }
 		Effective struct {

@@ -49,7 +49,8 @@ type event struct {
 	} `json:"compact_metadata"`
 
 	// system, as a run opens
-	Servers []struct{ Name, Status string } `json:"mcp_servers"`
+	Servers      []struct{ Name, Status string } `json:"mcp_servers"`
+	Capabilities []string                        `json:"capabilities"`
 
 	// rate_limit_event
 	Limit rateLimit `json:"rate_limit_info"`
@@ -66,12 +67,11 @@ type event struct {
 	Origin *struct {
 		Run string `json:"runId"`
 	} `json:"origin"`
-	Usage    tokens `json:"usage"`
-	PerModel map[string]struct {
-		InputTokens, OutputTokens, CacheReadInputTokens, CacheCreationInputTokens int64
-		CostUSD                                                                   float64
-	} `json:"model_usage_since_last_result"`
-	Denials []struct {
+	// Usage leaves out sub-agents and cost. PerModel has them, and Totals is of the whole conversation.
+	Usage    tokens      `json:"usage"`
+	PerModel modelTotals `json:"model_usage_since_last_result"`
+	Totals   modelTotals `json:"modelUsage"`
+	Denials  []struct {
 		Tool string `json:"tool_name"`
 	} `json:"permission_denials"`
 
@@ -88,21 +88,6 @@ func parseEvent(line []byte) (_ *event, ok bool) {
 	var mismatch *json.UnmarshalTypeError // another type of line may use a name in another way
 	err := json.Unmarshal(line, &e)
 	return &e, err == nil || errors.As(err, &mismatch)
-}
-
-// spent returns what a result's turn used. The CLI's other figures are either
-// running totals or leave out sub-agents and cost.
-func (e *event) spent() hermit.Usage {
-	if len(e.PerModel) == 0 {
-		return e.Usage.usage()
-	}
-	var sum hermit.Usage
-	for _, m := range e.PerModel {
-		u := tokens{m.InputTokens, m.CacheCreationInputTokens, m.CacheReadInputTokens, m.OutputTokens}.usage()
-		u.Cost = m.CostUSD
-		sum = sum.Add(u)
-	}
-	return sum
 }
 
 type message struct {

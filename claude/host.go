@@ -59,7 +59,7 @@ func features() []hermit.Feature {
 	return []hermit.Feature{hermit.FeatureInstructions, hermit.FeatureMCP, hermit.FeatureEffort, hermit.FeatureFolders, hermit.FeatureFork}
 }
 
-// ReportsCost implements [hermit.CostReporter]. The cost of a turn comes at its end.
+// ReportsCost implements [hermit.CostReporter].
 func (h *Host) ReportsCost() bool { return true }
 
 // Check implements [hermit.Checker], for Open and Launch alike. Besides the

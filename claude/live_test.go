@@ -189,7 +189,7 @@ func TestToolsUsageAndLimits(t *testing.T) {
 
 	usage := r.seen(hermit.EventUsage)
 	r.is.Equal(usage[0].Usage.Input, int64(100))
-	r.is.Equal(usage[len(usage)-2].Usage, hermit.Usage{Input: 300, Output: 30})
+	r.is.True(result.Usage.Input == 300 && result.Usage.Output == 30)
 	r.is.Equal(usage[len(usage)-1].Usage, result.Usage)
 
 	limits := r.seen(hermit.EventLimits)[0].Limits

@@ -33,9 +33,10 @@ type call struct {
 type turn struct {
 	call    *call // nil if the turn is unprompted
 	result  hermit.Result
-	meter   meter
 	runs    int
 	resting bool
+	// reported is the usage that its last event gave.
+	reported hermit.Usage
 	// err is the outcome of the last run.
 	err error
 
@@ -55,11 +56,15 @@ type stream struct {
 	send func(line []byte)
 	// ending is told a turn's error just before its end goes out.
 	ending func(error)
+	// later calls f after a while, as if it were the caller.
+	later func(d time.Duration, f func())
 	// unasked says that permission requests have no one to go to.
 	unasked bool
 
 	speech   speech
 	jobs     jobs
+	meter    meter
+	recount  recount
 	session  string
 	waiting  *call
 	turn     *turn
@@ -82,6 +87,7 @@ func (s *stream) start(c *call, line []byte) {
 
 func (s *stream) handle(e *event) {
 	s.jobs.handle(e)
+	s.count(e)
 	switch e.Type {
 	case "command_lifecycle":
 		s.lifecycle(e)
@@ -164,7 +170,6 @@ func (s *stream) claim() {
 		return
 	}
 	if s.turn != nil {
-		s.turn.meter = meter{} // the coming result counts it
 		s.end(s.turn.skipped)
 	}
 	s.begin(s.waiting)
@@ -220,7 +225,6 @@ func (s *stream) settle() {
 	case s.awaits():
 		s.speech.promise(s.jobs.working())
 	default:
-		t.meter.dropEstimate() // the next result counts what sub-agents have used since the last
 		s.end(t.err)
 		s.endDropped()
 	}
@@ -236,7 +240,7 @@ func (s *stream) end(err error) {
 		s.waiting = nil
 		t.call.refuseSteers(func(*steer) bool { return true })
 	}
-	t.result.Usage = t.meter.total()
+	s.meter.take().Fill(&t.result, s.meter.model)
 	t.result.Warnings = s.warnings
 	t.result.Standing = s.standing
 	s.warnings = nil
@@ -350,9 +354,6 @@ func (s *stream) message(e *event) {
 			s.out.Emit(hermit.Event{Kind: hermit.EventToolResult, ID: b.Call, Text: b.Content.text(), Failed: b.IsError, Subagent: subagent})
 		}
 	}
-	if t.meter.estimate(e) {
-		s.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: t.meter.total()})
-	}
 }
 
 func (s *stream) result(e *event) {
@@ -364,17 +365,16 @@ func (s *stream) result(e *event) {
 	if c := s.waiting; c != nil && (slices.Contains(e.Prompts, c.id) || !s.tracked && e.Origin == nil) {
 		s.claim()
 	}
-	if s.turn == nil && len(e.Prompts) > 0 {
-		return // of a prompt that was interrupted before it began
+	s.meter.settle(e, s.turn != nil && s.turn.interrupted)
+	if s.turn == nil && len(e.Prompts) > 0 { // of a prompt that was interrupted before it began
+		s.reportUsage()
+		return
 	}
 	if s.turn == nil {
 		s.begin(nil)
 	}
 	t := s.turn
-	t.meter.settle(e.spent())
-	if len(e.PerModel) > 0 {
-		s.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: t.meter.total()})
-	}
+	s.reportUsage()
 	switch {
 	case e.IsError:
 		s.rest(cmp.Or(t.abort, failure(e, t)))
@@ -396,6 +396,8 @@ func (s *stream) result(e *event) {
 // read may go to another process.
 func (s *stream) close(cause error, retry bool) {
 	cause = cmp.Or(s.refusal, cause)
+	s.meter.abandon()
+	s.reportUsage()
 	if t := s.turn; t != nil && t.resting && !s.awaits() {
 		s.end(t.err) // only a steer was to come
 	} else if t != nil {

@@ -21,6 +21,8 @@ const (
 	// lull is how long the stream may be quiet after a message before we look
 	// whether that message was meant for now.
 	lull = 500 * time.Millisecond
+	// countEvery is how often the rollouts are read while the stream is quiet, as it is about sub-agents.
+	countEvery = 200 * time.Millisecond
 )
 
 // An execConn runs "codex exec" once for each turn.
@@ -121,6 +123,9 @@ type execRun struct {
 	process   *process
 	noCompact bool
 	cleanUp   func()
+	meter     *meter
+	// limits are the last that were reported.
+	limits []hermit.Limit
 
 	// What the thread had before the turn.
 	isNew  bool
@@ -145,6 +150,7 @@ func newExecRun(l link) *execRun {
 	r := &execRun{
 		link:      l,
 		stream:    newExecStream(l),
+		meter:     newMeter(l),
 		isNew:     l.thread.id() == "",
 		used:      readTokens(rollout).Total.usage(),
 		images:    generated(l.home, l.thread.id(), nil),
@@ -193,15 +199,24 @@ func (r *execRun) run() {
 func (r *execRun) follow() {
 	cancelled := r.cancelled.Done()
 	var checkSaved <-chan time.Time
+	var quiet <-chan time.Time
+	counting := time.NewTicker(countEvery)
+	defer counting.Stop()
 	for {
-		var quiet <-chan time.Time
-		if r.stream.held != nil {
+		if r.stream.held == nil {
+			quiet = nil
+		} else if quiet == nil {
 			quiet = time.After(lull)
 		}
 		select {
 		case e := <-r.events:
+			quiet = nil
+			r.count()
 			r.stream.handle(e)
+		case <-counting.C:
+			r.count()
 		case <-quiet:
+			quiet = nil
 			r.stream.sendIfMeantForNow()
 		case <-cancelled:
 			cancelled = nil
@@ -219,6 +234,16 @@ func (r *execRun) follow() {
 		case <-r.abandoned:
 			r.stream.fail(context.Cause(r.cancelled))
 		}
+	}
+}
+
+// count reports the usage and the plan's windows, if they have changed.
+func (r *execRun) count() {
+	r.meter.read(r.thread.id())
+	r.meter.report(r.out)
+	if !slices.Equal(r.meter.limits, r.limits) {
+		r.limits = r.meter.limits
+		r.out.Emit(hermit.Event{Kind: hermit.EventLimits, Limits: r.limits})
 	}
 }
 
@@ -264,10 +289,9 @@ func (r *execRun) end(err error) {
 		r.thread.forgetIfUnsaved()
 	}
 	after := readTokens(r.thread.rollout())
-	r.thread.endTurn(hermit.Event{Err: err, Result: hermit.Result{
-		Images:    generated(r.home, r.thread.id(), r.images),
-		Usage:     since(r.used, cmp.Or(r.stream.total, after.Total.usage())),
-		Context:   after.Last.Total,
-		NoCompact: r.noCompact,
-	}})
+	r.meter.told = since(r.used, cmp.Or(r.stream.total, after.Total.usage()))
+	r.count()
+	result := hermit.Result{Images: generated(r.home, r.thread.id(), r.images), Context: after.Last.Total, NoCompact: r.noCompact}
+	r.meter.count().Fill(&result, r.meter.model)
+	r.thread.endTurn(hermit.Event{Err: err, Result: result})
 }

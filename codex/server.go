@@ -48,6 +48,7 @@ type server struct {
 	total   hermit.Usage
 	context int64
 	limits  []hermit.Limit
+	meter   *meter
 	// tidy is set while a sandbox may be making litter.
 	tidy      func()
 	idleTimer *time.Timer
@@ -59,7 +60,7 @@ type server struct {
 }
 
 func newServer(l link, idle time.Duration, onIdle func(*server)) *server {
-	return &server{link: l, idle: idle, onIdle: onIdle, jobs: newJobs(), questions: questions{}}
+	return &server{link: l, idle: idle, onIdle: onIdle, meter: newMeter(l), jobs: newJobs(), questions: questions{}}
 }
 
 // change runs f under the lock, unless the server has ended, and then reports
@@ -84,6 +85,9 @@ func (s *server) handle(m message, lost error) {
 	var n notification
 	_ = json.Unmarshal(m.Params, &n) // a field of a new shape spoils only itself
 	s.change(func() {
+		if marksRequest(m.Method) {
+			s.count(n.ThreadID)
+		}
 		switch {
 		case lost != nil:
 			s.thread.warnLost(lost)
@@ -99,6 +103,23 @@ func (s *server) handle(m message, lost error) {
 			s.notifySubagent(m.Method, n)
 		}
 	})
+}
+
+// marksRequest reports whether a notification may follow the end of a request to the model.
+func marksRequest(method string) bool {
+	return method == "item/started" || method == "item/completed" || method == "thread/tokenUsage/updated" || method == "turn/completed"
+}
+
+// count reports what has been used: as the open turn's, or else as used between turns.
+func (s *server) count(subagents ...string) {
+	s.meter.read(s.id, subagents...)
+	switch {
+	case s.turn == nil:
+		s.meter.report(s.out)
+		s.meter.reset()
+	case s.turn.begun:
+		s.meter.report(s.out)
+	}
 }
 
 // notifyAll takes what is about no thread in particular.
@@ -142,7 +163,9 @@ func (s *server) notifyOwn(method string, n notification) {
 		// The server also repeats old figures, so only a change of the total counts.
 		total := tokens(n.TokenUsage.Total).usage()
 		if inTurn {
-			t.stepEnded(since(s.total, total))
+			t.stepEnded()
+			s.meter.told = s.meter.told.Add(since(s.total, total))
+			s.count()
 		}
 		s.total = total
 		s.context = n.TokenUsage.Last.Total
@@ -170,7 +193,7 @@ func (s *server) notifyOwn(method string, n notification) {
 	}
 }
 
-// notifySubagent shows a sub-agent's tool calls. Its words and its usage are its own.
+// notifySubagent shows a sub-agent's tool calls. Its words are its own.
 func (s *server) notifySubagent(method string, n notification) {
 	t := s.turn
 	switch method {
@@ -275,6 +298,7 @@ func (s *server) end(cause error) {
 		s.stopIdleTimer()
 		s.questions.withdrawAll()
 		s.jobs.clear()
+		s.count()
 		if s.isNew {
 			s.thread.forgetIfUnsaved()
 		}

@@ -105,8 +105,8 @@ func TestASteerAndAnInterruptReachATurnThatAwaitsASubagent(t *testing.T) {
 		_, err := s.Turn(t.Context(), hermit.Prompt{Text: hermittest.Script(spawnWith(step{Hang: true})), Await: true})
 		ended <- err
 	}()
-	answered := func(n int) {
-		r.eventually("the parent has answered", func() bool { return len(r.seen(hermit.EventUsage)) >= n })
+	answered := func(n int64) {
+		r.eventually("the parent has answered", func() bool { return r.used().Output >= n*step{}.Tokens().Output })
 	}
 	answered(2)
 	r.eventually("a steer is taken", func() bool { return r.steer(s, hermittest.Script(step{Text: "Still waiting."})) == nil })

@@ -343,7 +343,7 @@ func TestAwaitWaitsForSubagentsAndNotForAServer(t *testing.T) {
 	s := r.open(full)
 	script := hermittest.Script(background(until("server")), spawnWith(step{Shell: until("counted")}, step{Text: "forty-two"}), step{Text: "A helper is counting."}, step{Text: "It is done."})
 	go func() {
-		r.eventually("the parent has answered", func() bool { return len(r.seen(hermit.EventUsage)) == 3 })
+		r.eventually("the parent has answered", func() bool { return r.used().Output == 40 })
 		r.process("counted")
 		r.NoErr(r.agent.WriteFile("counted", nil))
 	}()
@@ -352,7 +352,7 @@ func TestAwaitWaitsForSubagentsAndNotForAServer(t *testing.T) {
 	r.Equal(result.Text, "It is done.")
 	r.Equal(r.texts(hermit.EventText), []string{"A helper is counting."})
 	r.True(strings.Contains(r.lastRequest().System, "forty-two"))
-	r.Equal(result.Usage.Output, 4*step{}.Tokens().Output)
+	r.Equal(result.Usage.Output, 6*step{}.Tokens().Output) // two are the helper's
 	r.Equal(len(r.seen(hermit.EventTurnEnd)), 1)
 	r.Equal(r.tasks(), 1)
 	r.True(slices.ContainsFunc(r.seen(hermit.EventTool), func(e hermit.Event) bool { return e.Subagent && strings.Contains(e.Text, "counted") }))

@@ -94,16 +94,12 @@ func (t *turn) item(it item, completed, moreToCome bool) {
 }
 
 // stepEnded notes that a request to the model is over, with its tool calls.
-func (t *turn) stepEnded(used hermit.Usage) {
+func (t *turn) stepEnded() {
 	if !t.interrupted { // an interrupt must know which commands its step began
 		t.step++
 	}
 	t.unanswered = false
 	t.unheard = max(0, t.unheard-1)
-	if used != (hermit.Usage{}) {
-		t.result.Usage = t.result.Usage.Add(used)
-		t.voice.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: t.result.Usage})
-	}
 }
 
 // agentEnded notes a sub-agent's report. The step that is running does not have
@@ -271,8 +267,11 @@ func (s *server) goOn() {
 
 // finish ends the open turn.
 func (s *server) finish(err error) {
+	s.count()
 	t := s.turn
 	s.turn = nil
+	s.meter.count().Fill(&t.result, s.meter.model)
+	s.meter.reset()
 	for _, st := range t.steers {
 		st.taken <- hermit.ErrTurnEnded
 	}

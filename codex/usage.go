@@ -31,7 +31,7 @@ func since(before, after hermit.Usage) hermit.Usage {
 	if after.Input < before.Input || after.Output < before.Output {
 		return after // the count began again
 	}
-	return hermit.Usage{Input: after.Input - before.Input, Cached: max(0, after.Cached-before.Cached), Output: after.Output - before.Output}
+	return after.Since(before)
 }
 
 // rateLimits are the windows of the account's plan, as the app server gives them.
@@ -43,6 +43,13 @@ type rateWindow struct {
 	UsedPercent        float64
 	WindowDurationMins int64
 	ResetsAt           int64
+}
+
+// A storedWindow is the same in a rollout's spelling.
+type storedWindow struct {
+	UsedPercent        float64 `json:"used_percent"`
+	WindowDurationMins int64   `json:"window_minutes"`
+	ResetsAt           int64   `json:"resets_at"`
 }
 
 func (r rateLimits) limits() (all []hermit.Limit) {

@@ -21,6 +21,16 @@ func (u Usage) Add(v Usage) Usage {
 	return Usage{u.Input + v.Input, u.Cached + v.Cached, u.Output + v.Output, u.Cost + v.Cost}
 }
 
+// Since returns what u has beyond an earlier figure. No field is negative.
+func (u Usage) Since(earlier Usage) Usage {
+	const rounding = 1e-12 // what sums of the same prices can differ by
+	rest := Usage{Input: max(0, u.Input-earlier.Input), Cached: max(0, u.Cached-earlier.Cached), Output: max(0, u.Output-earlier.Output)}
+	if u.Cost-earlier.Cost > rounding {
+		rest.Cost = u.Cost - earlier.Cost
+	}
+	return rest
+}
+
 // A ModelUsage is the part of a Usage that one model used.
 type ModelUsage struct {
 	Model string `json:"model"`

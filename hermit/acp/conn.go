@@ -43,6 +43,8 @@ type conn struct {
 
 	id          sdk.SessionId
 	takesImages bool
+	// model is the one that the conversation was opened with, if that is known.
+	model string
 	// cost is what the conversation has cost so far, or nil if that is unknown.
 	cost atomic.Pointer[float64]
 	// turn is the last to have started.
@@ -122,8 +124,8 @@ func (c *conn) update(params json.RawMessage) {
 	if t != nil && n.SessionId != c.id {
 		return
 	}
-	if u := n.Update.UsageUpdate; u != nil && u.Cost != nil && u.Cost.Currency == "USD" {
-		c.cost.Store(&u.Cost.Amount)
+	if total, ok := dollars(n.Update.UsageUpdate); ok {
+		c.cost.Store(&total)
 	}
 	if t != nil {
 		t.update(n.Update)
@@ -148,6 +150,10 @@ func (c *conn) Start(_ context.Context, p hermit.Prompt) error {
 	}
 	c.launch.preamble = ""
 	t := newTurn(c.life, c.out, c.dialect)
+	t.meter = meter{model: c.model, before: c.cost.Load()}
+	if last := c.turn.Load(); last != nil {
+		t.meter.model = last.meter.model
+	}
 	c.out.Emit(hermit.Event{Kind: hermit.EventTurnStart})
 	c.turn.Store(t)
 	go c.prompt(t, blocks, hermit.Result{NoCompact: true, Warnings: warnings})
@@ -156,13 +162,9 @@ func (c *conn) Start(_ context.Context, p hermit.Prompt) error {
 
 // prompt runs a turn to its end.
 func (c *conn) prompt(t *turn, blocks []sdk.ContentBlock, result hermit.Result) {
-	before := c.cost.Load()
 	t.helpers.Go(func() { c.dialect.watch(t.ctx, c, t) })
-	reply, err := c.exchange(t, blocks, &result.Usage)
+	reply, err := c.exchange(t, blocks)
 	stopped := t.stop()
-	if before != nil {
-		result.Usage.Cost = max(0, *c.cost.Load()-*before)
-	}
 	if err != nil {
 		err = c.failure(err)
 	} else {
@@ -184,10 +186,10 @@ func (c *conn) prompt(t *turn, blocks []sdk.ContentBlock, result hermit.Result) 
 
 // exchange sends a prompt and returns the last reply. The protocol's refusal has no
 // room for words, so those follow as a further prompt.
-func (c *conn) exchange(t *turn, blocks []sdk.ContentBlock, used *hermit.Usage) (sdk.PromptResponse, error) {
+func (c *conn) exchange(t *turn, blocks []sdk.ContentBlock) (sdk.PromptResponse, error) {
 	for {
 		reply, err := sdk.SendRequest[sdk.PromptResponse](c.rpc, c.life, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.id, Prompt: blocks})
-		*used = used.Add(tokens(reply.Usage))
+		t.unlessOver(func() { t.meter.noteReply(reply) })
 		if err != nil || reply.StopReason == sdk.StopReasonCancelled {
 			return reply, err
 		}

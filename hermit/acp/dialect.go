@@ -22,6 +22,8 @@ type dialect interface {
 	identify(c *call)
 	// hides reports whether a message is not meant for the user.
 	hides(ctx context.Context, id sdk.MessageId) bool
+	// request returns what an update shows that one more request has used, if it does.
+	request(u *sdk.SessionUsageUpdate) hermit.Usage
 	// watch runs beside a turn, until ctx ends.
 	watch(ctx context.Context, c *conn, t *turn)
 	// settle corrects the outcome of a turn that is about to end.
@@ -50,6 +52,8 @@ func (plain) lost(_ context.Context, _ string, failure *sdk.RequestError) bool {
 func (plain) identify(*call) {}
 
 func (plain) hides(context.Context, sdk.MessageId) bool { return false }
+
+func (plain) request(*sdk.SessionUsageUpdate) hermit.Usage { return hermit.Usage{} }
 
 func (plain) watch(context.Context, *conn, *turn) {}
 

@@ -29,7 +29,7 @@ func Gemini() *Host {
 		gap:          "commands that Gemini CLI knows to be safe, such as ls, run unasked; and the hooks and commands in the user's or the project's settings run",
 		endsCommands: true,
 		check:        checkGemini,
-		dialect:      func() dialect { return gemini{} },
+		dialect:      func() dialect { return gemini{subagents: &subagentLogs{}} },
 	}}
 }
 
@@ -77,7 +77,15 @@ func checkGeminiPaths(paths ...string) error {
 	return nil
 }
 
-type gemini struct{ plain }
+type gemini struct {
+	plain
+	subagents *subagentLogs
+}
+
+// geminiHome is the folder of the CLI's settings and conversations.
+func geminiHome(env []string) string {
+	return filepath.Join(cmp.Or(hermit.Getenv(env, "GEMINI_CLI_HOME"), hermit.Getenv(env, "HOME"), hermit.Getenv(env, "USERPROFILE")), ".gemini")
+}
 
 func (g gemini) prepare(ctx context.Context, l *launch) error {
 	l.tryServers(ctx)
@@ -114,8 +122,7 @@ func (g gemini) prepare(ctx context.Context, l *launch) error {
 // hasOnlyAKey reports a set-up with which the CLI starts a conversation but will
 // not load one: an API key, and no way of signing in chosen.
 func (gemini) hasOnlyAKey(env []string) bool {
-	home := cmp.Or(hermit.Getenv(env, "GEMINI_CLI_HOME"), hermit.Getenv(env, "HOME"), hermit.Getenv(env, "USERPROFILE"))
-	settings, _ := os.ReadFile(filepath.Join(home, ".gemini", "settings.json")) // there may be none
+	settings, _ := os.ReadFile(filepath.Join(geminiHome(env), "settings.json")) // there may be none
 	return hermit.Getenv(env, "GEMINI_API_KEY") != "" && hermit.Getenv(env, "GOOGLE_GEMINI_BASE_URL") == "" &&
 		!strings.Contains(string(settings), `"selectedType"`)
 }

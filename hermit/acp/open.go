@@ -91,12 +91,16 @@ func (c *conn) openConversation(ctx context.Context, can sdk.AgentCapabilities) 
 // setModel uses the option for it, or else the method that came before options.
 func (c *conn) setModel(ctx context.Context, options []sdk.SessionConfigOption) error {
 	model := c.launch.plan.Model
-	if model == "" {
-		return nil
-	}
 	i := slices.IndexFunc(options, func(o sdk.SessionConfigOption) bool {
 		return o.Select != nil && value(o.Select.Category) == sdk.SessionConfigOptionCategoryModel
 	})
+	c.model = model
+	if model == "" {
+		if i >= 0 {
+			c.model = string(options[i].Select.CurrentValue)
+		}
+		return nil
+	}
 	var err error
 	if i >= 0 {
 		err = c.setOption(ctx, options[i].Select.Id, model)

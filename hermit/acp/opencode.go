@@ -2,10 +2,12 @@ package acp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -15,6 +17,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 // Opencode returns a host for the opencode on PATH, as the user has set it up. It
@@ -43,10 +46,10 @@ type opencode struct {
 	// restricted names the agent, in opencode's sense, that has our permissions.
 	restricted string
 	session    string
-	// before is what the conversation had used when the turn began, and used what
-	// the turn has added. before is nil if opencode does not tell.
-	before *hermit.Usage
-	used   hermit.Usage
+	// counted is what the conversation and each sub-agent's had used as the turn
+	// began, by their ids, and latest the same as last seen. counted is nil if
+	// opencode does not tell.
+	counted, latest map[string]hermit.ModelUsage
 }
 
 func (o *opencode) prepare(_ context.Context, l *launch) (err error) {
@@ -81,8 +84,8 @@ func (o *opencode) opened(ctx context.Context, c *conn) error {
 			}
 		}
 	}
-	if total, err := o.api.usage(ctx, o.session); err == nil {
-		o.before = &total
+	if totals, err := o.api.usage(ctx, o.session, nil); err == nil {
+		o.counted = totals
 	}
 	return nil
 }
@@ -116,12 +119,16 @@ func (o *opencode) hides(ctx context.Context, id sdk.MessageId) bool {
 }
 
 func (o *opencode) watch(ctx context.Context, c *conn, t *turn) {
-	o.used = hermit.Usage{}
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(time.Second):
+		case <-t.stirred:
+			o.report(ctx, t)
+			continue
+		case <-ticks.C:
 		}
 		if limit := o.limit(ctx); limit != nil {
 			c.cancel(t, limit)
@@ -129,9 +136,7 @@ func (o *opencode) watch(ctx context.Context, c *conn, t *turn) {
 		if c.launch.plan.Role == hermit.FullAccess {
 			o.allowSubagents(ctx)
 		}
-		if earlier := o.used; o.count(ctx) && o.used != earlier {
-			t.unlessOver(func() { t.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: o.used}) })
-		}
+		o.report(ctx, t)
 	}
 }
 
@@ -161,24 +166,44 @@ func (o *opencode) allowSubagents(ctx context.Context) {
 	}
 }
 
-// count brings used up to date, and reports whether it could.
-func (o *opencode) count(ctx context.Context) bool {
-	now, err := o.api.usage(ctx, o.session)
-	if err != nil || o.before == nil {
-		return false
+func (o *opencode) request(*sdk.SessionUsageUpdate) hermit.Usage { return hermit.Usage{} }
+
+func (o *opencode) report(ctx context.Context, t *turn) {
+	o.count(ctx)
+	t.unlessOver(func() {
+		o.fill(&t.meter)
+		t.meter.report(t.out)
+	})
+}
+
+// count brings latest up to date, if it can.
+func (o *opencode) count(ctx context.Context) {
+	if now, err := o.api.usage(ctx, o.session, o.counted); err == nil && o.counted != nil {
+		o.latest = now
 	}
-	b := o.before
-	o.used = hermit.Usage{Input: now.Input - b.Input, Cached: now.Cached - b.Cached, Output: now.Output - b.Output, Cost: max(0, now.Cost-b.Cost)}
-	return true
+}
+
+// fill gives m what the turn has used, if that is known.
+func (o *opencode) fill(m *meter) {
+	if o.latest == nil {
+		return
+	}
+	m.model = cmp.Or(o.latest[o.session].Model, m.model)
+	m.exact = session.Count{}
+	for id, now := range o.latest {
+		m.exact = m.exact.Plus(session.Count{cmp.Or(now.Model, m.model): now.Since(o.counted[id].Usage)})
+	}
 }
 
 // settle reads the stored conversation. Over the protocol, the usage is that of
 // the last request alone, a failure has no status, and the text of a reply that
 // broke off is not withdrawn.
-func (o *opencode) settle(ctx context.Context, t *turn, r *hermit.Result, err error) error {
-	if o.count(ctx) || o.used != (hermit.Usage{}) {
-		r.Usage = o.used
-		o.before = new(o.before.Add(o.used))
+func (o *opencode) settle(ctx context.Context, t *turn, _ *hermit.Result, err error) error {
+	o.count(ctx)
+	o.fill(&t.meter)
+	if o.latest != nil {
+		maps.Copy(o.counted, o.latest)
+		o.latest = nil
 	}
 	var last []opencodeMessage
 	if o.api.get(ctx, "/session/"+o.session+"/message?limit=1", &last) != nil || len(last) != 1 {

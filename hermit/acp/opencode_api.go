@@ -67,28 +67,42 @@ func (a *opencodeAPI) do(ctx context.Context, method, path, body string, reply a
 	return json.NewDecoder(response.Body).Decode(reply)
 }
 
-// usage returns all that a conversation and its sub-agents have used.
-func (a *opencodeAPI) usage(ctx context.Context, id string) (total hermit.Usage, err error) {
+// usage returns the totals of a conversation and of its sub-agents', by their ids.
+// It does not look beneath one whose totals are as in earlier.
+func (a *opencodeAPI) usage(ctx context.Context, id string, earlier map[string]hermit.ModelUsage) (map[string]hermit.ModelUsage, error) {
 	type stored struct {
+		ID     string
+		Model  struct{ ID, ProviderID string }
 		Cost   float64
 		Tokens *struct {
 			Input, Output, Reasoning int64
 			Cache                    struct{ Read, Write int64 }
 		}
 	}
-	var own stored
-	var children []stored
-	if err := errors.Join(a.get(ctx, "/session/"+id, &own), a.get(ctx, "/session/"+id+"/children", &children)); err != nil {
-		return total, err
+	all := make([]stored, 1)
+	if err := a.get(ctx, "/session/"+id, &all[0]); err != nil {
+		return nil, err
 	}
-	for _, s := range append(children, own) {
-		t := s.Tokens
+	totals := map[string]hermit.ModelUsage{}
+	for i := 0; i < len(all); i++ {
+		s, t := all[i], all[i].Tokens
 		if t == nil {
-			return total, errors.New("this version of opencode keeps no totals")
+			return nil, errors.New("this version of opencode keeps no totals")
 		}
-		total = total.Add(hermit.Usage{Input: t.Input + t.Cache.Read + t.Cache.Write, Cached: t.Cache.Read, Output: t.Output + t.Reasoning, Cost: s.Cost})
+		totals[s.ID] = hermit.ModelUsage{
+			Model: strings.Trim(s.Model.ProviderID+"/"+s.Model.ID, "/"),
+			Usage: hermit.Usage{Input: t.Input + t.Cache.Read + t.Cache.Write, Cached: t.Cache.Read, Output: t.Output + t.Reasoning, Cost: s.Cost},
+		}
+		if old, known := earlier[s.ID]; i > 0 && known && old == totals[s.ID] {
+			continue
+		}
+		var children []stored
+		if err := a.get(ctx, "/session/"+url.PathEscape(s.ID)+"/children", &children); err != nil {
+			return nil, err
+		}
+		all = append(all, children...)
 	}
-	return total, nil
+	return totals, nil
 }
 
 type opencodeMessage struct {

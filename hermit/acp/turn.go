@@ -28,6 +28,8 @@ type turn struct {
 	helpers sync.WaitGroup
 	// over is closed when the program has replied, and done after the last event.
 	over, done chan struct{}
+	// stirred gets a value when there is a sign that a request to the model has ended.
+	stirred chan struct{}
 
 	// mu guards the rest until over is closed, when only conn.prompt is left.
 	mu    sync.Mutex
@@ -46,10 +48,11 @@ type turn struct {
 	// cutCommand says that a command was running when the turn was cancelled.
 	cutCommand bool
 	context    int64
+	meter      meter
 }
 
 func newTurn(life context.Context, out *session.Output, d dialect) *turn {
-	t := &turn{out: out, dialect: d, over: make(chan struct{}), done: make(chan struct{}), calls: map[sdk.ToolCallId]*call{}}
+	t := &turn{out: out, dialect: d, over: make(chan struct{}), done: make(chan struct{}), stirred: make(chan struct{}, 1), calls: map[sdk.ToolCallId]*call{}}
 	t.ctx, t.cancel = context.WithCancelCause(life)
 	return t
 }
@@ -84,9 +87,24 @@ func (t *turn) update(u sdk.SessionUpdate) {
 		case u.ToolCallUpdate != nil:
 			t.report(t.call(changeOf(u.ToolCallUpdate)))
 		case u.UsageUpdate != nil:
-			t.context = u.UsageUpdate.Used
+			t.measure(u.UsageUpdate)
+		}
+		if u.ToolCall != nil || u.ToolCallUpdate != nil || u.UsageUpdate != nil {
+			select {
+			case t.stirred <- struct{}{}:
+			default:
+			}
 		}
 	})
+}
+
+func (t *turn) measure(u *sdk.SessionUsageUpdate) {
+	t.context = u.Used
+	t.meter.estimated = t.meter.estimated.Add(t.dialect.request(u))
+	if total, ok := dollars(u); ok {
+		t.meter.noteCost(total)
+	}
+	t.meter.report(t.out)
 }
 
 // isRetry finds Gemini CLI's mark on a reply that starts again.
@@ -238,23 +256,9 @@ func (t *turn) finish(r hermit.Result, err error) {
 		r.Text = ""
 	}
 	r.Context = t.context
-	if r.Usage != (hermit.Usage{}) {
-		t.out.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: r.Usage})
-	}
+	t.meter.report(t.out)
+	t.meter.count().Fill(&r, t.meter.model)
 	t.out.Emit(hermit.Event{Kind: hermit.EventTurnEnd, Result: r, Err: err})
-}
-
-// tokens converts a count. Programs differ on whether the input includes what was
-// cached, and the total tells.
-func tokens(u *sdk.Usage) hermit.Usage {
-	if u == nil {
-		return hermit.Usage{}
-	}
-	usage := hermit.Usage{Input: u.InputTokens, Cached: value(u.CachedReadTokens), Output: u.OutputTokens + value(u.ThoughtTokens)}
-	if whole := usage.Input + usage.Cached + value(u.CachedWriteTokens); u.TotalTokens >= whole+u.OutputTokens {
-		usage.Input = whole
-	}
-	return usage
 }
 
 func value[T any](p *T) (v T) {
