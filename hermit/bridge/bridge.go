@@ -110,6 +110,11 @@ type Bridge struct {
 	Commands []Command
 	// OnMenu, if set, is told when the CLI's commands, and so Menu, have changed.
 	OnMenu func()
+	// OnChange, if set, is told that the agent's status, its queue or what its
+	// [Desk] shows may have changed. It must not block, or call the Bridge.
+	OnChange func(agent string)
+	// AskIn, if set, may name a chat for a question that has no other.
+	AskIn func(agent string) (hermit.Chat, bool)
 	// Archive has the conversations that /sessions lists. The default is Host, or
 	// one that it wraps, if that is one. SessionAge, if set, says how long an earlier
 	// conversation is kept after its last use, or 0 for no limit.

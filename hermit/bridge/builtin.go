@@ -174,6 +174,10 @@ func cmdResume(o *order) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	alone, _ := b.Desk().Paused()
+	if err := b.Desk().Resume(); err != nil {
+		return "", err
+	}
 	retried := gate.retryAll()
 	retried = retryNow(b) || retried // this chat's agent goes first
 	switch {
@@ -181,7 +185,7 @@ func cmdResume(o *order) (string, error) {
 		return "Still held. " + b.holds.reason(), nil
 	case retried:
 		return "Trying again. You are told if it is held once more.", nil
-	case unpaused:
+	case unpaused || alone:
 		return "Work goes on.", nil
 	}
 	return "Nothing was paused. To go back to an earlier conversation, use /sessions.", nil

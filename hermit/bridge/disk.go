@@ -88,3 +88,5 @@ func (d *diskWatch) failing() bool {
 	defer d.mu.Unlock()
 	return d.down && d.back.IsZero()
 }
+
+func (d *diskWatch) changed() { d.b.changed() }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
@@ -17,8 +18,9 @@ const (
 	// it apart from a caller's.
 	retryHold = "/retry"
 
-	heldFile  = "held"   // why the queue is held, for Backlog
-	pauseFile = "paused" // there from a lone bridge's /pause to its /resume
+	heldFile     = "held"         // why the queue is held, for Backlog
+	pauseFile    = "paused"       // there from a lone bridge's /pause to its /resume
+	ownPauseFile = "paused-alone" // there from Desk.Pause to Desk.Resume
 )
 
 // holds is every reason for which turns may not begin: the gate's pause, a turn
@@ -38,6 +40,13 @@ type hold struct {
 	cancel context.CancelFunc
 	// yields says that it is only known to keep a scheduled prompt from running.
 	yields bool
+	// retry is set on retryHold.
+	retry *heldTurn
+}
+
+type heldTurn struct {
+	hermit.HoldError
+	since time.Time
 }
 
 // begin joins the gate. A lone bridge's own keeps its pause in a file.
@@ -54,6 +63,9 @@ func (h *holds) begin() {
 		}}
 	}
 	gate.join(h.b)
+	if _, err := os.Lstat(h.b.Agent.Private(ownPauseFile)); err == nil {
+		h.add(hold{key: ownPause, reason: ownPauseReason})
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.gate = gate
@@ -110,7 +122,9 @@ func (h *holds) remove(key string) bool {
 func (h *holds) waitToRetry(r run, m hermit.Message, held *hermit.HoldError, outage error) {
 	ctx, cancel := context.WithCancel(r.work.ctx)
 	wait := h.currentGate().newWait(h.b.Account, held, outage)
-	h.add(hold{key: retryHold, reason: held.Reason, cancel: cancel, yields: m.Task != nil && outage == nil})
+	retry := &heldTurn{*held, time.Now()}
+	retry.Cause = cmp.Or(outage, held.Cause)
+	h.add(hold{key: retryHold, retry: retry, reason: held.Reason, cancel: cancel, yields: m.Task != nil && outage == nil})
 	r.work.start(func() {
 		wait(ctx)
 		h.mu.Lock()
@@ -187,6 +201,7 @@ func (h *holds) gateMoved() {
 }
 
 func (h *holds) publish() {
+	defer h.b.changed()
 	agent := h.b.Agent
 	if h.gate == nil || !h.notable() {
 		_ = os.Remove(agent.Private(heldFile))

@@ -17,6 +17,7 @@ import (
 type ignoredDisk struct{}
 
 func (ignoredDisk) failed(hermit.Chat, error) {}
+func (ignoredDisk) changed()                  {}
 func (ignoredDisk) worked()                   {}
 
 func TestStoreWritesLaterOnlyWhatWasSaved(t *testing.T) {

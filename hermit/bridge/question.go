@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
@@ -24,6 +25,7 @@ type question struct {
 	hermit.Question
 	// nonce ties the buttons to this question alone.
 	nonce string
+	since time.Time
 	chat  hermit.Chat
 	// asker is the person whose turn asks, if any.
 	asker   string

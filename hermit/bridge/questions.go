@@ -58,6 +58,9 @@ func (qs *questions) ask(ctx context.Context, m hermit.Message, asked hermit.Que
 		}
 	}
 	home, ok := routes{qs.b}.home()
+	if !ok && qs.b.AskIn != nil {
+		home, ok = qs.b.AskIn(qs.b.Agent.Name)
+	}
 	if !ok {
 		return hermit.Choice{}, errAskerGone
 	}
@@ -71,7 +74,7 @@ func (qs *questions) askIn(ctx context.Context, to hermit.Message, asked hermit.
 	if ch == nil {
 		return hermit.Choice{}, errAskerGone
 	}
-	q := &question{Question: asked, nonce: rand.Text(), chat: to.Chat, asker: to.From.ID, settled: make(chan struct{})}
+	q := &question{Question: asked, nonce: rand.Text(), since: time.Now(), chat: to.Chat, asker: to.From.ID, settled: make(chan struct{})}
 	_, q.buttons = ch.(hermit.Editor)
 
 	status := statusOf(b)
@@ -118,6 +121,7 @@ func (qs *questions) show(q *question, to string) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	qs.open = q
+	b.changed()
 	b.outbox.add(q.letter)
 }
 

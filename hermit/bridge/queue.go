@@ -131,7 +131,7 @@ func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
 	inOrder := true // no correction overtakes another message of its chat
 	in.corrections = q.extract(func(rec *record) bool {
 		if rec.Message.Chat != in.head.Message.Chat {
-			return false
+			return rec.Steers == in.head.key
 		}
 		inOrder = inOrder && (rec.Steers == in.head.key || rec.Steers != "" && rec.Steers == in.head.Steers)
 		return inOrder
@@ -144,6 +144,9 @@ func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
 // else the oldest message, then scheduled prompts, and last of all the welcome.
 func (q *queue) due() *record {
 	if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers != "" }); i >= 0 {
+		if j := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.key == q.waiting[i].Steers }); j >= 0 {
+			i = j // what it corrects waits too, perhaps in another chat
+		}
 		return q.firstIn(q.waiting[i].Message.Chat)
 	}
 	return slices.MinFunc(q.waiting, func(x, y *record) int { return cmp.Compare(x.rank(), y.rank()) })
@@ -240,16 +243,16 @@ func (q *queue) steerable(m hermit.Message) string {
 	return t.key
 }
 
-// correction takes the next message of t's chat, if it is meant for t. If it only
+// correction takes the next message of a chat, if it is meant for t. If it only
 // waits for its parts, correction says how long.
 func (q *queue) correction(t *turn) (in batch, wait time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	first := q.firstIn(t.m.Chat)
-	if first == nil || first.Steers != t.key || q.held() {
+	i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers == t.key && rec == q.firstIn(rec.Message.Chat) })
+	if i < 0 || q.held() {
 		return batch{}, 0
 	}
-	in, wait = q.assemble(first)
+	in, wait = q.assemble(q.waiting[i])
 	if wait > 0 {
 		return batch{}, wait
 	}

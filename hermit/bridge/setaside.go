@@ -62,10 +62,7 @@ func (s *store) setAside(rec *record, why string, files []string) string {
 	if len(rec.Replies) > 0 {
 		dir += "-" + strconv.Itoa(len(rec.Replies))
 	}
-	data, err := json.MarshalIndent(struct {
-		Why string `json:"why"`
-		content
-	}{why, rec.content}, "", "  ")
+	data, err := json.MarshalIndent(asideRecord{why, rec.content}, "", "  ")
 	if err == nil {
 		err = hermit.WriteFile(filepath.Join(dir, "record.json"), data)
 	}

@@ -12,16 +12,18 @@ import (
 
 // A status keeps an agent's status and usage files true.
 type status struct {
-	agent hermit.Agent
-	warn  func(doing string, err error)
+	agent   hermit.Agent
+	warn    func(doing string, err error)
+	changed func()
 }
 
-func statusOf(b *Bridge) status { return status{b.agent(), b.warn} }
+func statusOf(b *Bridge) status { return status{b.agent(), b.warn, b.changed} }
 
 func now() hermit.UnixTime { return hermit.UnixTime(time.Now().Unix()) }
 
 func (s status) update(change func(*hermit.Status)) {
 	s.warn("update the status", s.agent.UpdateStatus(change))
+	s.changed()
 }
 
 // noteEnd records the end of a turn. One that never began leaves a hibernated

@@ -45,7 +45,8 @@ func byPerson(m hermit.Message) bool {
 // admits reports whether m is of the kind that may steer the turn.
 func (s *steering) admits(m hermit.Message) bool {
 	first := s.t.m
-	return s.open.Load() && byPerson(m) && !m.Queue && m.Chat == first.Chat && m.From.ID == first.From.ID
+	same := m.Chat == first.Chat && m.From.ID == first.From.ID
+	return s.open.Load() && byPerson(m) && !m.Queue && (same || m.Chat.Channel == webChannel)
 }
 
 func (s *steering) wake() { signal(s.due) }

@@ -43,6 +43,7 @@ type store struct {
 	disk interface {
 		failed(chat hermit.Chat, err error)
 		worked()
+		changed()
 	}
 	lastSeq atomic.Int64
 
@@ -232,6 +233,7 @@ func (s *store) catchUp(f *file) error {
 }
 
 func (s *store) report(rec *record, err error) error {
+	s.disk.changed()
 	if err != nil {
 		s.disk.failed(rec.Message.Chat, err)
 	} else if !rec.finished() { // a full disk still lets a file be removed

@@ -90,11 +90,7 @@ func heading(m hermit.Message) (lines string) {
 // isNamed reports whether the agent is told which person wrote m.
 func isNamed(m hermit.Message) bool { return m.Shared && m.From.Name != "" }
 
-var (
-	unbracket = strings.NewReplacer("[", "(", "]", ")")
-	// Whatever a model may read as a new line stays inside the quote.
-	requote = strings.NewReplacer("\r\n", "\n> ", "\n", "\n> ", "\r", "\n> ", "\v", "\n> ", "\f", "\n> ", "\u0085", "\n> ", "\u2028", "\n> ", "\u2029", "\n> ")
-)
+var unbracket = strings.NewReplacer("[", "(", "]", ")")
 
 // safeAuthor keeps a name, which its bearer chose, from closing its mark.
 func safeAuthor(name string) string { return clip(unbracket.Replace(internal.OneLine(name)), 200) }
@@ -103,5 +99,5 @@ func quote(text string) string {
 	if text == "" {
 		return ""
 	}
-	return "> " + requote.Replace(text)
+	return internal.Quote(text)
 }

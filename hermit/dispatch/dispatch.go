@@ -45,12 +45,14 @@ func (p Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	if p.Crew != nil {
 		ws := workers{fleet: f, crew: p.Crew}
 		watch.sources = append(watch.sources, ws.notices)
+		w.Needs = append(w.Needs, ws.needs)
 		w.Commands = append(w.Commands, bridge.Command{Name: "worker", Help: "List the workers, or /worker send NAME TEXT", Reply: ws.command, Claim: claimFor("worker")},
 			bridge.Command{Name: "diff", Help: "Show the uncommitted change in the agent's repository, or with a NAME that worker's change", Reply: ws.diff})
 	}
 	if p.Coordinator != nil {
 		rs := &runs{fleet: f, coordinator: p.Coordinator, life: ctx, driving: &driving, log: log}
 		watch.sources = append(watch.sources, rs.notices)
+		w.Needs = append(w.Needs, rs.needs)
 		w.Commands = append(w.Commands, bridge.Command{Name: "task", Help: "List the coordinator's runs, or /task RUN ANSWER", Reply: rs.command, Claim: claimFor("task")})
 	}
 	w.Background = append(w.Background, func(ctx context.Context) error {

@@ -83,6 +83,14 @@ type Wiring struct {
 	// time too, once the agents are served. It must not call Reload.
 	OnReload []func()
 
+	// OnChange is each agent's [bridge.Bridge.OnChange], and AskIn its AskIn. The
+	// part that serves the fleet's page sets them, and Watched, which may name a
+	// chat in which the owner is reading an agent that has no home.
+	OnChange       func(agent string)
+	AskIn, Watched func(agent string) (hermit.Chat, bool)
+	// Needs list what waits for the owner, beside what the bridges have.
+	Needs []func(context.Context) []Need
+
 	// OnSleep ends what an agent holds beside its session, such as a browser.
 	// The part that hibernates agents calls it, perhaps repeatedly.
 	OnSleep []func(context.Context, Member) error

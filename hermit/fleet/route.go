@@ -147,6 +147,11 @@ func (f *Fleet) Home(agent string) (hermit.Chat, bool) {
 	if chat, found := f.neighbours().home(agent); found && (chat.Channel != localChannel || !listening) {
 		return chat, chat != hermit.Chat{}
 	}
+	if !listening && f.wiring.Watched != nil {
+		if chat, watched := f.wiring.Watched(agent); watched {
+			return chat, true
+		}
+	}
 	return hermit.Chat{Channel: localChannel, ID: agent}, listening
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -23,6 +24,30 @@ func (h *jobHistory) change(do func()) error {
 	defer h.Unlock()
 	do()
 	return h.save(h.path)
+}
+
+// A jobCall has a job run out of turn. It is busy from then, or from when the job
+// falls due, until the run has ended.
+type jobCall struct {
+	busy atomic.Bool
+	poke chan struct{}
+}
+
+// StartJob has one of Jobs run now, and does not wait for it.
+func (s *Scheduler) StartJob(name string) error {
+	found, _ := s.jobCalls.Load(name)
+	call, ok := found.(*jobCall)
+	switch {
+	case !ok:
+		return fmt.Errorf("the fleet has no job %q", name)
+	case call.busy.Swap(true):
+		return fmt.Errorf("%s was not run: %w", name, errRunning)
+	}
+	select {
+	case call.poke <- struct{}{}:
+	default:
+	}
+	return nil
 }
 
 func (s *Scheduler) startJobs(ctx context.Context, running *sync.WaitGroup) error {
@@ -44,10 +69,18 @@ func (s *Scheduler) startJobs(ctx context.Context, running *sync.WaitGroup) erro
 		}
 		r, _ := h.follow(job.Name, job.When, time.Now())
 		r.Running = "" // a crash cut it, so it is still due
+		call := &jobCall{poke: make(chan struct{}, 1)}
+		s.jobCalls.Store(job.Name, call)
 		loops = append(loops, func() {
-			for due := next(r.From); !due.IsZero() && sleepUntil(ctx, due, nil); due = next(r.From) {
+			defer s.jobCalls.Delete(job.Name)
+			for due := next(r.From); !due.IsZero() && sleepUntil(ctx, due, call.poke); due = next(r.From) {
+				if call.busy.Load() {
+					due = time.Now().Round(0)
+				}
 				if !due.After(time.Now()) {
+					call.busy.Store(true)
 					s.runJob(ctx, job, h, r, due)
+					call.busy.Store(false)
 				}
 			}
 		})

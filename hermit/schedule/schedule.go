@@ -79,6 +79,8 @@ type Scheduler struct {
 	checks  *checks
 	// unremoved has the paths of reminders that were sent and could not be deleted.
 	unremoved sync.Map
+	// jobCalls has a *jobCall for each job, by name, while Receive runs.
+	jobCalls sync.Map
 }
 
 // checks are the tasks' checks that run during one call of Receive.

@@ -43,7 +43,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	w.Middleware = append(w.Middleware, func(m fleet.Member) session.Middleware {
 		return func(host hermit.Host) hermit.Host { return toolCounter{host, m.Agent, f.Log} }
 	})
-	reader := p.reader(f, w)
+	reader := p.Reader(f, w)
 	w.Commands = append(w.Commands, bridge.Command{
 		Name: "fleet", Help: "Show all agents, problems, workers and tasks",
 		Run: func(ctx context.Context, _ *bridge.Bridge, _ hermit.Message, _ string) (string, error) {
@@ -69,7 +69,8 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	return nil
 }
 
-func (p Part) reader(f *fleet.Fleet, w *fleet.Wiring) Reader {
+// Reader returns the reader of a running fleet, with the checks of all its parts.
+func (p Part) Reader(f *fleet.Fleet, w *fleet.Wiring) Reader {
 	r := Reader{Config: f.Config, Crew: p.Crew}
 	if len(f.CLIs) > 0 {
 		for name, host := range f.Hosts { // or they would be reported as unknown

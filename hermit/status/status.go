@@ -148,6 +148,14 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
+// Agent reads one line of a report.
+func (r Reader) Agent(ctx context.Context, name string) Agent {
+	if r.Archives == nil {
+		r.Archives = r.Config.CLIs.Archives()
+	}
+	return r.read(ctx, name, false).line
+}
+
 type reading struct {
 	member  fleet.Member
 	line    Agent
