@@ -17,6 +17,8 @@ import (
 // errDetached means that a tab or a frame went away before it answered.
 var errDetached = errors.New("the tab or frame was closed")
 
+var errLost = errors.New("the connection to Chrome was lost")
+
 // A conn carries the sessions of a tab and its frames over chromedp's transport.
 // A chromedp context cannot: it hangs on a tab that shows a dialog, and copies
 // the document at every attach.
@@ -74,7 +76,7 @@ func (c *conn) until(ctx context.Context, limit <-chan time.Time, done func() bo
 		case m, ok := <-c.inbox:
 			switch {
 			case !ok:
-				return errors.New("the connection to Chrome was lost")
+				return errLost
 			case m.ID != 0:
 				c.replies[m.ID] = m
 			default:

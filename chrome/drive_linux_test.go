@@ -116,7 +116,8 @@ func TestDriving(t *testing.T) {
 		test func(visitor)
 	}{
 		{"login", testLogin}, {"outline", testOutline}, {"late", testLatePage}, {"controls", testControls}, {"text", testAnyText},
-		{"frames", testFrames}, {"downloads", testDownloads}, {"dialogs", testDialogs}, {"tabs", testTabs}, {"trouble", testTrouble},
+		{"frames", testFrames}, {"downloads", testDownloads}, {"dialogs", testDialogs}, {"tabs", testTabs}, {"view", testView},
+		{"trouble", testTrouble},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

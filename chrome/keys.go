@@ -127,7 +127,11 @@ func keyNamed(name string, held kb.Modifier) (keystroke, bool) {
 
 // pressKeys sends all the strokes, and waits for the last.
 func pressKeys(ctx context.Context, s session, strokes ...keystroke) error {
-	var last request[cdp.Empty]
+	_, err := sendKeys(s, strokes...).result(ctx)
+	return delivered(err)
+}
+
+func sendKeys(s session, strokes ...keystroke) (last request[cdp.Empty]) {
 	for _, stroke := range strokes {
 		stroke.Type = kb.KeyDown
 		if stroke.Text == "" {
@@ -137,14 +141,15 @@ func pressKeys(ctx context.Context, s session, strokes ...keystroke) error {
 		stroke.Type, stroke.Text, stroke.Commands = kb.KeyUp, "", nil
 		last = send(s, input.DispatchKeyEvent, stroke)
 	}
-	_, err := last.result(ctx)
-	return delivered(err)
+	return last
 }
+
+// longestCode is the length up to which text is typed key by key.
+const longestCode = 8
 
 // typeText replaces the selection. A code goes key by key, since its boxes pass
 // the focus on. Longer text goes at once, but for a last key for those who listen.
 func typeText(ctx context.Context, s session, text string) error {
-	const longestCode = 8
 	if text == "" {
 		backspace, _ := controlKey("Backspace")
 		return pressKeys(ctx, s, backspace)

@@ -12,16 +12,18 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
-// A Part stops an agent's browser when it hibernates, and reports the ports that
-// two agents claim.
+// A Part stops an agent's browser when it hibernates, reports the ports that two
+// agents claim, and gives the fleet's page each browser to show.
 type Part struct{}
 
 // Sections implements fleet.Part.
 func (Part) Sections() []string { return []string{"chrome"} }
 
 // Join implements fleet.Part.
-func (Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
-	w.OnSleep = append(w.OnSleep, func(ctx context.Context, m fleet.Member) error { return Release(ctx, f.Config, m) })
+func (Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
+	viewers := &viewers{ctx: ctx, config: f.Config, count: map[string]int{}}
+	w.OnSleep = append(w.OnSleep, viewers.onSleep)
+	w.Screen = viewers.screenOf
 	w.Checks = append(w.Checks, Collisions)
 	return nil
 }

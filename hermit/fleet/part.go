@@ -10,6 +10,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/local"
+	"github.com/hermitkit/hermitkit/hermit/screen"
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
@@ -94,6 +95,8 @@ type Wiring struct {
 	// OnSleep ends what an agent holds beside its session, such as a browser.
 	// The part that hibernates agents calls it, perhaps repeatedly.
 	OnSleep []func(context.Context, Member) error
+	// Screen, if set, returns an agent's browser, for the part that shows it.
+	Screen func(Member) screen.Screen
 	// Checks return a line for each problem that they find. The part that
 	// reports the fleet's status calls them.
 	Checks []func([]Member) []string

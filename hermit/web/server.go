@@ -64,7 +64,8 @@ func (s *Server) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) erro
 		ctx:      ctx,
 	}
 	logins := logins{fleet: f, listener: site.listener, guard: site.guard}
-	for _, r := range slices.Concat(assetRoutes(), logins.routes()) {
+	views := &views{fleet: f, wiring: w, open: map[string]*view{}}
+	for _, r := range slices.Concat(assetRoutes(), logins.routes(), views.routes()) {
 		site.handle(r)
 	}
 
