@@ -1,6 +1,7 @@
 package chrome
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,7 +79,9 @@ func (h *hands) mouse(in screen.Input) input.DispatchMouseEventParams {
 	switch in.Kind {
 	case screen.Scroll:
 		event.Type = input.DispatchMouseEventTypeMouseWheel
-		event.DeltaX, event.DeltaY = in.DX, in.DY
+		const none = 1e-9 // Chrome wants both, and a zero is left out of the JSON
+		event.DeltaX = cmp.Or(in.DX, none)
+		event.DeltaY = cmp.Or(in.DY, none)
 	case screen.Down, screen.Up:
 		h.pressed = in.Kind == screen.Down
 		event.Type = input.DispatchMouseEventTypeMouseReleased
