@@ -21,6 +21,7 @@ const maxBrowserName = 300
 // logins hands out one-time links, and trades them for logins.
 type logins struct {
 	fleet    *fleet.Fleet
+	wiring   *fleet.Wiring
 	listener *listener
 	guard    *guard
 }
@@ -57,9 +58,9 @@ func (l logins) linkOp(ctx context.Context, _ local.Call) (string, error) { retu
 func (l logins) linkCommand(ctx context.Context, b *bridge.Bridge, m hermit.Message, _ string) (string, error) {
 	channel := b.Route(m.Chat)
 	switch {
-	case m.From.Agent != "" || !l.fleet.IsOwner(m):
+	case !l.wiring.FromOwner(m):
 		return "", errors.New("only the fleet's owner can log in to the page")
-	case m.Group || m.From.ID == "" || m.From.ID != m.Chat.ID || channel == nil:
+	case m.Group || m.From.ID == "" || m.From.ID != m.Chat.ID || channel == nil || l.wiring.Channels[m.Chat.Channel] != nil:
 		return "", fmt.Errorf("a link is sent only to your direct chat with the bot, so send /web there%s", l.fleet.Hint("web"))
 	}
 	link, err := l.link(ctx)

@@ -63,7 +63,7 @@ func (s *Server) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) erro
 		mux:      http.NewServeMux(),
 		ctx:      ctx,
 	}
-	logins := logins{fleet: f, listener: site.listener, guard: site.guard}
+	logins := logins{fleet: f, wiring: w, listener: site.listener, guard: site.guard}
 	views := &views{fleet: f, wiring: w, open: map[string]*view{}}
 	for _, r := range slices.Concat(assetRoutes(), logins.routes(), views.routes()) {
 		site.handle(r)
