@@ -61,6 +61,7 @@ func (a *app) commands() *cobra.Command {
 		a.sessionsCommands(),
 	)...)
 	root.AddCommand(webCommand(a))
+	root.AddCommand(leaveCommands(a)...)
 	return root
 }
 

@@ -86,6 +86,8 @@ func rights() map[string]right {
 		"task resume": {roles: controller, flags: "json detach"}, // the coordinator takes no answer from it
 
 		"up":                userOnly,
+		"down":              userOnly,
+		"restart":           userOnly,
 		"rm":                userOnly,
 		"token":             userOnly,
 		"hibernate":         userOnly,

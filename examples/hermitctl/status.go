@@ -11,6 +11,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/hermitkit/hermitkit/chrome/chromefleet"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/doctor"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/upgrade"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/status"
@@ -20,9 +23,13 @@ func statusReader(config fleet.Config) status.Reader {
 	return status.Reader{Config: config, Crew: newCrew(config.Root, selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, chromefleet.Collisions(members)...)
 		addOldTimers(ctx, members, report)
-		if err := (local.Client{Root: config.Root, Patience: 3 * time.Second}).Frozen(ctx); err != nil {
+		client := local.Client{Root: config.Root, Patience: 3 * time.Second}
+		if err := client.Frozen(ctx); err != nil {
 			report.Problems = append(report.Problems, err.Error())
+		} else if old, is := upgrade.CheckFleet(ctx, client, selfPath(config.Root)); is {
+			report.Notes = append(report.Notes, old.Detail+": "+old.Mend)
 		}
+		report.Notes = append(report.Notes, doctor.Untested(ctx, config.Root, hosts.Known(), members)...)
 	}}
 }
 

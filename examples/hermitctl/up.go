@@ -16,6 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/echo"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/upgrade"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/cluster"
@@ -40,6 +41,7 @@ type upOptions struct {
 	sleep hibernate.Part
 	reap  reaper.Part
 	chat  terminalChat
+	leave *upgrade.Part
 	work  dispatch.Part
 	// journal is shared by the parts that write and read it.
 	journal *journal.Journal
@@ -61,6 +63,7 @@ func (o upOptions) parts() []fleet.Part {
 		&web.Server{},
 		cluster.Part{},
 		o.chat,
+		o.leave,
 	}
 }
 
@@ -88,13 +91,17 @@ func (a *app) upCommand() *cobra.Command {
 		defer stop()
 		chat := terminalChat{stderr: &a.stderr, stopFleet: stop}
 		chat.makeRoom(f)
+		leave := &upgrade.Part{Stop: stop}
 		work := dispatch.Part{Crew: newCrew(f.Root, selfPath(f.Root)), Coordinator: newCoordinator(f.Root, f.Log)}
-		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, work: work, journal: &journal.Journal{Root: f.Root, Log: f.Log}}.parts()
+		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, leave: leave, work: work, journal: &journal.Journal{Root: f.Root, Log: f.Log}}.parts()
 		f.TurnTimeout = turnTimeout
 		if names, _ := f.Root.Names(); len(names) >= largeFleet && os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(50) // it mostly sleeps, so memory is dearer than time
 		}
-		return f.Run(ctx)
+		if err := f.Run(ctx); err != nil || !leave.Restarts() || cmd.Context().Err() != nil {
+			return err
+		}
+		return upgrade.Become(selfPath(f.Root))
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("turn-timeout") && turnTimeout <= 0 {

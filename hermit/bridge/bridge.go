@@ -163,6 +163,7 @@ func (b *Bridge) wire() {
 		b.disk.b = b
 		b.outbox = outbox{store: &b.store, routes: routes{b}, run: b.running, warn: b.warn, onSent: b.previews.sentTo}
 		b.queue.held = b.holds.any
+		b.queue.draining = func() bool { return b.holds.draining() != "" }
 		b.intake.b = b
 		b.holds.b = b
 		b.questions.b = b

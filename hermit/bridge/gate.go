@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -40,6 +40,8 @@ type Gate struct {
 
 	// switching keeps /pause and /resume from interleaving.
 	switching sync.Mutex
+	// draining holds the reason of a Drain.
+	draining atomic.Pointer[string]
 
 	mu sync.Mutex
 	// toggled says that the pause is the opposite of Paused.
@@ -115,9 +117,8 @@ func (g *Gate) setPaused(m hermit.Message, paused bool) (changed bool, err error
 	changed = g.isPaused() != paused
 	g.mu.Lock()
 	g.toggled = g.Paused != paused
-	bridges := slices.Collect(maps.Keys(g.bridges))
 	g.mu.Unlock()
-	for _, b := range bridges {
+	for _, b := range g.members() {
 		if !paused {
 			b.queue.retell()
 		}

@@ -323,6 +323,8 @@ func (in *intake) planQueuedNotice() {
 		text := "Queued behind the turn that is running. /interrupt ends that, and /queue shows what waits."
 		if b.holds.any() {
 			text = "Queued. " + b.holds.reason()
+		} else if reason := b.holds.draining(); reason != "" {
+			text = reason
 		} else if b.queue.current() == nil {
 			return
 		}

@@ -51,7 +51,7 @@ func TestStoreWritesLaterOnlyWhatWasSaved(t *testing.T) {
 func TestQueueOrder(t *testing.T) {
 	is := is.New(t)
 	held := true
-	q := &queue{held: func() bool { return held }}
+	q := &queue{held: func() bool { return held }, draining: func() bool { return false }}
 	add := func(seq int64, key string, c content) { q.add(&record{content: c, seq: seq, key: key}) }
 	add(1, "welcome", content{Kind: welcome})
 	add(6, "newest", content{})

@@ -20,6 +20,8 @@ const (
 type queue struct {
 	// held reports whether a hold keeps turns from beginning.
 	held func() bool
+	// draining reports whether only a turn that another waits for may begin.
+	draining func() bool
 
 	mu      sync.Mutex
 	waiting []*record // oldest first
@@ -124,7 +126,11 @@ func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
 	if len(q.waiting) == 0 || !q.free() {
 		return nil, 0
 	}
-	in, wait := q.assemble(q.due())
+	due := q.due()
+	if due == nil {
+		return nil, 0
+	}
+	in, wait := q.assemble(due)
 	if wait > 0 {
 		return nil, wait
 	}
@@ -141,8 +147,15 @@ func (q *queue) next(begin func(batch) *turn) (t *turn, wait time.Duration) {
 }
 
 // due picks what runs next: the chat of a correction that has not been answered,
-// else the oldest message, then scheduled prompts, and last of all the welcome.
+// else the oldest message, then scheduled prompts, and last of all the welcome. In
+// a drain there may be none.
 func (q *queue) due() *record {
+	if q.draining() {
+		if i := slices.IndexFunc(q.waiting, (*record).outlastsDrain); i >= 0 {
+			return q.waiting[i]
+		}
+		return nil
+	}
 	if i := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.Steers != "" }); i >= 0 {
 		if j := slices.IndexFunc(q.waiting, func(rec *record) bool { return rec.key == q.waiting[i].Steers }); j >= 0 {
 			i = j // what it corrects waits too, perhaps in another chat
@@ -182,7 +195,7 @@ func (q *queue) firstIn(chat hermit.Chat) *record {
 func (q *queue) bypass(rec *record, begin func(batch) *turn) *turn {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) > 0 || !q.free() || mayContinue(rec.Message) {
+	if len(q.waiting) > 0 || !q.free() || q.draining() || mayContinue(rec.Message) {
 		return nil
 	}
 	q.turn = begin(batch{head: rec})

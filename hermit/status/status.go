@@ -67,6 +67,8 @@ type Report struct {
 	Agents   []Agent          `json:"agents"`
 	Tasks    []schedule.Entry `json:"tasks"`
 	Problems []string         `json:"problems"`
+	// Notes are worth knowing and no fault, such as an upgrade that waits.
+	Notes []string `json:"notes,omitempty"`
 	// Workers are those of Reader.Crew. Runs leaves out those that ended over a day ago.
 	Workers []Work `json:"workers"`
 	Runs    []Work `json:"runs"`

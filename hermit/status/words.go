@@ -87,11 +87,14 @@ func (r Report) Table() string {
 	if len(r.Agents) == 0 {
 		text = "There are no agents.\n"
 	}
-	if len(r.Problems) > 0 {
+	if len(r.Problems)+len(r.Notes) > 0 {
 		text += "\n"
 	}
 	for _, p := range r.Problems {
 		text += internal.OneLine(marked(p)) + "\n"
+	}
+	for _, note := range r.Notes {
+		text += "Note: " + internal.OneLine(note) + ".\n"
 	}
 	text += workTable("WORKER", r.Workers, r.Time) + workTable("RUN", r.Runs, r.Time)
 	rows = [][]string{{"  ", "AGENT", "TASK", "SCHEDULE", "LAST", "NOTE"}}

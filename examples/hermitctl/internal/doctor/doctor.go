@@ -94,7 +94,7 @@ func (d Doctor) Examine(ctx context.Context) Report {
 		checks = append(checks, func(e *exam, ctx context.Context) { e.host(ctx, host) })
 	}
 	checks = append(checks,
-		(*exam).frozen, (*exam).records, (*exam).transcripts, (*exam).self, (*exam).servers,
+		(*exam).fleet, (*exam).records, (*exam).transcripts, (*exam).self, (*exam).servers,
 		(*exam).panes, (*exam).bots, (*exam).hooks,
 		(*exam).secrets, (*exam).chrome, (*exam).recycleBin, (*exam).oldKit,
 	)

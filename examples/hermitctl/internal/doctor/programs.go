@@ -86,7 +86,8 @@ func (e *exam) cli(ctx context.Context, entry hosts.Entry) (stakes Level, runs b
 	case older(version, tested):
 		e.add(host, Warn, fmt.Sprintf("%s at %s is older than %s, which hermitkit is tested with", version, path, tested), "upgrade it: "+install)
 	case version != tested:
-		e.add(host, OK, fmt.Sprintf("%s at %s (hermitkit is tested with %s)", version, path, tested), "")
+		e.add(host, Warn, fmt.Sprintf("%s at %s is newer than %s, which hermitkit is tested with", version, path, tested),
+			"nothing, unless it misbehaves: then upgrade hermitctl, or go back to "+tested)
 	default:
 		e.add(host, OK, version+" at "+path, "")
 	}

@@ -8,19 +8,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
-	"github.com/hermitkit/hermitkit/hermit/local"
 )
-
-// frozen finds a fleet that has the root, and does not answer.
-func (e *exam) frozen(ctx context.Context) {
-	if (local.Client{Root: e.Config.Root, Patience: 5 * time.Second}).Frozen(ctx) != nil {
-		e.add("fleet", Fail, local.ErrNotResponding.Error(), "if it was suspended, as by Ctrl-Z, continue it; otherwise restart it")
-	}
-}
 
 // records checks the files without which no fleet starts.
 func (e *exam) records(context.Context) {
