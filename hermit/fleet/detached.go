@@ -37,7 +37,10 @@ func (f *Fleet) detachedOp() local.Op {
 		if err := store(m); err != nil {
 			return "", err
 		}
-		if _, remote := f.neighbours().find(c.Agent); remote {
+		if to, remote := f.neighbours().find(c.Agent); remote {
+			if err := f.wiring.Elsewhere.Reach(to.Machine); err != nil {
+				return "The message is stored, and waits: " + err.Error() + ".", nil
+			}
 			return "", nil // its machine knows its home
 		}
 		if _, known := f.Home(c.Agent); !known {

@@ -33,7 +33,10 @@ type Elsewhere interface {
 	// Find returns an agent that another machine has, and Names lists them all.
 	Find(agent string) (Remote, bool)
 	Names() []string
-	// Forward stores a message for an agent, wherever that is or comes to be.
+	// Reach says why a machine cannot be reached now, if it cannot.
+	Reach(machine string) error
+	// Forward stores a message for an agent, wherever that is or comes to be. Any
+	// error but a [*Refusal] is worth a retry.
 	Forward(agent string, m hermit.Message) error
 	// Holds reports whether messages for the agent wait to be forwarded.
 	Holds(agent string) bool
@@ -131,7 +134,11 @@ func (g Gateway) pass(agent string, m hermit.Message) error {
 		if err := f.anchor.check(); err != nil {
 			return err
 		}
-		return others.Forward(agent, m)
+		err := others.Forward(agent, m)
+		if errors.As(err, new(*Refusal)) {
+			return notServed{err}
+		}
+		return err
 	}
 	if err := g.checkCircle(agent, m); err != nil {
 		return err

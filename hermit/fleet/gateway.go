@@ -185,6 +185,9 @@ func (g Gateway) Awaited(agent string) []string { return g.Fleet.socket.Awaited(
 func (g Gateway) Tell(ctx context.Context, agent string, r hermit.Reply) error {
 	f := g.Fleet
 	if r.Chat.Channel == detachedChannel {
+		if r.Kind != hermit.Failure {
+			return nil // no one waits for it
+		}
 		r.Text = r.Chat.Topic + "\n\n" + r.Text
 		r.Chat, _ = g.Home(agent)
 	}
@@ -201,7 +204,7 @@ func (g Gateway) Tell(ctx context.Context, agent string, r hermit.Reply) error {
 	case !gone && r.Chat.Channel != localChannel:
 		return err
 	case r.Kind == hermit.Failure && f.Master() != "":
-		return f.Notify(f.Master(), hermit.Reply{Text: "About a message to `" + agent + "`, whose chat has closed:\n\n" + r.Text})
+		return f.Notify(f.Master(), hermit.Reply{Text: "About a message to `" + agent + "`:\n\n" + r.Text})
 	}
 	return nil
 }
