@@ -38,7 +38,7 @@ const (
 	doFetch    verb = "fetch"
 	doRelocate verb = "relocate"
 	doAwaited  verb = "awaited"
-	doNews     verb = "news"
+	doOffer    verb = "offer"
 
 	// These are about the earlier call that had the same ID.
 	doPoll   verb = "poll"
@@ -59,7 +59,7 @@ type call struct {
 	Piece      string            `json:"piece,omitempty"`
 	Attachment hermit.Attachment `json:"attachment,omitzero"`
 	Cause      *fault            `json:"cause,omitempty"`
-	News       *news             `json:"news,omitempty"`
+	Offer      *offer            `json:"offer,omitempty"`
 
 	// Rest holds the whole of a call that is too large to travel by itself.
 	Rest *parcel `json:"rest,omitempty"`
@@ -82,7 +82,7 @@ func decodeCall(data []byte) (c call, err error) {
 	case len(c.Files) > maxCallFiles || c.Reply.Skip < 0:
 		return c, errors.New("a reply has too many files, or skips fewer than none")
 	case c.Rest != nil:
-		return c, c.Rest.check(maxLetter)
+		return call{ID: c.ID, Do: c.Do, Rest: c.Rest}, c.Rest.check(maxLetter)
 	}
 	for _, f := range c.Files {
 		if !filepath.IsLocal(f.File) || f.File == "." || strings.ContainsAny(f.File, "/\\\x00") {

@@ -143,8 +143,8 @@ func (ce *callee) do(ctx context.Context, from string, c call) (res result, err 
 	switch {
 	case c.Do == doAwaited:
 		return result{Agents: r.gateway.Awaited(c.Agent)}, nil
-	case c.Do == doNews && c.News != nil:
-		r.gossip.hear(from, *c.News)
+	case c.Do == doOffer && c.Offer != nil:
+		r.homes.hear(from, *c.Offer)
 		return res, nil
 	}
 	if owner, ok := r.link.dir.owner(c.Agent); ok && owner != from {

@@ -41,6 +41,7 @@ type testMachine struct {
 	// prepare, if set, may add to the link and the wiring before they run.
 	prepare func(*link, *fleet.Fleet, *fleet.Wiring)
 
+	ctx   context.Context // the running fleet's
 	fleet *fleet.Fleet
 	link  *link
 	stop  func()
@@ -74,7 +75,8 @@ func (m *testMachine) start() *testMachine {
 	m.t.Helper()
 	up := make(chan struct{})
 	m.fleet = &fleet.Fleet{Config: m.config, Hosts: map[string]hermit.Host{"test": &hermittest.Host{}}, OnStart: func() { close(up) }}
-	m.fleet.Parts = []fleet.Part{fleet.PartFunc(func(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
+	m.fleet.Parts = []fleet.Part{fleet.PartFunc(func(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
+		m.ctx = ctx
 		settings, err := ReadSettings(f.Config)
 		if err != nil {
 			return err

@@ -33,7 +33,7 @@ type Part struct{}
 func (Part) Sections() []string { return []string{section} }
 
 // Join implements fleet.Part.
-func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
+func (p Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	if err := f.Root.ClearProblems(problemScope); err != nil {
 		logOf(f).Error("cannot clear old problems", "error", err)
 	}
@@ -46,7 +46,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		return err
 	}
 	wire(l, f, w)
-	return nil
+	return joinRelay(ctx, l, f, w)
 }
 
 func logOf(f *fleet.Fleet) *slog.Logger { return cmp.Or(f.Log, slog.New(slog.DiscardHandler)) }

@@ -32,7 +32,7 @@ type relay struct {
 	inbox   inbox
 	caller  caller
 	callee  callee
-	gossip  gossip
+	homes   homes
 
 	// depot is nil while there is no connection.
 	depot atomic.Pointer[depot]
@@ -47,14 +47,15 @@ type relay struct {
 var _ fleet.Elsewhere = (*relay)(nil)
 
 // joinRelay makes a relay the fleet's way to other machines.
-func joinRelay(ctx context.Context, l *link, f *fleet.Fleet, w *fleet.Wiring) (*relay, error) {
+func joinRelay(ctx context.Context, l *link, f *fleet.Fleet, w *fleet.Wiring) error {
 	r := &relay{link: l, gateway: fleet.Gateway{Fleet: f}, ctx: ctx}
 	r.inbox.relay = r
 	r.caller.relay = r
 	r.callee.relay = r
-	r.gossip.load(r)
+	r.homes.relay = r
+	r.homes.wake = make(chan struct{}, 1)
 	if err := r.outbox.load(r); err != nil {
-		return nil, err
+		return err
 	}
 	left, _ := filepath.Glob(f.Root.Private("cluster", spoolPrefix+"*"))
 	for _, dir := range left {
@@ -63,14 +64,13 @@ func joinRelay(ctx context.Context, l *link, f *fleet.Fleet, w *fleet.Wiring) (*
 	handle(l, opCall, r.callee.answer)
 	l.onConnect(r.serve)
 	w.Elsewhere = r
-	w.OnReload = append(w.OnReload, func() { r.HomeChanged("") })
 	w.Background = append(w.Background, r.run)
-	return r, nil
+	return nil
 }
 
 // run passes on what the link learns, until ctx is done and all work has ended.
 func (r *relay) run(ctx context.Context) error {
-	r.spawn(r.gossip.run)
+	r.spawn(r.homes.run)
 	r.spawn(r.caller.wakeStalled)
 	for ctx.Err() == nil {
 		names, presence := r.link.dir.changed.next(), r.link.presence.changed.next()
@@ -148,10 +148,10 @@ func (r *relay) serve(ctx context.Context, c *conn) (err error) {
 	d.ctx, d.fail = context.WithCancelCause(ctx)
 	defer d.fail(nil)
 	if err := d.setUpMail(); err != nil {
-		return fmt.Errorf("make the stream of messages: %w", err)
+		return explainJetStream(c, err)
 	}
 	if err := d.setUpFiles(); err != nil {
-		return fmt.Errorf("make the store of files: %w", err)
+		return explainJetStream(c, err)
 	}
 	if _, err := c.nc.Subscribe(receiptPrefix+r.self(), r.outbox.confirm); err != nil {
 		return err
@@ -212,22 +212,31 @@ func (r *relay) hasLeft(machine string) bool {
 
 // Find implements fleet.Elsewhere.
 func (r *relay) Find(agent string) (fleet.Remote, bool) {
-	machine, ok := r.link.dir.owner(agent)
-	if !ok || machine == r.self() {
-		return fleet.Remote{}, false
+	if remote, ok := r.link.dir.find(agent); ok && remote.Machine != r.self() {
+		return remote, true
 	}
-	return r.gossip.profile(machine, agent), true
+	return fleet.Remote{}, false
 }
 
 // Names implements fleet.Elsewhere. It leaves out the agents that their machines
 // have yet to describe, which may be due no topic.
-func (r *relay) Names() []string { return r.gossip.described() }
+func (r *relay) Names() (names []string) {
+	for machine, agents := range r.link.dir.served() {
+		if machine != r.self() {
+			names = append(names, agents...)
+		}
+	}
+	return names
+}
 
 // Forward implements fleet.Elsewhere.
 func (r *relay) Forward(agent string, m hermit.Message) error { return r.outbox.add(agent, m) }
 
-// Holds implements fleet.Elsewhere.
-func (r *relay) Holds(agent string) bool { return r.outbox.courier(agent) != nil }
+// Holds implements fleet.Elsewhere. An agent whose name was released is being moved.
+func (r *relay) Holds(agent string) bool {
+	c := r.link.dir.get(agentKey(agent))
+	return r.outbox.courier(agent) != nil || c.Standing == released && time.Since(c.Since) < homelessLimit && c.Machine != r.self()
+}
 
 // Reach implements fleet.Elsewhere.
 func (r *relay) Reach(machine string) error {
@@ -241,7 +250,7 @@ func (r *relay) Channel(agent string, chat hermit.Chat) hermit.Channel {
 		return nil
 	}
 	channel := remoteChat{r, chat.Machine, agent, chat}
-	if r.gossip.canEdit(chat) {
+	if r.homes.canEdit(chat) {
 		return remoteEditor{channel}
 	}
 	return channel
@@ -258,14 +267,14 @@ func (r *relay) Relocate(ctx context.Context, agent string, chat hermit.Chat, ca
 }
 
 // Home implements fleet.Elsewhere.
-func (r *relay) Home(agent string) (hermit.Chat, bool) { return r.gossip.home(agent) }
+func (r *relay) Home(agent string) (hermit.Chat, bool) { return r.homes.of(agent) }
 
 // HomeChanged implements fleet.Elsewhere.
 func (r *relay) HomeChanged(agent string) {
 	if agent == "" {
-		r.gossip.outdate("")
+		r.homes.outdate("")
 	} else if machine, ok := r.link.dir.owner(agent); ok {
-		r.gossip.outdate(machine)
+		r.homes.outdate(machine)
 	}
 }
 

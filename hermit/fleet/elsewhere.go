@@ -38,7 +38,8 @@ type Elsewhere interface {
 	// Forward stores a message for an agent, wherever that is or comes to be. Any
 	// error but a [*Refusal] is worth a retry.
 	Forward(agent string, m hermit.Message) error
-	// Holds reports whether messages for the agent wait to be forwarded.
+	// Holds reports whether a message must be forwarded even if Find fails, as
+	// when earlier ones for the agent still wait.
 	Holds(agent string) bool
 
 	// Channel returns the channel by which an agent of this machine reaches a chat
