@@ -15,6 +15,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
@@ -54,6 +55,7 @@ func (a *app) config() (fleet.Config, error) {
 		Program:     "hermitctl",
 		CLIs:        table.CLIs(),
 		Sections:    fleet.Sections(upOptions{}.parts()...),
+		Vet:         map[string]func(fleet.Config, fleet.Member) error{budget.Section: budget.Vet},
 		DefaultHost: table.Installed(),
 		BareRole:    hermit.FullAccess, // as create-hermit-agent ran them
 

@@ -62,6 +62,7 @@ func (a *app) commands() *cobra.Command {
 	)...)
 	root.AddCommand(webCommand(a))
 	root.AddCommand(leaveCommands(a)...)
+	root.AddCommand(budgetCommand(a))
 	return root
 }
 

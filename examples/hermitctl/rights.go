@@ -47,6 +47,7 @@ func rights() map[string]right {
 	table := map[string]right{
 		"version":        anyone,
 		"status":         anyone,
+		"budget":         anyone,
 		"cron list":      anyone,
 		"chrome port":    anyone,
 		"chrome status":  anyone,
@@ -99,6 +100,7 @@ func rights() map[string]right {
 		"reap":              userOnly,
 		"adopt":             userOnly,
 		"doctor":            userOnly,
+		"budget allow":      userOnly, // it refuses full access too
 		"cron run":          userOnly,
 		"service install":   userOnly,
 		"service uninstall": userOnly,

@@ -19,6 +19,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/upgrade"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/dispatch"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -45,6 +46,7 @@ type upOptions struct {
 	work  dispatch.Part
 	// journal is shared by the parts that write and read it.
 	journal *journal.Journal
+	budget  *budget.Keeper
 }
 
 // parts lists all that `up` runs beside the fleet itself.
@@ -52,6 +54,7 @@ func (o upOptions) parts() []fleet.Part {
 	return []fleet.Part{
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL"), Prepare: adopt.Resume},
 		workspace.Part{},
+		budget.Part{Keeper: o.budget},
 		journal.Part{Journal: o.journal},
 		o.sleep,
 		chromefleet.Part{},
@@ -93,7 +96,8 @@ func (a *app) upCommand() *cobra.Command {
 		chat.makeRoom(f)
 		leave := &upgrade.Part{Stop: stop}
 		work := dispatch.Part{Crew: newCrew(f.Root, selfPath(f.Root)), Coordinator: newCoordinator(f.Root, f.Log)}
-		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, leave: leave, work: work, journal: &journal.Journal{Root: f.Root, Log: f.Log}}.parts()
+		records := &journal.Journal{Root: f.Root, Log: f.Log}
+		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, leave: leave, work: work, journal: records, budget: budget.New(config, records)}.parts()
 		f.TurnTimeout = turnTimeout
 		if names, _ := f.Root.Names(); len(names) >= largeFleet && os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(50) // it mostly sleeps, so memory is dearer than time

@@ -92,6 +92,6 @@ func reportOwnTurn(b *Bridge, v *voice, res hermit.Result, err error) {
 	}
 	status.noteEnd(err)
 	if stoppedMidway(err) {
-		queueSequel(b, last.Chat, res.Session)
+		queueSequel(b, last.Chat, b.conversation.activeID())
 	}
 }
