@@ -51,6 +51,7 @@ type upOptions struct {
 
 // parts lists all that `up` runs beside the fleet itself.
 func (o upOptions) parts() []fleet.Part {
+	states := status.Part{Check: addOldTimers, Crew: o.work.Crew}
 	return []fleet.Part{
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL"), Prepare: adopt.Resume},
 		workspace.Part{},
@@ -62,8 +63,8 @@ func (o upOptions) parts() []fleet.Part {
 		o.reap,
 		o.work,
 		fleet.PartFunc(delegation),
-		status.Part{Check: addOldTimers, Crew: o.work.Crew},
-		&web.Server{},
+		states,
+		&web.Server{Journal: o.journal, Status: states},
 		cluster.Part{},
 		o.chat,
 		o.leave,

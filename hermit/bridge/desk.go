@@ -143,14 +143,30 @@ func (d Desk) Resume() error {
 	return nil
 }
 
-// Waiting returns the messages that no turn has taken yet, oldest first.
+// Waiting returns the messages that the model has not been given yet, oldest first.
 func (d Desk) Waiting() (messages []hermit.Message) {
-	for _, rec := range d.b.queue.list() {
-		if rec.Message.Text != "" || len(rec.Message.Files) > 0 {
-			messages = append(messages, rec.Message)
+	var taken []string
+	if t := d.b.queue.current(); t != nil && closed(t.call.begun) {
+		taken = append(t.steering.takenKeys(), t.key)
+	}
+	entries, _ := os.ReadDir(d.b.Agent.Private(queueDir)) // with no queue, none waits
+	for _, e := range entries {
+		rec, err := readRecord(d.b.Agent.Private(queueDir, e.Name()))
+		if err != nil || rec.State == answered || rec.Kind != prompt && rec.Kind != compact || slices.Contains(taken, rec.key) {
+			continue
 		}
+		messages = append(messages, rec.Message)
 	}
 	return messages
+}
+
+func (s *steering) takenKeys() (keys []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, rec := range s.taken {
+		keys = append(keys, rec.key)
+	}
+	return keys
 }
 
 // EditsReplies reports whether a post-run hook may change what the agent writes,

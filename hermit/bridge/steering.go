@@ -70,6 +70,8 @@ func (s *steering) start() (finish func() []*record) {
 		s.open.Store(false)
 		cancel()
 		work.Wait()
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		slices.SortFunc(s.taken, func(x, y *record) int { return cmp.Compare(x.seq, y.seq) })
 		return s.taken
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
+	"github.com/hermitkit/hermitkit/hermit/status"
 )
 
 // maxBody is the limit of a request's body, unless its route has another.
@@ -24,6 +26,12 @@ const maxBody = 64 << 10
 // says, and not at all by default. A program can instead serve it at the root of
 // a server of its own, and name that in Settings.URL.
 type Server struct {
+	// Journal is the one that the fleet's journal.Part writes through. Without it
+	// entries and usage are still read, but nothing of a turn is live.
+	Journal *journal.Journal
+	// Status is the fleet's status.Part, so that the page reports what that does.
+	Status status.Part
+
 	// site is nil until the fleet serves its agents.
 	site atomic.Pointer[site]
 }
@@ -65,7 +73,8 @@ func (s *Server) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) erro
 	}
 	logins := logins{fleet: f, wiring: w, listener: site.listener, guard: site.guard}
 	views := &views{fleet: f, wiring: w, open: map[string]*view{}}
-	for _, r := range slices.Concat(assetRoutes(), logins.routes(), views.routes()) {
+	api := s.joinAPI(ctx, f, w, site.listener)
+	for _, r := range slices.Concat(assetRoutes(), api.routes(), logins.routes(), views.routes()) {
 		site.handle(r)
 	}
 
@@ -75,6 +84,9 @@ func (s *Server) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) erro
 	w.OnReload = append(w.OnReload, func() {
 		s.site.Store(site)
 		site.listener.follow(ctx)
+		if _, off := site.listener.address(); off == nil {
+			api.start() // so that turns are counted before the first request
+		}
 	})
 	w.Background = append(w.Background, func(ctx context.Context) error {
 		<-ctx.Done()

@@ -32,6 +32,7 @@ type agentLine struct {
 // A result answers a request that acts, with a sentence for the person.
 type result struct {
 	Text string `json:"text"`
+	Tree []node `json:"tree,omitempty"`
 }
 
 // A sendRequest is the body of POST /api/agents/{agent}/messages and /chat.
@@ -57,6 +58,8 @@ type receipt struct {
 	State string `json:"state"`
 	// Text is the answer, or why there is none.
 	Text string `json:"text,omitempty"`
+	// Notices are what came before: the agent's words on the way, why it waited.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // An upload answers POST /api/agents/{agent}/files.
@@ -79,7 +82,7 @@ type entryPage struct {
 	// Waiting are the messages that no turn has taken yet, and Drafts what the
 	// model is writing. Only the latest page has them.
 	Waiting []waitingMessage `json:"waiting,omitempty"`
-	Drafts  []delta          `json:"drafts,omitempty"`
+	Drafts  []journal.Delta  `json:"drafts,omitempty"`
 }
 
 type entry struct {
@@ -100,17 +103,6 @@ type waitingMessage struct {
 	Time  time.Time `json:"time,omitzero"`
 	Text  string    `json:"text"`
 	Files []string  `json:"files,omitempty"`
-}
-
-// A delta is more of a message that the model is writing.
-type delta struct {
-	Agent string `json:"agent"`
-	Turn  string `json:"turn"`
-	ID    string `json:"id"`
-	// Offset counts the UTF-16 units of the message that came before Text, so that
-	// a reader can join deltas to a draft that it fetched meanwhile.
-	Offset int    `json:"offset"`
-	Text   string `json:"text,omitempty"`
 }
 
 // A needList answers GET /api/needs, most pressing first.
@@ -186,6 +178,20 @@ type taskList struct {
 	Tasks []schedule.Entry `json:"tasks"`
 }
 
+// A taskRequest is the body of POST /api/schedule/run.
+type taskRequest struct {
+	Agent string `json:"agent"`
+	Task  string `json:"task"`
+}
+
+type removal struct {
+	Agent string `json:"agent"`
+}
+
+type change struct {
+	What string `json:"what"`
+}
+
 // The names of the server-sent events, and their data.
 const (
 	eventReady   = "ready"   // {}: from now on nothing is missed
@@ -193,8 +199,8 @@ const (
 	eventRemoved = "removed" // {"agent": NAME}
 	eventChanged = "changed" // {"what": "needs", "schedule", "usage" or "agents"}: fetch that again
 	eventEntry   = "entry"   // an entry
-	eventDelta   = "delta"   // a delta
-	eventRetract = "retract" // a delta with no text: the model gave up that message
+	eventDelta   = "delta"   // a journal.Delta
+	eventRetract = "retract" // a journal.Delta with no text: the model gave up that message
 	eventReload  = "reload"  // {}: events were missed, so fetch everything again
 	eventNotice  = "notice"  // a result, in a streamed send: why the message waits, or the like
 	eventReceipt = "receipt" // a receipt, in a streamed send: the first event and the last
