@@ -28,3 +28,23 @@ const (
 	FromWorker   Source = "worker"   // a worker's turn
 	FromRun      Source = "run"      // a step of a coordinator's run
 )
+
+// Asker says who sent m. A person's channel is a chat service unless its name is
+// "local" or "send-detached", which are the terminal's, "web" or "api".
+func (m Message) Asker() Asker {
+	a := Asker{Source: FromChat, Chat: m.Chat, From: m.From, Message: m.ID}
+	switch {
+	case m.Task != nil:
+		a.Source = FromSchedule
+		a.Name = m.Task.Name
+	case m.From.Agent != "":
+		a.Source = FromAgent
+	case m.Chat.Channel == "local" || m.Chat.Channel == "send-detached":
+		a.Source = FromTerminal
+	case m.Chat.Channel == "web":
+		a.Source = FromWeb
+	case m.Chat.Channel == "api":
+		a.Source = FromOutside
+	}
+	return a
+}

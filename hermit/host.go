@@ -105,6 +105,11 @@ type Prompt struct {
 	Scheduled bool
 	// Asker says who asks, for middleware.
 	Asker Asker
+	// Said, if set, is the end of Text that is the asker's own, after what the caller
+	// put before it. Attached are the paths of the files that came with it, which
+	// Text names. Hosts ignore both.
+	Said     string
+	Attached []string
 	// OnEvent, if set, gets the events of this turn alone, each after Spec.OnEvent
 	// and under the same rules, and none after Turn returns. It gets deltas without
 	// Spec.Stream too, unless a turn that had no OnEvent started the CLI. A steer

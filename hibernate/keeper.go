@@ -45,6 +45,8 @@ type Keeper struct {
 
 	// detachable says that its agents' chats have /detach.
 	detachable bool
+	// onPhase, if set, is told of each hibernation and wake.
+	onPhase func(agent string, now hermit.Phase)
 	// admitting makes agents take slots one at a time.
 	admitting sync.Mutex
 
@@ -116,6 +118,9 @@ func (k *Keeper) lock() (unlock func()) {
 
 func (k *Keeper) newKept(a hermit.Agent, body Body) *kept {
 	e := &kept{agent: a, gate: make(chan struct{}, 1), since: wallNow(), machine: Machine{Store: Files(a), Body: body}}
+	if k.onPhase != nil {
+		e.machine.onPhase = func(now hermit.Phase) { k.onPhase(e.agent.Name, now) }
+	}
 	if k.OnSleep != nil {
 		e.machine.OnSleep = func(ctx context.Context) error { return k.OnSleep(ctx, a) }
 	}

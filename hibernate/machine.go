@@ -56,6 +56,15 @@ type Machine struct {
 	OnSleep func(context.Context) error
 	// DryRun makes each transition report what it would do, and do nothing.
 	DryRun bool
+
+	// onPhase, if set, is told of each hibernation and wake.
+	onPhase func(hermit.Phase)
+}
+
+func (m *Machine) entered(phase hermit.Phase) {
+	if m.onPhase != nil {
+		m.onPhase(phase)
+	}
 }
 
 // A reading is the store and the body at one moment under the lock.
@@ -170,6 +179,9 @@ func (m *Machine) hibernate(ctx context.Context, r reading) (bool, error) {
 	}); err != nil {
 		return false, err
 	}
+	if !r.asleep() {
+		m.entered(hermit.Hibernated)
+	}
 	return !r.asleep(), besides
 }
 
@@ -241,6 +253,9 @@ func (m *Machine) wake(ctx context.Context, r reading, activity bool) (bool, err
 		}
 	}); err != nil {
 		return false, err
+	}
+	if r.Paused != nil {
+		m.entered(hermit.Alive)
 	}
 	return true, m.Store.SetPaused(nil)
 }

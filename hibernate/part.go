@@ -56,6 +56,11 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	k.detachable = true
 	k.Exempt = s.isExempt
 	k.OnSleep = s.onSleep
+	k.onPhase = func(agent string, now hermit.Phase) {
+		for _, tell := range w.OnPhase {
+			tell(agent, now)
+		}
+	}
 	k.OnProblem = panes.reportWake
 
 	w.MaxAwake = max(0, k.MaxAwake)

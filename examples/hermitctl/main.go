@@ -63,6 +63,7 @@ func (a *app) commands() *cobra.Command {
 	root.AddCommand(webCommand(a))
 	root.AddCommand(leaveCommands(a)...)
 	root.AddCommand(budgetCommand(a))
+	root.AddCommand(logCommand(a), usageCommand(a))
 	return root
 }
 

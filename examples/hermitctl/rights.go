@@ -48,6 +48,7 @@ func rights() map[string]right {
 		"version":        anyone,
 		"status":         anyone,
 		"budget":         anyone,
+		"usage":          anyone,
 		"cron list":      anyone,
 		"chrome port":    anyone,
 		"chrome status":  anyone,
@@ -62,6 +63,7 @@ func rights() map[string]right {
 		"timeout":        anyone, // its command stays in the caller's session
 
 		"notify":  {roles: every, flags: "file home", limit: (*app).onItself},
+		"log":     {roles: every, flags: "json follow full since grep last", limit: limitLog},
 		"remind":  {roles: every, flags: "tz", limit: (*app).onItself},
 		"receipt": {roles: every, flags: "repo base task own check check-timeout out", limit: (*app).limitReceipt},
 

@@ -115,6 +115,9 @@ type Bridge struct {
 	OnChange func(agent string)
 	// AskIn, if set, may name a chat for a question that has no other.
 	AskIn func(agent string) (hermit.Chat, bool)
+	// OnAct, if set, is told what the bridge does beside turns, as for a journal. It
+	// must be brief, and not call the Bridge.
+	OnAct func(Act)
 	// Archive has the conversations that /sessions lists. The default is Host, or
 	// one that it wraps, if that is one. SessionAge, if set, says how long an earlier
 	// conversation is kept after its last use, or 0 for no limit.
@@ -162,6 +165,9 @@ func (b *Bridge) wire() {
 		b.store.disk = &b.disk
 		b.disk.b = b
 		b.outbox = outbox{store: &b.store, routes: routes{b}, run: b.running, warn: b.warn, onSent: b.previews.sentTo}
+		if b.OnAct != nil {
+			b.outbox.onAdd = b.reportLetter
+		}
 		b.queue.held = b.holds.any
 		b.queue.draining = func() bool { return b.holds.draining() != "" }
 		b.intake.b = b
@@ -204,7 +210,7 @@ func (b *Bridge) Post(reply hermit.Reply) error {
 	if err := b.intake.open(); err != nil {
 		return err
 	}
-	return b.outbox.post(reply, fold{})
+	return b.outbox.post(reply, &letter{})
 }
 
 // Tell is Post for words that must not wait for the disk. If they cannot be

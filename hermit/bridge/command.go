@@ -233,6 +233,7 @@ func (c *commands) obey(r run, rec *record) {
 	m := rec.Message
 	m.Text = rec.ownText()
 	name, args := commandOf(b, m)
+	b.report(Act{Kind: Obeyed, Asker: m.Asker(), Text: sentences("/"+name, args)})
 	reopen := b.queue.shut()
 	o := &order{b: b, ctx: r.work.ctx, m: m, args: args, turn: b.queue.current(), invokes: rec.Invokes}
 	_, o.own = b.conversation.listeners()

@@ -79,7 +79,7 @@ func (in *intake) acceptLongAnswer(r run, rec *record, q *question) error {
 		switch {
 		case err != nil && r.work.live() && !errors.As(err, new(*hermit.HoldError)):
 			b.outbox.answer(rec, rec.reply(hermit.Failure, sentences(sentence(err), "The question is still open.")))
-		case err != nil || !b.questions.answer(q, answer):
+		case err != nil || !b.questions.answer(q, answer, rec.Message.Asker()):
 			in.putBack(rec)
 		default:
 			b.outbox.answer(rec, rec.quietAnswer(join(append(answer.takeNotices(), q.receipt(hermit.Choice{}))...)))

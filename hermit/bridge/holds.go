@@ -32,6 +32,8 @@ type holds struct {
 	list []hold
 	// gate is nil outside Run.
 	gate *Gate
+	// reported is the reason that OnAct was last given.
+	reported string
 }
 
 type hold struct {
@@ -202,6 +204,7 @@ func (h *holds) gateMoved() {
 
 func (h *holds) publish() {
 	defer h.b.changed()
+	h.report()
 	agent := h.b.Agent
 	if h.gate == nil || !h.notable() {
 		_ = os.Remove(agent.Private(heldFile))

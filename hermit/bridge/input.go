@@ -32,6 +32,8 @@ const (
 type input struct {
 	text   string
 	images []string
+	// attached are the files as they were saved in the workspace.
+	attached []string
 	// context is text without the words that the sender began with.
 	context string
 	// gist is its first words, written or spoken.
@@ -206,6 +208,7 @@ func (in *assembly) takeFile(ctx context.Context, a hermit.Attachment, n int) (s
 	}
 
 	path := filepath.Join(b.agent().Dir(), name)
+	in.attached = append(in.attached, path)
 	note := fmt.Sprintf("[Attached %s: %s]", a.Kind, path)
 	switch {
 	case a.Kind == hermit.Voice && len(b.Transcriber) == 0:

@@ -82,7 +82,12 @@ func (in *intake) load() error {
 			rec.Replies = nil
 			in.unsettled = append(in.unsettled, rec)
 		case len(rec.Replies) > 0:
-			b.outbox.add(&letter{record: rec})
+			known := !rec.Unreported
+			if rec.Unreported && b.OnAct != nil {
+				rec.Unreported = false
+				_ = b.store.save(rec) // retried
+			}
+			b.outbox.add(&letter{record: rec, known: known})
 		case rec.waits():
 			b.queue.add(rec)
 		default:

@@ -20,6 +20,8 @@ type outbox struct {
 	warn   func(doing string, err error)
 	// onSent is told of each chat in which a send has ended.
 	onSent func(hermit.Chat)
+	// onAdd, if set, is told of each letter before it can be sent.
+	onAdd func(*letter)
 
 	mu      sync.Mutex
 	letters []*letter // by Order
@@ -38,6 +40,10 @@ type letter struct {
 	fold     fold
 	// watcher, if set, is told what becomes of it, with no lock held.
 	watcher watcher
+	// spoken are the texts that a turn's events have shown. known says that all of
+	// it is on record: a question, or a letter of an earlier run.
+	spoken []string
+	known  bool
 
 	sending  bool
 	failures int
@@ -69,12 +75,13 @@ func (o *outbox) prepare(rec *record, replies ...hermit.Reply) {
 	rec.input = nil
 }
 
-// post stores a reply that is no message's last word.
-func (o *outbox) post(reply hermit.Reply, f fold) error {
+// post stores a reply that is no message's last word, as the record of l.
+func (o *outbox) post(reply hermit.Reply, l *letter) error {
 	if n := o.count(); n >= maxUnsent {
 		return fmt.Errorf("%d replies of %s are waiting to be sent: check that it has a chat, and that the bot works", n, o.store.agent.Name)
 	}
 	rec := o.store.newRecord(posted, hermit.Message{})
+	rec.Unreported = o.onAdd == nil
 	reply.Kind = cmp.Or(reply.Kind, hermit.Notice)
 	var err error
 	reply.Files, err = o.store.keepFiles(rec.key, reply.Files)
@@ -86,16 +93,19 @@ func (o *outbox) post(reply hermit.Reply, f fold) error {
 		o.store.dropFiles(rec.key)
 		return err
 	}
-	o.add(&letter{record: rec, fold: f})
+	l.record = rec
+	o.add(l)
 	return nil
 }
 
 // tell is post, and sends from memory what cannot be stored.
-func (o *outbox) tell(reply hermit.Reply, f fold) {
-	if err := o.post(reply, f); err != nil {
+// spoken is as in a letter.
+func (o *outbox) tell(reply hermit.Reply, f fold, spoken ...string) {
+	if err := o.post(reply, &letter{fold: f, spoken: spoken}); err != nil {
 		o.warn("store a reply", err)
 		l := o.newRemark(reply)
 		l.fold = f
+		l.spoken = spoken
 		o.add(l)
 	}
 }
@@ -113,6 +123,9 @@ func (o *outbox) newRemark(replies ...hermit.Reply) *letter {
 }
 
 func (o *outbox) add(l *letter) {
+	if o.onAdd != nil {
+		o.onAdd(l)
+	}
 	o.mu.Lock()
 	if !l.fleeting || len(o.letters) < maxQueued+2*maxUnsent {
 		at, _ := slices.BinarySearchFunc(o.letters, l.Order+1, func(l *letter, order int64) int { return cmp.Compare(l.Order, order) })

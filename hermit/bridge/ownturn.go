@@ -85,9 +85,10 @@ func reportOwnTurn(b *Bridge, v *voice, res hermit.Result, err error) {
 		defer b.store.dropFiles(v.key)
 		b.warn("write the daily log", logTurn(b, nil, "", res.Text, nil))
 	}
-	for _, reply := range v.conclude(last, notices) {
+	replies := v.conclude(last, notices)
+	for _, reply := range replies {
 		if !isEmpty(reply) {
-			b.Tell(reply)
+			b.outbox.tell(reply, fold{}, v.spoken(res.Text, replies[len(replies)-1])...)
 		}
 	}
 	status.noteEnd(err)

@@ -117,6 +117,7 @@ func (qs *questions) show(q *question, to string) {
 		replies[i].To = to
 	}
 	q.letter = b.outbox.newRemark(replies...)
+	q.letter.known = true
 	q.letter.watcher = questionWatcher{qs, q}
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
@@ -208,11 +209,11 @@ func (qs *questions) reserve(q *question) (release func()) {
 }
 
 // answer closes q with an assembled message, and reports whether it was open.
-func (qs *questions) answer(q *question, in *input) bool {
+func (qs *questions) answer(q *question, in *input, by hermit.Asker) bool {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	open := q.outcome == nil
-	q.settle(outcome{choice: hermit.Choice{Text: in.text}, gist: cmp.Or(in.gist, "a file")})
+	q.settle(outcome{choice: hermit.Choice{Text: in.text, By: by}, gist: cmp.Or(in.gist, "a file")})
 	return open
 }
 
@@ -227,7 +228,10 @@ func (qs *questions) read(q *question, m hermit.Message) (text string, effect fu
 			f()
 		}
 	}
-	settle := func(c hermit.Choice) func() { return change(func() { q.settle(outcome{choice: c}) }) }
+	settle := func(c hermit.Choice) func() {
+		c.By = m.Asker()
+		return change(func() { q.settle(outcome{choice: c}) })
+	}
 	if m.Button == "" {
 		choice := q.typed(m.Text)
 		return q.receipt(choice), settle(choice)

@@ -152,9 +152,10 @@ func (t *turn) converseWithRecap(p hermit.Prompt) (hermit.Result, error) {
 
 // steerWithRecap gives the running turn a correction, after what the chat has
 // seen since that turn began.
-func (t *turn) steerWithRecap(host hermit.Steerer, in *input) error {
+func (t *turn) steerWithRecap(host hermit.Steerer, rec *record) error {
+	in := rec.input
 	text, settle := t.b.recap.before(in.text)
-	err := host.Steer(t.ctx, hermit.Prompt{Text: text, Images: in.images})
+	err := host.Steer(t.ctx, hermit.Prompt{Text: text, Images: in.images, Asker: rec.Message.Asker(), Said: in.text, Attached: in.attached})
 	settle(err == nil)
 	return err
 }

@@ -90,6 +90,8 @@ type content struct {
 	// Replies are those yet to be sent, and Order their place in the outbox.
 	Replies []hermit.Reply `json:"replies,omitempty"`
 	Order   int64          `json:"order,omitempty"`
+	// Unreported says that it was posted where no OnAct heard of it.
+	Unreported bool `json:"unreported,omitempty"`
 	// Refused says that the first reply stands in for one that was set aside.
 	Refused bool `json:"refused,omitempty"`
 }

@@ -137,7 +137,7 @@ func (s *steering) prepare(ctx context.Context, in batch) (ok bool) {
 // offer gives the host a correction, and tells the sender how that goes.
 func (s *steering) offer(host hermit.Steerer, rec *record) {
 	outcome := make(chan error, 1)
-	go func() { outcome <- s.t.steerWithRecap(host, rec.input) }()
+	go func() { outcome <- s.t.steerWithRecap(host, rec) }()
 	const taken = "↪ The agent has this now."
 	var err error
 	select {

@@ -194,13 +194,19 @@ func (t *turn) prompt() (hermit.Prompt, error) {
 			continue
 		}
 		p.Images = append(p.Images, in.images...)
+		p.Attached = append(p.Attached, in.attached...)
 		t.notices = append(t.notices, in.takeNotices()...)
 	}
+	p.Said = p.Text
 	return p, nil
 }
 
 // converse gives the host a prompt, and does the accounts.
 func (t *turn) converse(p hermit.Prompt) (hermit.Result, error) {
+	p.Asker = t.m.Asker()
+	if t.kind == welcome || t.kind == sequel {
+		p.Asker = hermit.Asker{Source: hermit.FromItself, Chat: t.m.Chat}
+	}
 	res, notices, err := t.b.conversation.take(t, p)
 	t.notices = append(t.notices, notices...)
 	return res, err
@@ -255,5 +261,5 @@ func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
 	b.store.retire(t.corrections...)
 	t.paperwork.Wait()
 	b.queue.finish()
-	b.outbox.add(&letter{record: rec})
+	b.outbox.add(&letter{record: rec, spoken: t.voice.spoken(res.Text, replies[len(replies)-1])})
 }

@@ -68,7 +68,7 @@ func (v *voice) send(s saying) {
 		if s.brief() {
 			f.key = v.key
 		}
-		v.outbox.tell(v.reply(s), f)
+		v.outbox.tell(v.reply(s), f, s.text)
 	}
 	v.sentNow = append(v.sentNow, s.text)
 	v.note(s)

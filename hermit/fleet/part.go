@@ -78,6 +78,8 @@ type Wiring struct {
 	Background []func(ctx context.Context) error
 	// OnWait is told when an agent begins and ceases to wait for another's answer.
 	OnWait []func(agent string, waiting bool)
+	// OnAct is each agent's bridge.Bridge.OnAct.
+	OnAct []func(bridge.Act)
 	// OnResume is told of /resume, which asks that what has failed be tried again now.
 	OnResume []func()
 	// OnReload is told each time that the settings have been looked at, the first
@@ -97,6 +99,8 @@ type Wiring struct {
 	OnSleep []func(context.Context, Member) error
 	// Screen, if set, returns an agent's browser, for the part that shows it.
 	Screen func(Member) screen.Screen
+	// OnPhase is told by that part when an agent has hibernated or woken. It must be brief.
+	OnPhase []func(agent string, now hermit.Phase)
 	// Checks return a line for each problem that they find. The part that
 	// reports the fleet's status calls them.
 	Checks []func([]Member) []string
@@ -198,6 +202,12 @@ func (w *Wiring) announceResume(save func(paused bool) error) func(paused bool) 
 			tell()
 		}
 		return nil
+	}
+}
+
+func (w *Wiring) onAct(a bridge.Act) {
+	for _, tell := range w.OnAct {
+		tell(a)
 	}
 }
 

@@ -1,4 +1,8 @@
 // Package journal records what each agent was asked, did and spent.
+//
+// [Journal.Middleware] writes the turns of any host, and a [Part] those of a fleet,
+// with its commands, replies, holds and sleeps. [Journal.Read] and a [Printer] show
+// them, and [Journal.Report] adds up their usage.
 package journal
 
 import (
@@ -25,6 +29,8 @@ type Entry struct {
 	// Aside marks the entries of a turn beside the agent's conversation.
 	Aside bool   `json:"aside,omitempty"`
 	Text  string `json:"text,omitempty"`
+	// Preface is what the model was given before the Text of a prompt or a steer.
+	Preface string `json:"preface,omitempty"`
 	// Files are paths: of what came with a prompt, or went with a reply.
 	Files []string `json:"files,omitempty"`
 	// Buttons are those of a reply, and the options of a question.
@@ -59,7 +65,8 @@ const (
 	Question   Kind = "question"    // the agent asked Text, with Buttons, perhaps about Tool and Input
 	Choice     Kind = "choice"      // Asker answered the question ID with Text, or Error says why no one did
 	End        Kind = "end"         // Asker's turn ended with the answer Text, Outcome, Error, Model, Usage and Duration
-	Reply      Kind = "reply"       // Asker.Chat was sent what no turn's entries show, such as a notice or Files
+	Reply      Kind = "reply"       // Asker.Chat was sent what no turn's entries show, such as a notice or Files; Failed marks a failure
+	Command    Kind = "command"     // Asker gave the chat command Text
 	Hold       Kind = "hold"        // the queue was held for the reason Text
 	Release    Kind = "release"     // the queue went on
 	Sleep      Kind = "sleep"       // the agent hibernated

@@ -31,7 +31,7 @@ type Journal struct {
 
 	// writing makes watchers see entries in the order of their positions.
 	writing sync.Mutex
-	failing atomic.Pointer[error]
+	failed  atomic.Pointer[failure]
 	secrets secrets
 	live    live
 	month   monthSums
@@ -74,7 +74,7 @@ func (j *Journal) Append(e Entry) {
 	e = j.clean(e)
 	var errFiles error
 	if e.Kind == Reply {
-		e.Files, errFiles = keepFiles(j.dir(e.Agent), dayOf(e.Time), e.Files)
+		e.Files, errFiles = j.keepFiles(j.dir(e.Agent), dayOf(e.Time), e.Files)
 	}
 	j.note(errors.Join(errFiles, j.write(e)))
 }
@@ -128,11 +128,29 @@ func appendLines(path string, lines []byte) (offset int64, err error) {
 	return end - int64(len(lines)), err
 }
 
-// note keeps the outcome of a write, and logs the first of a run of failures.
+// A failure is a write that was lost. It stands for those in the next failureSpan too.
+type failure struct {
+	err error
+	at  time.Time
+}
+
+const failureSpan = 10 * time.Minute
+
+// recentFailure returns why a write has failed lately, or nil.
+func (j *Journal) recentFailure() error {
+	if last := j.failed.Load(); last != nil && time.Since(last.at) < failureSpan {
+		return last.err
+	}
+	return nil
+}
+
+// note takes the outcome of a write.
 func (j *Journal) note(err error) {
-	if err == nil {
-		j.failing.Store(nil)
-	} else if j.failing.Swap(&err) == nil && j.Log != nil {
+	if err == nil || j.recentFailure() != nil {
+		return
+	}
+	j.failed.Store(&failure{err, time.Now()})
+	if j.Log != nil {
 		j.Log.Warn("the journal cannot be written", "error", err)
 	}
 }

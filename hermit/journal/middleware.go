@@ -148,11 +148,18 @@ func (r *recorder) expect(p hermit.Prompt) *turn {
 
 func entryOf(kind Kind, p hermit.Prompt) Entry {
 	e := Entry{Kind: kind, Asker: p.Asker, Text: p.Text, Files: p.Images}
+	if preface, ok := strings.CutSuffix(p.Text, p.Said); ok && p.Said != "" {
+		e.Preface = strings.TrimSpace(preface)
+		e.Text = p.Said
+	}
+	if len(p.Attached) > 0 {
+		e.Files = p.Attached
+	}
 	switch {
 	case p.Compact:
 		e.Text = strings.TrimSpace("/compact " + p.Focus)
 	case p.Command != "":
-		e.Text = strings.TrimSpace(p.Text + "\n\n/" + p.Command + " " + p.Args)
+		e.Text = strings.TrimSpace(e.Text + "\n\n/" + p.Command + " " + p.Args)
 	}
 	return e
 }
@@ -312,7 +319,7 @@ func (r *recorder) end(t *turn, res hermit.Result, err error) {
 	r.count(e.Asker.Source, totals)
 	r.write(t, e)
 	if log := r.journal.Log; log != nil {
-		log.Info("turn", "agent", r.agent, "source", e.Asker.Source, "outcome", e.Outcome, "took", e.Duration.Round(time.Millisecond),
+		log.Info("a turn ended", "agent", r.agent, "source", e.Asker.Source, "outcome", e.Outcome, "took", e.Duration.Round(time.Millisecond),
 			"model", e.Model, "tokens", e.Usage.Input+e.Usage.Output, "usd", e.Usage.Cost)
 	}
 }

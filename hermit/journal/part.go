@@ -2,15 +2,27 @@ package journal
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
-const section = "journal"
+const (
+	section = "journal"
+	// The first pruning waits, so that starting up takes no longer with a long journal.
+	firstPrune, pruneEvery = time.Minute, 6 * time.Hour
+)
 
-// A Part records all that a fleet's agents do. Put it after a part that holds
-// turns back, such as a budget, and before the one that hibernates agents.
+// A Part records all that a fleet's agents do, and answers /log and /usage. It keeps
+// entries for keep_days, and sent files for file_days, under [journal] in hermit.toml
+// or an agent's settings. Put it after a part that holds turns back, such as a
+// budget, and before the one that hibernates agents.
 type Part struct {
 	// Journal is for sharing with the parts that read it. By default it is one of
 	// the fleet's root and log.
@@ -22,6 +34,9 @@ func (Part) Sections() []string { return []string{section} }
 
 // Join implements fleet.Part.
 func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
+	if _, err := readSettings(f.Config, ""); err != nil {
+		return err
+	}
 	j := p.Journal
 	if j == nil {
 		j = &Journal{Root: f.Root, Log: f.Log}
@@ -30,5 +45,94 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		j.Hide(secretsOf(m.Env, m.MCP)...) // another agent may read its settings
 		return j.For(m.Agent.Name, f.Account(m))
 	})
+	w.OnAct = append(w.OnAct, j.Record)
+	w.OnPhase = append(w.OnPhase, func(agent string, now hermit.Phase) {
+		kind := Wake
+		if now == hermit.Hibernated {
+			kind = Sleep
+		}
+		j.Append(Entry{Agent: agent, Kind: kind})
+	})
+	w.Commands = append(w.Commands, chatCommands{j, f}.list()...)
+	w.Checks = append(w.Checks, func([]fleet.Member) []string {
+		if err := j.recentFailure(); err != nil {
+			return []string{"the journal cannot be written, so entries and usage are being lost: " + err.Error()}
+		}
+		return nil
+	})
+	w.Background = append(w.Background, func(ctx context.Context) error {
+		for pause := firstPrune; internal.Sleep(ctx, pause, nil); pause = pruneEvery {
+			problem := ""
+			if err := j.pruneAll(f.Config); err != nil {
+				problem = "old journal entries are kept: " + err.Error()
+			}
+			_ = f.Root.SetProblem(section, problem) // the next round tries again
+		}
+		return ctx.Err()
+	})
 	return nil
+}
+
+// Record appends what a bridge did beside turns. It fits bridge.Bridge.OnAct.
+func (j *Journal) Record(a bridge.Act) {
+	e := Entry{Agent: a.Agent, Asker: a.Asker, Text: a.Text}
+	switch a.Kind {
+	case bridge.Obeyed:
+		e.Kind = Command
+	case bridge.Held:
+		e.Kind = Hold
+	case bridge.Released:
+		e.Kind = Release
+	case bridge.Replied:
+		e.Kind = Reply
+		e.Text = a.Reply.Text
+		e.Files = a.Reply.Files
+		e.Buttons = a.Reply.Buttons
+		e.Failed = a.Reply.Kind == hermit.Failure
+	default:
+		return
+	}
+	j.Append(e)
+}
+
+// settings are days, of which 0 keeps for ever.
+type settings struct {
+	KeepDays int `toml:"keep_days"`
+	FileDays int `toml:"file_days"`
+}
+
+// readSettings lays an agent's settings over the fleet's.
+func readSettings(c fleet.Config, agent string) (settings, error) {
+	s := settings{KeepDays: 365, FileDays: 30}
+	for _, path := range []string{c.Path(""), c.Path(agent)} {
+		if err := fleet.Section(path, section, &s); err != nil {
+			return s, err
+		}
+		const century = 36500
+		if min(s.KeepDays, s.FileDays) < 0 || max(s.KeepDays, s.FileDays) > century {
+			return s, fmt.Errorf("%s: keep_days and file_days take 1 to %d, or 0 to keep for ever", path, century)
+		}
+	}
+	return s, nil
+}
+
+func (j *Journal) pruneAll(c fleet.Config) error {
+	names, err := c.Root.Names()
+	ago := func(days int) time.Time {
+		if days == 0 {
+			return time.Time{}
+		}
+		return time.Now().AddDate(0, 0, -days)
+	}
+	for _, name := range append([]string{""}, names...) {
+		s, errSettings := readSettings(c, name)
+		if errSettings != nil && name == "" {
+			return errSettings
+		}
+		if errSettings == nil {
+			errSettings = j.Prune(name, ago(s.KeepDays), ago(s.FileDays))
+		}
+		err = errors.Join(err, errSettings)
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ type Query struct {
 // out more. It reads little beyond them, and skips lines that are damaged.
 func (j *Journal) Read(q Query) (entries []Entry, more bool, err error) {
 	backward := q.After == "" && q.Limit > 0
-	for e, err := range j.scan(q, backward) {
+	for e, err := range j.scan(q, backward, nil) {
 		if err != nil {
 			return nil, false, err
 		}
@@ -60,7 +61,52 @@ func (j *Journal) Read(q Query) (entries []Entry, more bool, err error) {
 
 // All yields the entries that q chooses, oldest first, whatever its Limit. Its
 // memory does not grow with them. An error comes last.
-func (j *Journal) All(q Query) iter.Seq2[Entry, error] { return j.scan(q, false) }
+func (j *Journal) All(q Query) iter.Seq2[Entry, error] { return j.scan(q, false, nil) }
+
+// followPause is how often Follow looks for what other processes have written.
+const followPause = 250 * time.Millisecond
+
+// Follow yields what Read would return, and then each further entry that q chooses,
+// whoever writes it, until ctx is done. An error comes last.
+func (j *Journal) Follow(ctx context.Context, q Query) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		q := q
+		if q.After == "" && q.Limit > 0 {
+			older, err := j.beforePage(q)
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			q.After = older
+		}
+		for {
+			var passed position
+			for e, err := range j.scan(q, false, &passed) {
+				if !yield(e, err) || err != nil || ctx.Err() != nil {
+					return
+				}
+				q.After = e.Position
+			}
+			if passed.day != "" { // what Grep passed over need not be read again
+				q.After = max(q.After, passed.String())
+			}
+			if !internal.Sleep(ctx, followPause, nil) {
+				return
+			}
+		}
+	}
+}
+
+// beforePage returns the position of the last entry that q's Limit leaves out, if any.
+func (j *Journal) beforePage(q Query) (string, error) {
+	n := 0
+	for e, err := range j.scan(q, true, nil) {
+		if n++; n > q.Limit || err != nil {
+			return e.Position, err
+		}
+	}
+	return "", nil
+}
 
 // At returns the entry at a position. If there is none, the error wraps [ErrBadPosition].
 func (j *Journal) At(agent, at string) (e Entry, err error) {
@@ -117,7 +163,8 @@ func daysIn(dir string) (days []string, err error) {
 	return days, internal.IgnoreMissing(err)
 }
 
-func (j *Journal) scan(q Query, backward bool) iter.Seq2[Entry, error] {
+// scan notes in passed, unless nil, the last line that it has read to its end.
+func (j *Journal) scan(q Query, backward bool, passed *position) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		after, errAfter := parsePosition(q.After, position{})
 		before, errBefore := parsePosition(q.Before, position{day: "~"})
@@ -150,6 +197,9 @@ func (j *Journal) scan(q Query, backward bool) iter.Seq2[Entry, error] {
 			}
 			err = walkFile(filepath.Join(dir, day+dayExt), from, to, walk, func(offset int64, line []byte) bool {
 				at := position{day, offset}
+				if passed != nil && bytes.HasSuffix(line, []byte{'\n'}) {
+					*passed = at
+				}
 				if e, ok := f.take(line); ok && at != after {
 					e.Agent = q.Agent
 					e.Position = at.String()

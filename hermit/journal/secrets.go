@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -27,8 +28,22 @@ const (
 // Bot tokens, web keys, and the secrets in a session's Spec are hidden without it.
 func (j *Journal) Hide(values ...string) { j.secrets.add(values) }
 
+// hideOurs hides the root's bot tokens, whatever their shape, and this process's keys.
+func (j *Journal) hideOurs() {
+	dir := filepath.Dir(j.Root.TokenPath(""))
+	files, _ := os.ReadDir(dir) // there may be none
+	for _, f := range files {
+		token, _ := j.Root.Token(f.Name())
+		_, key, _ := strings.Cut(token, ":")
+		j.Hide(token, key)
+	}
+	j.Hide(secretsOf(os.Environ(), nil)...)
+}
+
 // secrets finds known values in one pass over a text, however many there are.
 type secrets struct {
+	ours sync.Once
+
 	mu sync.RWMutex
 	// byStart has the values by their first minSecret bytes, and pairs has a bit
 	// for their first two, which spares nearly every look-up.
@@ -115,7 +130,8 @@ func span(text string, in func(byte) bool) (n int) {
 	return n
 }
 
-// webKeyLength matches "hk_" and 26 characters of base32.
+// webKeyLength matches "hk_" and 26 characters of base32, as the page and the
+// server of Go tools make them.
 func webKeyLength(text string) int {
 	const prefix, length = "hk_", 29
 	if len(text) < length || !strings.HasPrefix(text, prefix) {
@@ -201,10 +217,9 @@ func secretsOf(env []string, servers []hermit.MCPServer) (found []string) {
 
 func namesSecret(name string) bool {
 	name = strings.ToLower(name)
+	last := name[strings.LastIndexAny(name, "_-")+1:]
 	return internal.ContainsAny(name, "token", "secret", "passw", "credential", "authorization", "cookie") ||
-		slices.ContainsFunc(strings.FieldsFunc(name, func(c rune) bool { return c == '_' || c == '-' }), func(word string) bool {
-			return strings.HasSuffix(word, "key") || word == "auth" || word == "pat" || word == "pass"
-		})
+		strings.HasSuffix(last, "key") || slices.Contains([]string{"auth", "pat", "pass"}, last)
 }
 
 func isPath(value string) bool {
@@ -238,7 +253,9 @@ func secretsInURL(value string) (found []string) {
 
 // clean returns e as it may be stored. Clipping comes last, or half a secret could stay.
 func (j *Journal) clean(e Entry) Entry {
+	j.secrets.ours.Do(j.hideOurs)
 	redact := j.secrets.redact
+	e.Preface = redact(e.Preface)
 	e.Text = redact(e.Text)
 	e.Error = redact(e.Error)
 	e.Input = mapStrings(e.Input, func(s string) string {

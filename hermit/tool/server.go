@@ -53,7 +53,7 @@ func serve(tools []Tool, turns *turns) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serve the tools: %w", err)
 	}
-	s := &server{turns: turns, authorization: "Bearer " + rand.Text(), url: "http://" + listener.Addr().String() + "/mcp"}
+	s := &server{turns: turns, authorization: "Bearer hk_" + rand.Text(), url: "http://" + listener.Addr().String() + "/mcp"}
 	s.close = sync.OnceFunc(s.shutDown)
 	s.mcp = s.newHandler(tools)
 	life, stop := context.WithCancel(context.Background())
