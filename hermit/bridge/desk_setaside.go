@@ -142,5 +142,5 @@ func (d Desk) resend(s SetAside) error {
 			return err
 		}
 	}
-	return d.b.outbox.post(reply, fold{})
+	return d.b.outbox.post(reply, &letter{})
 }
