@@ -126,7 +126,9 @@ func TestModelCompactAndUsage(t *testing.T) {
 		r.is.Equal(model(), "edited")
 
 		r.has(r.talk("/compact keep the plan").Text, "compacted")
-		r.is.Equal(r.host.Calls()[3].Prompt, hermit.Prompt{Compact: true, Focus: "keep the plan"})
+		compaction := r.host.Calls()[3].Prompt
+		r.is.Equal(compaction.Asker.Source, hermit.FromChat)
+		r.is.Equal(compaction, hermit.Prompt{Compact: true, Focus: "keep the plan", Asker: compaction.Asker})
 		r.talk("/reset")
 		r.talk("x")
 		r.has(r.talk("/usage").Text, "Today: 400 tokens in", "conversation: 100 tokens in")
