@@ -104,7 +104,10 @@ func TestTheManualsFilesAreAccepted(t *testing.T) {
 		fleet := w.up()
 		w.ok("chrome", "port", "asst")
 		w.ok("reap", "--dry-run")
-		is.New(t).Equal(w.status().Problems, []string{})
+		problems := slices.DeleteFunc(w.status().Problems, func(p string) bool { // which is the manual's next step
+			return strings.Contains(code, "[cluster]") && strings.Contains(p, "`hermitctl cluster login`")
+		})
+		is.New(t).Equal(problems, []string{})
 		fleet.stop()
 	})
 	codeBlocks(t, "markdown", func(_, code string) {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/upgrade"
+	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/web"
@@ -82,5 +83,6 @@ func prepareRestart(config fleet.Config) error {
 func checkStart(config fleet.Config) error {
 	_, errSettings := config.Settings()
 	_, errWeb := web.ReadSettings(config)
-	return cmp.Or(errSettings, errWeb)
+	_, errCluster := cluster.ReadSettings(config)
+	return cmp.Or(errSettings, errWeb, errCluster)
 }

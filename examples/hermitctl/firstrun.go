@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -14,7 +15,7 @@ import (
 )
 
 // prepareRoot readies a root for `up`. It changes nothing while a fleet has it.
-func (a *app) prepareRoot(config fleet.Config) error {
+func (a *app) prepareRoot(ctx context.Context, config fleet.Config) error {
 	if err := hosts.Known().CheckPrograms(); err != nil {
 		return err
 	}
@@ -45,12 +46,16 @@ func (a *app) prepareRoot(config fleet.Config) error {
 	if names, err := config.Root.Names(); err != nil || len(names) > 0 {
 		return err
 	}
+	name, err := firstAgent(ctx, config)
+	if err != nil {
+		return err
+	}
 	m, err := workspace.Create(config, workspace.Spec{
-		Name:          "asst",
+		Name:          name,
 		AgentSettings: fleet.AgentSettings{Host: config.DefaultHost, Role: hermit.FullAccess},
 	})
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "Created the agent asst in %s.\n%s\n", m.Agent.Dir(), fullAccessWarning(config, m))
+		fmt.Fprintf(os.Stderr, "Created the agent %s in %s.\n%s\n", name, m.Agent.Dir(), fullAccessWarning(config, m))
 	}
 	return err
 }

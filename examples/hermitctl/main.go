@@ -64,6 +64,7 @@ func (a *app) commands() *cobra.Command {
 	root.AddCommand(leaveCommands(a)...)
 	root.AddCommand(budgetCommand(a))
 	root.AddCommand(logCommand(a), usageCommand(a))
+	root.AddCommand(clusterCommand(a))
 	return root
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/workspace"
@@ -154,6 +155,10 @@ func (f *newFlags) interview(config fleet.Config) error {
 func (a *app) create(ctx context.Context, config fleet.Config, f newFlags) error {
 	spec, err := f.spec(config)
 	if err != nil {
+		return err
+	}
+	// Any other failure is the fleet's to report, and it checks the name again.
+	if err := (&cluster.Client{Config: config}).CheckFree(ctx, spec.Name); errors.Is(err, cluster.ErrTaken) {
 		return err
 	}
 	var bot string

@@ -117,6 +117,10 @@ func rights() map[string]right {
 	for _, name := range []string{"web", "web token add", "web token list", "web token rm", "web login list", "web login rm"} {
 		table[name] = userOnly
 	}
+	for name := range strings.FieldsSeq("login release claim leave") {
+		table["cluster "+name] = userOnly
+	}
+	table["cluster status"] = anyone
 	// Chrome is in no sandbox, so only roles that have the network and may change things drive it.
 	for name := range strings.FieldsSeq("open snapshot click hover type press select scroll upload wait eval back forward reload dialog tabs tab close") {
 		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*app).limitBrowser}

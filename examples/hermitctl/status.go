@@ -14,13 +14,15 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/doctor"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/upgrade"
+	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 	"github.com/hermitkit/hermitkit/hermit/status"
 )
 
 func statusReader(config fleet.Config) status.Reader {
-	return status.Reader{Config: config, Crew: newCrew(config.Root, selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
+	others := &cluster.Client{Config: config}
+	return status.Reader{Config: config, Elsewhere: others.AddTo, Crew: newCrew(config.Root, selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, chromefleet.Collisions(members)...)
 		addOldTimers(ctx, members, report)
 		client := local.Client{Root: config.Root, Patience: 3 * time.Second}

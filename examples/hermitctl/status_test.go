@@ -146,11 +146,13 @@ func (w *world) emptyProgram() string {
 }
 
 // manyAsleep makes n hibernated agents that have each had a turn.
-func (w *world) manyAsleep(n int) {
-	w.newQuiet("agent0", "--host", "codex")
-	settings, heartbeat := w.read("agent0.toml"), w.read("agent0/HEARTBEAT.md")
+func (w *world) manyAsleep(n int) { w.manyAsleepCalled("agent", n) }
+
+func (w *world) manyAsleepCalled(prefix string, n int) {
+	w.newQuiet(prefix+"0", "--host", "codex")
+	settings, heartbeat := w.read(prefix+"0.toml"), w.read(prefix+"0/HEARTBEAT.md")
 	for i := range n {
-		name, session := fmt.Sprint("agent", i), fmt.Sprintf("00000000-0000-4000-8000-%012d", i)
+		name, session := fmt.Sprint(prefix, i), fmt.Sprintf("00000000-0000-4000-8000-%012d", i)
 		w.write(name+".toml", settings)
 		w.write(name+"/HEARTBEAT.md", heartbeat)
 		w.write(name+"/.claude/state/session-status.json", `{"session_id":"`+session+`","state":"paused","last_stop_ts":1700000000}`)

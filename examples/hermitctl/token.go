@@ -60,10 +60,19 @@ func (a *app) tokenCommand() *cobra.Command {
 	return cmd
 }
 
-func readToken(ctx context.Context) (token string, err error) {
+func readToken(ctx context.Context) (string, error) {
+	token, err := readSecret(ctx, "Bot token, from @BotFather (not shown): ")
+	if err == nil && token == "" {
+		err = errors.New("there is no token on standard input: pipe one in, or use --remove to take the bot away")
+	}
+	return token, err
+}
+
+// readSecret reads standard input, which a terminal does not show.
+func readSecret(ctx context.Context, prompt string) (token string, err error) {
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		err = onTerminal(func(t *term.Terminal) error {
-			token, err = t.ReadPassword("Bot token, from @BotFather (not shown): ")
+			token, err = t.ReadPassword(prompt)
 			return err
 		})
 	} else {
@@ -71,7 +80,7 @@ func readToken(ctx context.Context) (token string, err error) {
 		done := make(chan error, 1)
 		go func() { // a signal does not interrupt a read
 			var err error
-			data, err = io.ReadAll(io.LimitReader(os.Stdin, 4096))
+			data, err = io.ReadAll(io.LimitReader(os.Stdin, 64<<10))
 			done <- err
 		}()
 		select {
@@ -81,10 +90,7 @@ func readToken(ctx context.Context) (token string, err error) {
 			return "", ctx.Err()
 		}
 	}
-	if token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")); err == nil && token == "" {
-		err = errors.New("there is no token on standard input: pipe one in, or use --remove to take the bot away")
-	}
-	return token, err
+	return strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")), err
 }
 
 // botName asks Telegram whose token this is.

@@ -51,7 +51,8 @@ type upOptions struct {
 
 // parts lists all that `up` runs beside the fleet itself.
 func (o upOptions) parts() []fleet.Part {
-	states := status.Part{Check: addOldTimers, Crew: o.work.Crew}
+	others := new(cluster.Client)
+	states := status.Part{Check: addOldTimers, Crew: o.work.Crew, Elsewhere: others.AddTo}
 	return []fleet.Part{
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL"), Prepare: adopt.Resume},
 		workspace.Part{},
@@ -65,7 +66,7 @@ func (o upOptions) parts() []fleet.Part {
 		fleet.PartFunc(delegation),
 		states,
 		&web.Server{Journal: o.journal, Status: states},
-		cluster.Part{},
+		cluster.Part{Client: others, Status: states, Journal: o.journal},
 		o.chat,
 		o.leave,
 	}
@@ -116,7 +117,7 @@ func (a *app) upCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = a.prepareRoot(config)
+		err = a.prepareRoot(cmd.Context(), config)
 		if err == nil {
 			err = run(config)
 		}

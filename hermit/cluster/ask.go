@@ -120,6 +120,10 @@ func (c *conn) request(ctx context.Context, machine, op string, question []byte)
 func (c *conn) serve(ctx context.Context, questions *nats.Subscription, handlers map[string]handler) error {
 	var answering sync.WaitGroup
 	defer answering.Wait()
+	defer func() { // so that whoever asks next hears at once that no one is here
+		_ = questions.Unsubscribe()
+		_ = c.nc.FlushTimeout(time.Second)
+	}()
 	for {
 		m, err := questions.NextMsgWithContext(ctx)
 		if errors.Is(err, nats.ErrSlowConsumer) {

@@ -30,6 +30,8 @@ const (
 // ErrUnreachable is wrapped by the errors that mean that the server does not answer.
 var ErrUnreachable = errors.New("the cluster's server is unreachable")
 
+var errRefused = errors.New("refuses this machine's credentials, or it has none")
+
 // A conn is one connection to the server. It never reconnects: what was set up
 // through it may be gone by then, so the link makes another and sets up again.
 type conn struct {
@@ -46,6 +48,10 @@ func dial(ctx context.Context, config fleet.Config, s Settings) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return dialWith(ctx, config, s, credentials)
+}
+
+func dialWith(ctx context.Context, config fleet.Config, s Settings, credentials nats.Option) (_ *conn, err error) {
 	if credentials == nil && s.needsCredentials() {
 		return nil, fmt.Errorf("%s is beyond this machine, and whoever can publish there can give orders, so it needs credentials: store them%s, "+
 			"or set trusted_network = true if only your machines can reach it", s.URL, config.Hint("cluster login"))
@@ -86,7 +92,7 @@ func explainDial(config fleet.Config, s Settings, err error) error {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case strings.Contains(strings.ToLower(err.Error()), "authorization violation"), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
-		return fmt.Errorf("%s refuses this machine's credentials, or it has none: store them%s", s.URL, config.Hint("cluster login"))
+		return fmt.Errorf("%s %w: store the right ones%s", s.URL, errRefused, config.Hint("cluster login"))
 	case badCertificate:
 		return fmt.Errorf("the certificate of %s is not trusted (%w): check that it names this host, and set ca under [cluster] to the file of who signed it", s.URL, err)
 	case errors.Is(err, nats.ErrSecureConnWanted):

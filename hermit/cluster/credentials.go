@@ -46,6 +46,22 @@ func readCredentials(root hermit.Root) (nats.Option, error) {
 	return option, nil
 }
 
+// secretsOf returns the secret words of a root's credentials, to be kept out of records.
+func secretsOf(root hermit.Root) (secrets []string) {
+	data, _ := os.ReadFile(CredentialsPath(root)) // dial reports the error
+	text := tidy(string(data))
+	if !strings.Contains(text, "\n") {
+		_, password, _ := strings.Cut(text, ":")
+		return []string{text, password}
+	}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); !strings.ContainsAny(line, " *") {
+			secrets = append(secrets, line) // the JWT and the seed, and not the prose around them
+		}
+	}
+	return secrets
+}
+
 // parseCredentials never repeats any of text in an error.
 func parseCredentials(text string) (nats.Option, error) {
 	if strings.Contains(text, "BEGIN NATS USER JWT") {

@@ -159,6 +159,22 @@ func (d *directory) agents() map[string]string {
 	return owners
 }
 
+// agentsByID returns the agents of each root, sorted.
+func (d *directory) agentsByID() map[string][]string {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	found := map[string][]string{}
+	for key, c := range d.claims {
+		if name, ok := strings.CutPrefix(key, agentPrefix); ok && c.holds() {
+			found[c.ID] = append(found[c.ID], fromToken(name))
+		}
+	}
+	for _, names := range found {
+		slices.Sort(names)
+	}
+	return found
+}
+
 // machines lists every machine, this one included, by name.
 func (d *directory) machines() []string { return slices.Sorted(maps.Keys(d.holding(machinePrefix))) }
 

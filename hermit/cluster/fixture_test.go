@@ -85,6 +85,7 @@ func (m *testMachine) start() *testMachine {
 			return err
 		}
 		wire(m.link, f, w)
+		Part{}.show(m.link, f, w)
 		if m.prepare != nil {
 			m.prepare(m.link, f, w)
 		}

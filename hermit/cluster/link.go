@@ -62,18 +62,26 @@ func newLink(config fleet.Config, s Settings, log *slog.Logger) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	l := loadLink(config, s, id, log)
+	handle(l, opWho, func(context.Context, string, struct{}) (string, error) { return l.names.self.Place, nil })
+	return l, nil
+}
+
+// loadLink returns one that has the names as they were last known.
+func loadLink(config fleet.Config, s Settings, id string, log *slog.Logger) *link {
 	l := &link{
 		config: config, settings: s, log: log, handlers: map[string]handler{}, report: func(error) {},
 		informed: make(chan struct{}), started: make(chan struct{}),
 		failure: fmt.Errorf("%w (not yet connected to %s)", ErrUnreachable, s.URL), since: time.Now(),
 	}
 	l.names = newClaimant(config, s, id, &l.dir)
-	if l.dir.claims, err = internal.ReadJSON[map[string]claim](directoryPath(config.Root)); err != nil {
+	known, err := internal.ReadJSON[map[string]claim](directoryPath(config.Root))
+	if err != nil {
 		log.Warn("the copy of the cluster's names is damaged, and will be read from the server", "error", err)
-		l.dir.claims = nil
+		return l
 	}
-	handle(l, opWho, func(context.Context, string, struct{}) (string, error) { return l.names.self.Place, nil })
-	return l, nil
+	l.dir.claims = known
+	return l
 }
 
 // onConnect has work run, in a goroutine of its own, for each connection: with the
@@ -171,7 +179,7 @@ func (l *link) setUp(ctx context.Context, c *conn, all *errgroup.Group, informed
 		return err
 	}
 	stored := map[string]claim{}
-	watcher, err := names.load(ctx, []string{jetstream.AllKeys}, func(e jetstream.KeyValueEntry) { stored[e.Key()] = l.learn(e) })
+	watcher, err := names.load(ctx, func(e jetstream.KeyValueEntry) { stored[e.Key()] = l.learn(e) })
 	if err != nil {
 		return err
 	}
@@ -185,10 +193,10 @@ func (l *link) setUp(ctx context.Context, c *conn, all *errgroup.Group, informed
 	if err := names.restore(ctx, stored); err != nil {
 		return err
 	}
-	if err := l.names.claimMachine(ctx, names); err != nil {
+	if err := l.checkForTwin(ctx, c); err != nil {
 		return err
 	}
-	if err := l.checkForTwin(ctx, c); err != nil {
+	if err := l.names.claimMachine(ctx, names); err != nil {
 		return err
 	}
 	select {
@@ -228,11 +236,16 @@ func (l *link) learn(entry jetstream.KeyValueEntry) claim {
 // checkForTwin refuses to join beside a running copy of this root, which has the
 // same ID. Silence is this fleet's own last connection, which the server has yet to drop.
 func (l *link) checkForTwin(ctx context.Context, c *conn) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if place, err := askOn[struct{}, string](ctx, c, l.settings.Machine, opWho, struct{}{}); err == nil {
-		return fmt.Errorf("the machine name %s is in use by %s, so its copy %s cannot have it too: stop one, or remove %s from the copy and set another machine under [cluster]",
-			l.settings.Machine, place, l.names.self.Place, idPath(l.config.Root))
+	for machine, held := range l.dir.holding(machinePrefix) {
+		if held.ID != l.names.self.ID {
+			continue
+		}
+		if place, err := askOn[struct{}, string](ctx, c, machine, opWho, struct{}{}); err == nil {
+			return fmt.Errorf("the identity of the machine %s is in use by %s, so its copy %s cannot have it too: stop one, or remove %s from the copy and give it another machine under [cluster]",
+				machine, place, l.names.self.Place, idPath(l.config.Root))
+		}
 	}
 	return nil
 }

@@ -84,8 +84,7 @@ func (n *claimant) admit(agent string) error { return n.refusal(agent, n.dir.get
 func (n *claimant) refusal(agent string, c claim) error {
 	switch mine := c.ID == n.self.ID; {
 	case c.holds() && !mine:
-		return fmt.Errorf("the name %s belongs to the machine %s, so %s (%s) cannot have it too: remove one of the two agents, or release the name%s",
-			agent, n.dir.describe(c), n.self.Machine, n.self.Place, n.config.Hint("cluster release "+agent))
+		return fmt.Errorf("the name %s: remove one of the two agents, or release the name%s", n.conflict(agent, c), n.config.Hint("cluster release "+agent))
 	case c.Standing == released && mine:
 		return fmt.Errorf("the name %s was released from the machine %s: remove the agent there, or take the name back there%s",
 			agent, n.self.Machine, n.config.Hint("cluster claim "+agent))
@@ -93,13 +92,24 @@ func (n *claimant) refusal(agent string, c claim) error {
 	return nil
 }
 
+func (n *claimant) conflict(agent string, c claim) string {
+	return fmt.Sprintf("%s belongs to the machine %s, so %s (%s) cannot have it too", agent, n.dir.describe(c), n.self.Machine, n.self.Place)
+}
+
+func (n *claimant) machineRefusal(c claim) error {
+	if !c.holds() || c.ID == n.self.ID {
+		return nil
+	}
+	return fmt.Errorf("the machine name %s belongs to %s, so %s cannot have it too: set another machine under [cluster], or if that one is gone for good release it%s",
+		c.Machine, c.Place, n.self.Place, n.config.Hint("cluster release --machine "+c.Machine))
+}
+
 // claimMachine takes this machine's name, or brings its record up to date.
 func (n *claimant) claimMachine(ctx context.Context, names registry) error {
 	has := n.wanted()
 	return names.change(ctx, machineKey(n.self.Machine), func(old claim) (claim, error) {
-		if old.holds() && old.ID != n.self.ID {
-			return old, fmt.Errorf("the machine name %s belongs to %s, so %s cannot have it too: set another machine under [cluster], or if that one is gone for good release it%s",
-				old.Machine, old.Place, n.self.Place, n.config.Hint("cluster release --machine "+old.Machine))
+		if err := n.machineRefusal(old); err != nil {
+			return old, err
 		}
 		next := n.self
 		next.Bot = old.holds() && old.Bot
@@ -155,18 +165,21 @@ func (n *claimant) reconcile(ctx context.Context, names registry) error {
 			all.Go(func() error { return names.change(ctx, key, take) })
 		}
 	}
-	for _, key := range n.dir.keysOf(n.self.ID) {
+	for key, c := range n.dir.claimsOf(n.self.ID) {
 		if !wanted[key] {
-			all.Go(func() error { return names.end(ctx, key, n.self.ID, givenUp) })
+			all.Go(func() error { return names.end(ctx, key, c, givenUp) })
 		}
 	}
 	return all.Wait()
 }
 
-// end ends the claim of the root with that id, unless the name is another's by now.
-func (r registry) end(ctx context.Context, key, id string, how standing) error {
+// end ends a claim, unless the name is another's by now.
+func (r registry) end(ctx context.Context, key string, known claim, how standing) error {
 	return r.change(ctx, key, func(c claim) (claim, error) {
-		if c.ID == id && c.Standing != givenUp {
+		if c.ID == "" {
+			c = known // the server has lost it
+		}
+		if c.ID == known.ID && c.Standing != givenUp {
 			c.Standing = how
 			c.Profile = nil
 		}
@@ -174,15 +187,15 @@ func (r registry) end(ctx context.Context, key, id string, how standing) error {
 	})
 }
 
-// keysOf lists the names that a root holds, or that were released from it.
-func (d *directory) keysOf(id string) []string {
+// claimsOf returns the names that a root holds, or that were released from it, by key.
+func (d *directory) claimsOf(id string) map[string]claim {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	var keys []string
+	found := map[string]claim{}
 	for key, c := range d.claims {
 		if c.ID == id && c.Standing != givenUp {
-			keys = append(keys, key)
+			found[key] = c
 		}
 	}
-	return keys
+	return found
 }

@@ -17,6 +17,8 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
+	"github.com/hermitkit/hermitkit/hermit/status"
 )
 
 const (
@@ -27,7 +29,16 @@ const (
 
 // A Part joins a fleet to the cluster that [cluster] in hermit.toml names: see
 // [Settings]. Without that table it does nothing.
-type Part struct{}
+type Part struct {
+	// Client, if set, reads through this fleet's connection while that runs. Give
+	// its AddTo to the parts that show the fleet's status.
+	Client *Client
+	// Status is how this machine reads its own status for the others.
+	Status status.Part
+	// Journal is the one that records this fleet's turns, in which the credentials
+	// are then hidden. By default the root's files are read.
+	Journal *journal.Journal
+}
 
 // Sections implements fleet.Part.
 func (Part) Sections() []string { return []string{section} }
@@ -38,15 +49,77 @@ func (p Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		logOf(f).Error("cannot clear old problems", "error", err)
 	}
 	settings, err := ReadSettings(f.Config)
-	if err != nil || settings.URL == "" {
+	if err != nil {
 		return err
+	}
+	w.OnReload = append(w.OnReload, watchSettings(f, settings))
+	w.Background = append(w.Background, func(ctx context.Context) error {
+		<-ctx.Done()
+		_ = f.Root.SetProblem(problemScope+"/settings", "") // the next start tries again
+		return nil
+	})
+	if settings.URL == "" {
+		if p.Client != nil {
+			p.Client.alone.Store(true)
+		}
+		offerViews(nil, w)
+		return nil
 	}
 	l, err := newLink(f.Config, settings, logOf(f))
 	if err != nil {
 		return err
 	}
 	wire(l, f, w)
+	p.show(l, f, w)
 	return joinRelay(ctx, l, f, w)
+}
+
+// show lets the other machines, and this one's other parts and processes, read through l.
+func (p Part) show(l *link, f *fleet.Fleet, w *fleet.Wiring) {
+	if p.Client != nil {
+		p.Client.running.Store(l)
+	}
+	offerViews(l, w)
+	reader := p.Status.Reader(f, w)
+	reader.Elsewhere = nil
+	handle(l, opStatus, func(ctx context.Context, _ string, _ struct{}) (status.Report, error) { return reader.Read(ctx) })
+	records := cmp.Or(p.Journal, &journal.Journal{Root: f.Root})
+	serveJournal(l, records)
+	w.OnReload = append(w.OnReload, func() { records.Hide(secretsOf(f.Root)...) })
+}
+
+func offerViews(l *link, w *fleet.Wiring) {
+	statusView().offer(l, w)
+	whereView().offer(l, w)
+	entriesView().offer(l, w)
+	totalsView().offer(l, w)
+	w.SelfOps = append(w.SelfOps, statusView().op, whereView().op)
+}
+
+// watchSettings returns a func that reports an edit of [cluster], which takes a restart.
+func watchSettings(f *fleet.Fleet, inUse Settings) func() {
+	var last string
+	return func() {
+		if _, err := f.Settings(); err != nil {
+			return // the fleet reports it
+		}
+		var text string
+		if now, err := ReadSettings(f.Config); err != nil {
+			text = err.Error() + " (the last good settings stay in use)"
+		} else if now != inUse {
+			text = "[cluster] has changed in " + f.Path("") + ": restart the fleet to use it"
+		}
+		if text == last {
+			return
+		}
+		last = text
+		if text != "" {
+			logOf(f).Warn(text)
+		}
+		if err := f.Root.SetProblem(problemScope+"/settings", text); err != nil {
+			logOf(f).Error("cannot record a problem", "error", err)
+		}
+	}
 }
 
 func logOf(f *fleet.Fleet) *slog.Logger { return cmp.Or(f.Log, slog.New(slog.DiscardHandler)) }
@@ -138,7 +211,7 @@ type outage struct {
 func (o *outage) report(failure error) {
 	text := ""
 	if failure != nil {
-		text = "this machine is cut off from the cluster: " + failure.Error()
+		text = cutOff(failure)
 	}
 	// An absent server may be back in a moment, but a refusal waits for a person.
 	if failure != nil && text != o.told && !errors.Is(failure, ErrUnreachable) && !errors.Is(failure, context.DeadlineExceeded) && text == o.last {

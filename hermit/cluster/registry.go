@@ -153,9 +153,9 @@ func (r registry) change(ctx context.Context, key string, edit func(claim) (clai
 	})
 }
 
-// load reads the keys that match, and returns the watcher that has their later changes.
-func (r registry) load(ctx context.Context, keys []string, each func(jetstream.KeyValueEntry)) (jetstream.KeyWatcher, error) {
-	watcher, err := r.kv.WatchFiltered(ctx, keys)
+// load reads every key, and returns the watcher that has the later changes.
+func (r registry) load(ctx context.Context, each func(jetstream.KeyValueEntry)) (jetstream.KeyWatcher, error) {
+	watcher, err := r.kv.WatchAll(ctx)
 	if err != nil {
 		return nil, err
 	}

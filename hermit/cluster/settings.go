@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -103,12 +105,17 @@ func parseServers(list string) ([]*url.URL, error) {
 	var servers []*url.URL
 	for text := range strings.SplitSeq(list, ",") {
 		u, err := url.Parse(strings.TrimSuffix(strings.TrimSpace(text), "/"))
-		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || u.Path+u.RawQuery+u.Fragment != "" {
+		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || u.Path+u.RawQuery+u.Fragment != "" || !validPort(u) {
 			return nil, errors.New("url is not a NATS server's: write nats:// or tls://, a host and a port, " + example)
 		}
 		servers = append(servers, u)
 	}
 	return servers, nil
+}
+
+func validPort(u *url.URL) bool {
+	_, err := strconv.ParseUint(cmp.Or(u.Port(), "4222"), 10, 16)
+	return err == nil
 }
 
 func isLoopback(u *url.URL) bool {

@@ -22,6 +22,9 @@ type Part struct {
 	Check func(context.Context, []fleet.Member, *Report)
 	// Crew, if set, is Reader.Crew.
 	Crew *worker.Crew
+	// Elsewhere, if set, is Reader.Elsewhere for /fleet. The digest that is sent
+	// unasked is of this machine alone, since each sends its own.
+	Elsewhere func(context.Context, *Report)
 }
 
 // Sections implements fleet.Part.
@@ -60,8 +63,10 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		}
 		return f.Notify(f.Master(), r)
 	}
+	alone := reader
+	alone.Elsewhere = nil
 	reporter := Reporter{
-		Reader: reader, Every: every, Log: f.Log,
+		Reader: alone, Every: every, Log: f.Log,
 		Send:      func(digest string) error { return send(hermit.Reply{Text: digest}) },
 		SendQuiet: func(digest string) error { return send(hermit.Reply{Text: digest, Quiet: true}) },
 	}
@@ -71,7 +76,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 
 // Reader returns the reader of a running fleet, with the checks of all its parts.
 func (p Part) Reader(f *fleet.Fleet, w *fleet.Wiring) Reader {
-	r := Reader{Config: f.Config, Crew: p.Crew}
+	r := Reader{Config: f.Config, Crew: p.Crew, Elsewhere: p.Elsewhere}
 	if len(f.CLIs) > 0 {
 		for name, host := range f.Hosts { // or they would be reported as unknown
 			if _, err := f.CLIs.Find(name); err != nil {

@@ -38,11 +38,14 @@ const (
 	Stuck      State = "stuck"   // in a turn with no progress for 5 minutes (30 in a tool call), or signed out
 	Hibernated State = "hibernated"
 	Down       State = "down"
+	Away       State = "away" // on another machine, which cannot be reached
 )
 
 // An Agent is one line of a Report.
 type Agent struct {
-	Name    string     `json:"name"`
+	Name string `json:"name"`
+	// Machine is empty unless the fleet is in a cluster.
+	Machine string     `json:"machine,omitempty"`
 	Host    string     `json:"host"`
 	Mode    fleet.Mode `json:"mode"`
 	State   State      `json:"state"`
@@ -72,6 +75,8 @@ type Report struct {
 	// Workers are those of Reader.Crew. Runs leaves out those that ended over a day ago.
 	Workers []Work `json:"workers"`
 	Runs    []Work `json:"runs"`
+	// Machines is empty unless the fleet is in a cluster.
+	Machines []Machine `json:"machines,omitempty"`
 }
 
 // A Reader reads the fleet of Config.Root.
@@ -87,6 +92,8 @@ type Reader struct {
 	Correct func(fleet.Member, *hermit.State) (trouble string)
 	// Check, if set, adds problems and tasks of its own to a report.
 	Check func(context.Context, []fleet.Member, *Report)
+	// Elsewhere, if set, adds the other machines to a finished report: see [Report.Add].
+	Elsewhere func(context.Context, *Report)
 }
 
 // Read fails only if the root cannot be listed. What cannot be read of one
@@ -146,6 +153,9 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	r.readWork(ctx, &report)
 	if r.Check != nil {
 		r.Check(ctx, members, &report)
+	}
+	if r.Elsewhere != nil {
+		r.Elsewhere(ctx, &report)
 	}
 	return report, nil
 }

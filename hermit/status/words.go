@@ -33,6 +33,8 @@ func (a Agent) icon() string {
 		return "💤"
 	case a.State == Down:
 		return "⚫"
+	case a.State == Away:
+		return "🔌"
 	}
 	return "🟢"
 }
@@ -47,7 +49,7 @@ func (a Agent) rank() int {
 	case a.Trouble != "":
 		return -1
 	}
-	return slices.Index([]State{Waiting, Down, Running, Idle, Hibernated}, a.State)
+	return slices.Index([]State{Waiting, Down, Running, Idle, Away, Hibernated}, a.State)
 }
 
 func (a Agent) remark() string {
@@ -83,9 +85,18 @@ func (r Report) Table() string {
 		rows = append(rows, []string{a.icon(), a.Name, a.Host, string(a.State), span(a.Since, r.Time),
 			a.queued(), tokens(a.Context), a.spent(""), a.remark()})
 	}
+	if len(r.Machines) > 0 {
+		rows[0] = slices.Insert(rows[0], 2, "MACHINE")
+		for i, a := range r.Agents {
+			rows[i+1] = slices.Insert(rows[i+1], 2, a.Machine)
+		}
+	}
 	text := align(rows)
 	if len(r.Agents) == 0 {
 		text = "There are no agents.\n"
+	}
+	if len(r.Machines) > 0 {
+		text += "\n" + r.MachineTable()
 	}
 	if len(r.Problems)+len(r.Notes) > 0 {
 		text += "\n"
@@ -120,6 +131,9 @@ func (r Report) Digest() string {
 			continue
 		}
 		facts := []string{a.icon() + " **" + literal(a.Name) + "**", strings.TrimSpace(string(a.State) + " " + span(a.Since, r.Time))}
+		if a.Machine != "" {
+			facts[0] += " on " + literal(a.Machine)
+		}
 		for _, f := range [][2]string{{"queue ", a.queued()}, {"context ", tokens(a.Context)}, {"today ", a.spent(" tokens")}, {"", literal(a.remark())}} {
 			if f[1] != "" {
 				facts = append(facts, f[0]+f[1])
@@ -127,12 +141,12 @@ func (r Report) Digest() string {
 		}
 		lines = append(lines, strings.Join(facts, " · "))
 	}
-	for _, icon := range []string{"🆘", "🟥", "🟨", "🟢", "💤", "⚫"} {
+	for _, icon := range []string{"🆘", "🟥", "🟨", "🟢", "💤", "⚫", "🔌"} {
 		if count[icon] > 0 {
 			counts = append(counts, fmt.Sprint(icon, " ", count[icon]))
 		}
 	}
-	parts := []string{strings.TrimSpace("**Fleet** " + strings.Join(counts, " · ")), paragraph(lines, len(agents))}
+	parts := []string{strings.TrimSpace("**Fleet** " + strings.Join(counts, " · ")), paragraph(lines, len(agents)), r.machineDigest()}
 
 	lines = nil
 	for _, p := range r.Problems[:min(digestOthers, len(r.Problems))] {

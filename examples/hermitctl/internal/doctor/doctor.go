@@ -96,7 +96,7 @@ func (d Doctor) Examine(ctx context.Context) Report {
 	checks = append(checks,
 		(*exam).fleet, (*exam).records, (*exam).transcripts, (*exam).self, (*exam).servers,
 		(*exam).panes, (*exam).bots, (*exam).hooks,
-		(*exam).secrets, (*exam).chrome, (*exam).recycleBin, (*exam).oldKit,
+		(*exam).secrets, (*exam).chrome, (*exam).recycleBin, (*exam).oldKit, (*exam).cluster,
 	)
 	exams := make([]exam, len(checks))
 	var all sync.WaitGroup
