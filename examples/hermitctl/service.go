@@ -62,7 +62,7 @@ func (a *app) serviceCommands() []*cobra.Command {
 func (a *app) installService(cmd *cobra.Command, config fleet.Config, s service.Service) error {
 	before, _ := os.Stat(s.Program)
 	// This stores the shell's TELEGRAM_BOT_TOKEN, which the unit does not hold.
-	err := a.prepareRoot(config)
+	err := a.prepareRoot(cmd.Context(), config)
 	busy := errors.Is(err, hermit.ErrLocked)
 	if busy {
 		err = keepSelf(config.Root)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -102,6 +103,9 @@ func TestAnotherMachinesJournalReadsAsItDoesThere(t *testing.T) {
 		streamed = append(streamed, e)
 	}
 	is.Equal(positions(streamed), positions(all))
+
+	_, _, err = client.Read(t.Context(), journal.Query{Agent: "coder", After: "nonsense"})
+	is.True(errors.Is(err, journal.ErrBadPosition))
 
 	laptop.stop()
 	_, _, err = client.Read(t.Context(), journal.Query{Agent: "coder"})

@@ -3,9 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit/journal"
@@ -28,6 +30,8 @@ type pageQuery struct {
 type page struct {
 	Entries []journal.Entry
 	More    bool
+	// BadPosition is the text of an error that wraps journal.ErrBadPosition.
+	BadPosition string `json:",omitempty"`
 }
 
 type totalsQuery struct {
@@ -36,7 +40,13 @@ type totalsQuery struct {
 }
 
 func serveJournal(l *link, j *journal.Journal) {
-	handle(l, opEntries, func(_ context.Context, _ string, q pageQuery) (page, error) { return readPage(j, q) })
+	handle(l, opEntries, func(_ context.Context, _ string, q pageQuery) (page, error) {
+		p, err := readPage(j, q)
+		if errors.Is(err, journal.ErrBadPosition) {
+			return page{BadPosition: err.Error()}, nil
+		}
+		return p, err
+	})
 	handle(l, opTotals, func(_ context.Context, _ string, q totalsQuery) ([]journal.Total, error) {
 		return j.Totals(q.Agent, localDay(q.From), localDay(q.To))
 	})
@@ -96,6 +106,15 @@ func entriesView() view[pageQuery, page] {
 	}}
 }
 
+func (c *Client) page(ctx context.Context, q pageQuery) (page, error) {
+	p, err := entriesView().read(ctx, c, q)
+	if p.BadPosition != "" {
+		what := strings.TrimSuffix(p.BadPosition, journal.ErrBadPosition.Error())
+		return page{}, fmt.Errorf("%s%w", what, journal.ErrBadPosition)
+	}
+	return p, err
+}
+
 // All is [journal.Journal.All] for an agent of another machine. The paths in its
 // entries are that machine's.
 func (c *Client) All(ctx context.Context, q journal.Query) iter.Seq2[journal.Entry, error] {
@@ -103,7 +122,7 @@ func (c *Client) All(ctx context.Context, q journal.Query) iter.Seq2[journal.Ent
 		next := pageQuery{Query: q}
 		next.Limit = 0
 		for {
-			p, err := entriesView().read(ctx, c, next)
+			p, err := c.page(ctx, next)
 			if err != nil {
 				yield(journal.Entry{}, err)
 				return
@@ -125,7 +144,7 @@ func (c *Client) All(ctx context.Context, q journal.Query) iter.Seq2[journal.Ent
 func (c *Client) Read(ctx context.Context, q journal.Query) (entries []journal.Entry, more bool, err error) {
 	next := pageQuery{Query: q, Last: q.After == "" && q.Limit > 0}
 	for {
-		p, err := entriesView().read(ctx, c, next)
+		p, err := c.page(ctx, next)
 		if err != nil || len(p.Entries) == 0 {
 			return entries, false, err
 		}

@@ -49,15 +49,19 @@ func (a *activity) publishDelta(name string, d journal.Delta) {
 	}
 }
 
+func entryEvent(e journal.Entry) event {
+	shown := newEvent(eventEntry, entryOf(e, false))
+	shown.withTree = sync.OnceValue(func() []byte { return newEvent(eventEntry, entryOf(e, true)).data })
+	shown.agent, shown.turn = e.Agent, e.Turn
+	if e.Kind == journal.Prompt {
+		shown.message = e.Asker.Message
+	}
+	return shown
+}
+
 func (a *activity) note(e journal.Entry) {
 	if e.Agent != "" && a.hub.follows(e.Agent) {
-		shown := newEvent(eventEntry, entryOf(e, false))
-		shown.withTree = sync.OnceValue(func() []byte { return newEvent(eventEntry, entryOf(e, true)).data })
-		shown.agent, shown.turn = e.Agent, e.Turn
-		if e.Kind == journal.Prompt {
-			shown.message = e.Asker.Message
-		}
-		a.hub.publish(shown)
+		a.hub.publish(entryEvent(e))
 	}
 	switch e.Kind {
 	case journal.Tool, journal.ToolResult:

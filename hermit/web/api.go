@@ -26,6 +26,7 @@ type api struct {
 	fleet   *fleet.Fleet
 	wiring  *fleet.Wiring
 	journal *journal.Journal
+	others  Journals // may be nil
 
 	page, scripts *channel
 	receipts      *receipts
@@ -41,7 +42,7 @@ type api struct {
 // joinAPI adds the two channels even while the page is off, since what was sent
 // through them earlier may still be queued.
 func (s *Server) joinAPI(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring, l *listener) *api {
-	a := &api{ctx: ctx, fleet: f, wiring: w, hub: &hub{}, receipts: &receipts{root: f.Root}}
+	a := &api{ctx: ctx, fleet: f, wiring: w, others: s.Elsewhere, hub: &hub{}, receipts: &receipts{root: f.Root}}
 	a.journal = cmp.Or(s.Journal, &journal.Journal{Root: f.Root})
 	a.uploads = &uploads{root: f.Root, named: a.namedUploads}
 	a.page = newChannel(pageChannel, a.uploads)

@@ -59,6 +59,8 @@ type shared struct {
 	paused   bool
 	tasks    []schedule.Entry
 	problems []string
+	// machine is this one's name, in a cluster.
+	machine string
 	// work has the needs of the fleet's parts.
 	work []pending
 }
@@ -129,7 +131,13 @@ func (b *board) survey(ctx context.Context) error {
 	for _, line := range report.Agents {
 		rows[line.Name] = b.rowOf(line, began)
 	}
-	b.replace(rows, shared{tasks: report.Tasks, problems: report.Problems, work: workNeeds(ctx, b.wiring)}, began)
+	next := shared{tasks: report.Tasks, problems: report.Problems, work: workNeeds(ctx, b.wiring)}
+	for _, m := range report.Machines {
+		if m.Local {
+			next.machine = m.Name
+		}
+	}
+	b.replace(rows, next, began)
 	b.surveyed = time.Now()
 	return nil
 }
@@ -181,7 +189,9 @@ func (b *board) catchUp(ctx context.Context) {
 	for name := range touched {
 		if _, err := b.fleet.Bridge(name); err == nil {
 			now := time.Now()
-			b.put(b.rowOf(b.reader.Agent(ctx, name), now))
+			line := b.reader.Agent(ctx, name)
+			line.Machine = b.shared.machine
+			b.put(b.rowOf(line, now))
 		}
 	}
 	paused := b.fleetPaused()

@@ -71,7 +71,7 @@ func (a *api) listEntries(w http.ResponseWriter, r *http.Request, _ Key) error {
 	if b, err := a.fleet.Bridge(q.Agent); err == nil {
 		waiting = b.Desk().Waiting()
 	}
-	entries, more, err := a.journal.Read(q)
+	entries, more, err := a.readEntries(r.Context(), q)
 	if errors.Is(err, journal.ErrBadPosition) {
 		return refusal{http.StatusBadRequest, err}
 	}

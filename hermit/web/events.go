@@ -94,6 +94,8 @@ func (a *api) events(w http.ResponseWriter, r *http.Request, k Key) error {
 		b.RetrySends() // an agent that had no home has one now
 	}
 
+	remote := a.tail(r.Context(), in.agent)
+
 	s := openStream(w, r)
 	defer s.close()
 	beat := time.NewTicker(heartbeat)
@@ -105,6 +107,8 @@ func (a *api) events(w http.ResponseWriter, r *http.Request, k Key) error {
 			if missed {
 				events = []event{newEvent(eventReload, struct{}{})}
 			}
+			alive = s.send(events...)
+		case events := <-remote:
 			alive = s.send(events...)
 		case <-beat.C:
 			alive = s.send()

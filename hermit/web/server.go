@@ -31,6 +31,8 @@ type Server struct {
 	Journal *journal.Journal
 	// Status is the fleet's status.Part, so that the page reports what that does.
 	Status status.Part
+	// Elsewhere, if set, has the entries and usage of a cluster's other machines.
+	Elsewhere Journals
 
 	// site is nil until the fleet serves its agents.
 	site atomic.Pointer[site]

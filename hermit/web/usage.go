@@ -28,7 +28,11 @@ func (a *api) usage(w http.ResponseWriter, r *http.Request, _ Key) error {
 	if err != nil {
 		return err
 	}
-	report := usageReport{Totals: append([]journal.Total{}, totals...), Budgets: []budgetLine{}, Windows: []planWindow{}}
+	var missing []string
+	if a.others != nil {
+		totals, missing = a.others.AddTotals(r.Context(), totals, agent, noon(days-1), noon(0))
+	}
+	report := usageReport{Missing: missing, Totals: append([]journal.Total{}, totals...), Budgets: []budgetLine{}, Windows: []planWindow{}}
 	for ago := days - 1; ago >= 0; ago-- {
 		report.Days = append(report.Days, noon(ago).Format(time.DateOnly))
 	}

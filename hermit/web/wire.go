@@ -148,10 +148,12 @@ type answer struct {
 // A usageReport answers GET /api/usage.
 type usageReport struct {
 	// Days are all those that were asked for, oldest first, as "2006-01-02".
-	Days    []string        `json:"days"`
-	Totals  []journal.Total `json:"totals"`
-	Budgets []budgetLine    `json:"budgets"`
-	Windows []planWindow    `json:"windows"`
+	Days   []string        `json:"days"`
+	Totals []journal.Total `json:"totals"`
+	// Missing says which machines' totals are left out, and why.
+	Missing []string     `json:"missing,omitempty"`
+	Budgets []budgetLine `json:"budgets"`
+	Windows []planWindow `json:"windows"`
 }
 
 type budgetLine struct {

@@ -11,7 +11,7 @@ import { chips, PagedList, showEmpty, showState, unread } from "./widgets.js";
 const kept = { search: "", state: "all", limit: 0 };
 
 function sinceText({ state, since }) {
-  const verb = { idle: "Active", hibernated: "Hibernated", running: "Began" }[state];
+  const verb = { idle: "Active", hibernated: "Hibernated", running: "Began", away: "Last seen" }[state];
   return since && verb ? `${verb} ${relative(since)}` : "";
 }
 

@@ -112,7 +112,7 @@ function drawFrame() {
   byId("fleet-paused").hidden = !fleet.paused;
   byId("link-state").dataset.tone = fleet.reachable ? "good" : fleet.reachable === false ? "bad" : "plain";
   setText(byId("link-state"), fleet.reachable ? "Live" : fleet.reachable === false ? "Unreachable" : "Connecting");
-  const some = [...(fleet.agents?.values() ?? [])].filter((agent) => !["hibernated", "down"].includes(agent.state)).slice(0, 30);
+  const some = [...(fleet.agents?.values() ?? [])].filter((agent) => !["hibernated", "down", "away"].includes(agent.state)).slice(0, 30);
   byId("awake").hidden = some.length === 0;
   awake.show(some);
 }

@@ -10,6 +10,7 @@ function hintFor(agent, hasKeyboard) {
   if (fleet.reachable === false) return "Kept until the fleet is back";
   if (fleet.paused || agent?.paused) return "Waits until you resume";
   if (agent?.state === "running") return "Send steers this turn";
+  if (agent?.state === "away") return "A message waits until its machine is back";
   if (agent?.state === "hibernated") return "A message wakes it";
   return hasKeyboard ? "Enter sends, Shift+Enter adds a line" : "";
 }

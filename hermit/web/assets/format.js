@@ -65,6 +65,7 @@ export const states = new Map([
   ["paused", { label: "Paused", tone: "warn" }],
   ["idle", { label: "Idle", tone: "info" }],
   ["down", { label: "Down", tone: "plain" }],
+  ["away", { label: "Away", tone: "plain" }],
   ["hibernated", { label: "Hibernated", tone: "plain" }],
 ]);
 
