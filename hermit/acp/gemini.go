@@ -30,6 +30,7 @@ func Gemini() *Host {
 		endsCommands: true,
 		check:        checkGemini,
 		dialect:      func() dialect { return gemini{subagents: &subagentLogs{}} },
+		carrier:      func(*Host) hermit.Carrier { return geminiCarrier{} },
 	}}
 }
 

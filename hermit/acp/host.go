@@ -57,6 +57,8 @@ type preset struct {
 	// check, if set, refuses further specs.
 	check   func(hermit.Spec) error
 	dialect func() dialect
+	// carrier knows its storage. Its Storage takes a whole environment.
+	carrier func(*Host) hermit.Carrier
 }
 
 var (

@@ -34,6 +34,7 @@ func Opencode() *Host {
 		endsCommands: true,
 		reportsCost:  true,
 		dialect:      func() dialect { return &opencode{} },
+		carrier:      func(h *Host) hermit.Carrier { return opencodeCarrier{h} },
 	}}
 }
 
