@@ -35,6 +35,9 @@ type Cargo struct {
 	// Scratch is a private folder for files that the Carrier has to make. The
 	// caller removes it.
 	Scratch string
+	// FindOnly asks Pack just which of the sessions could be resumed in Dir, which
+	// may cost far less than listing their files.
+	FindOnly bool
 }
 
 // A Parcel is a file, or from [Carrier.Pack] also a folder, on its way.

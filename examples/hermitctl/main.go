@@ -60,6 +60,7 @@ func (a *app) commands() *cobra.Command {
 		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
 		a.sessionsCommands(),
 	)...)
+	root.AddCommand(backupCommand(a), restoreCommand(a))
 	root.AddCommand(webCommand(a))
 	root.AddCommand(leaveCommands(a)...)
 	root.AddCommand(budgetCommand(a))

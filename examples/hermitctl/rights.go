@@ -100,6 +100,8 @@ func rights() map[string]right {
 		"attach":            userOnly,
 		"sessions":          userOnly,
 		"reap":              userOnly,
+		"backup":            userOnly,
+		"restore":           userOnly,
 		"adopt":             userOnly,
 		"doctor":            userOnly,
 		"budget allow":      userOnly, // it refuses full access too

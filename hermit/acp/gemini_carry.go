@@ -46,8 +46,10 @@ func (geminiCarrier) Pack(ctx context.Context, c hermit.Cargo) (files []hermit.P
 	add(own, "memory")
 	// The working directory's own come first, since an earlier one may have a stale copy.
 	chats, _ := fs.Glob(os.DirFS(projects), own+"/chats/session-*") // the patterns are sound
-	others, _ := fs.Glob(os.DirFS(projects), "*/chats/session-*")
-	chats = append(chats, others...)
+	if !c.FindOnly {
+		others, _ := fs.Glob(os.DirFS(projects), "*/chats/session-*")
+		chats = append(chats, slices.DeleteFunc(others, func(chat string) bool { return strings.HasPrefix(chat, own+"/") })...)
+	}
 	for _, id := range c.Sessions {
 		if len(id) < 8 || strings.ContainsAny(id, `./\`) {
 			continue

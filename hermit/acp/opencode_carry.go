@@ -52,6 +52,9 @@ func (o opencodeCarrier) Pack(ctx context.Context, c hermit.Cargo) (files []herm
 		} else if !packed[row.Parent] {
 			continue
 		}
+		if c.FindOnly {
+			continue
+		}
 		packed[row.ID] = true
 		name := fmt.Sprintf("%s.%d.json", row.ID, row.Updated)
 		export := filepath.Join(c.Scratch, name)
