@@ -104,7 +104,7 @@ func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, erro
 func (h *host) count(turns int) {
 	defer h.k.lock()()
 	if h.turns += turns; h.turns == 0 {
-		h.k.callNext()
+		h.k.line.callNext()
 		if h.k.MaxAwake > 0 && len(h.k.awake) > h.k.MaxAwake {
 			h.k.checkSoon() // one that was waiting may be one too many now
 		}
@@ -166,7 +166,7 @@ func (h *host) release(s *keptSession) error {
 	if len(h.running) == 0 {
 		h.open, h.unprompted = false, false
 		h.jobs, h.settling = jobs{}, time.Time{}
-		h.k.callNext()
+		h.k.line.callNext()
 	}
 	return nil
 }
@@ -413,7 +413,7 @@ func (s *keptSession) Close() error {
 	_ = h.enter(context.Background())
 	defer h.leave()
 	unlock := h.k.lock()
-	h.k.leaveLine(h.kept)
+	h.k.line.leave(h.kept)
 	unlock()
 	return h.release(s)
 }

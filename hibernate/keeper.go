@@ -55,8 +55,7 @@ type Keeper struct {
 	awake        map[*kept]bool
 	watched      map[*kept]bool
 	needRecovery []*kept // the next check runs Recover
-	line         []*ticket
-	freed        int // counts the times that a slot may have come free
+	line         line
 	due          chan struct{}
 }
 
@@ -149,8 +148,8 @@ func (k *Keeper) drop(e *kept) {
 	}
 	delete(k.awake, e)
 	delete(k.watched, e)
-	k.leaveLine(e)
-	k.callNext()
+	k.line.leave(e)
+	k.line.callNext()
 }
 
 // note brings what the Keeper remembers of e's phase up to date.
@@ -171,7 +170,7 @@ func (k *Keeper) setAwake(e *kept, s hermit.State) {
 		k.awake[e] = true
 	} else if k.awake[e] {
 		delete(k.awake, e)
-		k.callNext()
+		k.line.callNext()
 	}
 }
 

@@ -39,7 +39,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 		case <-peek.C:
 			k.look(ctx, &peeking, true)
 			unlock := k.lock()
-			k.callNext() // a pane becomes idle without telling us
+			k.line.callNext() // a pane becomes idle without telling us
 			unlock()
 		}
 	}

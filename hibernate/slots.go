@@ -3,30 +3,10 @@ package hibernate
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 )
-
-// A need says what a slot is wanted for.
-type need int
-
-const (
-	forMessage need = iota // waits in line
-	forTask                // waits behind every message, and no one is told
-	forCommand             // does not wait
-)
-
-// A ticket is a place in the line for a slot.
-type ticket struct {
-	holder *kept
-	need   need
-	call   chan struct{}
-	// expires is zero until the holder is called. If it does not come, its
-	// message has been withdrawn or is held for another reason.
-	expires time.Time
-}
 
 // SetWaiting says that an agent has begun or ceased to wait for another's
 // answer. It holds no slot meanwhile, since the other may need one.
@@ -34,7 +14,7 @@ func (k *Keeper) SetWaiting(name string, waiting bool) {
 	defer k.lock()()
 	if e := k.agents[name]; e != nil {
 		e.waiting = waiting
-		k.callNext()
+		k.line.callNext()
 	}
 }
 
@@ -53,12 +33,12 @@ func (k *Keeper) admit(ctx context.Context, e *kept, n need) *hermit.HoldError {
 		unlock := k.lock()
 		if room {
 			k.awake[e], e.open = true, true // so that the next to ask counts it
-			k.leaveLine(e)
-			k.callNext()
+			k.line.leave(e)
+			k.line.callNext()
 			unlock()
 			return nil
 		}
-		if freed == k.freed { // or a slot came free while we looked
+		if freed == k.line.freed { // or a slot came free while we looked
 			defer unlock()
 			return k.hold(e, n)
 		}
@@ -94,13 +74,12 @@ func (k *Keeper) makeRoom(ctx context.Context, e *kept) bool {
 
 func (k *Keeper) freedSoFar() int {
 	defer k.lock()()
-	return k.freed
+	return k.line.freed
 }
 
 func (k *Keeper) isNext(e *kept, n need) bool {
 	defer k.lock()()
-	k.dropNoShow(e)
-	return len(k.line) == 0 || k.line[0].holder == e || n != forTask && k.line[0].need == forTask
+	return k.line.isNext(e, n)
 }
 
 func (k *Keeper) hold(e *kept, n need) *hermit.HoldError {
@@ -108,53 +87,16 @@ func (k *Keeper) hold(e *kept, n need) *hermit.HoldError {
 	if n == forCommand {
 		return hold
 	}
-	t := k.joinLine(e, n)
-	t.call, t.expires = make(chan struct{}), time.Time{}
 	hold.Reason += " The message is kept, and waits its turn."
-	hold.Until, hold.Released = time.Now().Add(time.Minute), t.call
+	hold.Until = time.Now().Add(time.Minute)
+	hold.Released = k.line.join(e, n)
 	if n == forTask {
 		hold.Reason = ""
 	}
 	return hold
 }
 
-// joinLine returns e's ticket, which is a new one if its need has changed.
-func (k *Keeper) joinLine(e *kept, n need) *ticket {
-	if i := slices.IndexFunc(k.line, func(t *ticket) bool { return t.holder == e && t.need == n }); i >= 0 {
-		return k.line[i]
-	}
-	k.leaveLine(e)
-	at := slices.IndexFunc(k.line, func(t *ticket) bool { return t.need > n })
-	if at < 0 {
-		at = len(k.line)
-	}
-	k.line = slices.Insert(k.line, at, &ticket{holder: e, need: n})
-	return k.line[at]
-}
-
 func (k *Keeper) hasSlot(e *kept) bool {
 	defer k.lock()()
 	return e.open
-}
-
-// leaveLine needs mu, as do the methods below.
-func (k *Keeper) leaveLine(e *kept) {
-	k.line = slices.DeleteFunc(k.line, func(t *ticket) bool { return t.holder == e })
-}
-
-func (k *Keeper) dropNoShow(except *kept) {
-	if len(k.line) > 0 && k.line[0].holder != except && !k.line[0].expires.IsZero() && time.Now().After(k.line[0].expires) {
-		k.line = k.line[1:]
-		k.callNext()
-	}
-}
-
-// callNext tells the first in line that a slot may be free.
-func (k *Keeper) callNext() {
-	k.freed++
-	k.dropNoShow(nil)
-	if len(k.line) > 0 && k.line[0].expires.IsZero() {
-		close(k.line[0].call)
-		k.line[0].expires = time.Now().Add(peekEvery * 3 / 2)
-	}
 }

@@ -2,7 +2,6 @@ package hibernate
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -63,130 +62,17 @@ func (k *Keeper) look(ctx context.Context, visits *sync.WaitGroup, all bool) {
 		if !e.tryEnter() {
 			continue
 		}
-		if e.watch.looked && !all || !k.needsVisit(e) {
+		v := visit{k, e}
+		if e.watch.looked && !all || !v.isNeeded() {
 			e.leave()
 			continue
 		}
 		visits.Go(func() {
 			defer e.leave()
-			visit, cancel := context.WithCancel(e.watch.ctx)
+			visiting, cancel := context.WithCancel(e.watch.ctx)
 			defer cancel()
 			defer context.AfterFunc(ctx, cancel)()
-			k.visit(visit, e)
+			v.run(visiting)
 		})
 	}
-}
-
-func (k *Keeper) needsVisit(e *kept) bool {
-	w, s := e.watch, k.note(e)
-	switch {
-	case w.ctx.Err() != nil:
-		return false
-	case s.Phase == hermit.Alive && s.Paused == nil:
-		k.over(e, false) // it may have been started by hand
-		return !w.looked
-	case w.looked && s.Phase == hermit.Down && (isHalted(e.agent) || wallNow().Before(w.restart)):
-		return false
-	}
-	defer k.lock()()
-	return !wallNow().Before(e.retry)
-}
-
-func (k *Keeper) visit(ctx context.Context, e *kept) {
-	w := e.watch
-	s, _ := e.agent.State()
-	called := false
-	if rests(s) { // anything else is for recover, and a later visit peeks
-		if called = k.pending(ctx, e); !called && w.looked {
-			return
-		}
-	}
-	w.looked = true
-	defer k.note(e)
-	m := &e.machine
-	woke, err := m.locked(ctx, func(r reading) (bool, error) {
-		if err := m.recover(ctx, r); err != nil || r.body.runs() {
-			return false, err
-		}
-		r.State, r.broken = m.Store.State()
-		if r.Paused == nil {
-			return k.revive(ctx, e, r)
-		}
-		if !called || k.admit(ctx, e, forMessage) != nil {
-			return false, nil
-		}
-		return m.wake(ctx, r, true)
-	})
-	switch {
-	case ctx.Err() != nil:
-	case err != nil:
-		if _, first := k.failed(e, err); first && k.OnProblem != nil {
-			k.OnProblem(e.agent, err)
-		}
-	case woke:
-		k.log().Info("woke", "agent", e.agent.Name)
-		k.over(e, s.Phase == hermit.Hibernated)
-	}
-}
-
-// rests reports whether the files show a hibernation that ran to its end.
-func rests(s hermit.State) bool {
-	return s.Phase == hermit.Hibernated && s.Status.Activity == hermit.Asleep
-}
-
-func (k *Keeper) over(e *kept, activity bool) {
-	if k.woken(e, activity) && k.OnProblem != nil {
-		k.OnProblem(e.agent, nil)
-	}
-}
-
-// revive starts an agent that is down. One that has no slot goes to sleep
-// instead, so that a message finds it.
-func (k *Keeper) revive(ctx context.Context, e *kept, r reading) (bool, error) {
-	if isHalted(e.agent) {
-		return false, nil
-	}
-	k.admitting.Lock()
-	full := k.MaxAwake > 0 && !k.DryRun && !k.exempt(e) && len(k.candidates(e)) >= k.MaxAwake
-	if !full {
-		unlock := k.lock()
-		k.awake[e], e.open = true, true
-		unlock()
-	}
-	k.admitting.Unlock()
-	if full {
-		_, err := e.machine.hibernate(ctx, r)
-		return false, err
-	}
-	woke, err := e.machine.wake(ctx, r, true)
-	if err == nil {
-		e.watch.restart = wallNow().Add(checkEvery)
-	}
-	return woke, err
-}
-
-// pending peeks under the lock that every wake takes, so that no peek can still
-// be waiting at the bot when the body begins to poll it. It asks nothing of the
-// body: a sleeper costs one request, and no process.
-func (k *Keeper) pending(ctx context.Context, e *kept) bool {
-	w := e.watch
-	if w.bot == nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, peekPatience)
-	defer cancel()
-	unlock, err := e.machine.Store.Lock(ctx)
-	if err != nil {
-		return false
-	}
-	defer unlock()
-	if s, _ := e.agent.State(); !rests(s) {
-		return false
-	}
-	pending, err := w.bot.Pending(ctx)
-	if err != nil && !w.deaf && !errors.Is(err, context.Canceled) {
-		k.log().Warn("cannot peek at the bot of a sleeping agent", "agent", e.agent.Name, "error", err)
-	}
-	w.deaf = err != nil
-	return pending && err == nil
 }
