@@ -65,7 +65,7 @@ func (o upOptions) parts() []fleet.Part {
 		o.work,
 		fleet.PartFunc(delegation),
 		states,
-		&web.Server{Journal: o.journal, Status: states, Elsewhere: others},
+		&web.Server{Journal: o.journal, Budget: o.budget, Status: states, Elsewhere: others},
 		cluster.Part{Client: others, Status: states, Journal: o.journal},
 		o.chat,
 		o.leave,

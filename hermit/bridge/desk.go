@@ -169,6 +169,9 @@ func (s *steering) takenKeys() (keys []string) {
 	return keys
 }
 
+// Done reports whether the bridge remembers that it has sent m's last reply.
+func (d Desk) Done(m hermit.Message) bool { return d.b.store.seen(keyOf(m)) }
+
 // EditsReplies reports whether a post-run hook may change what the agent writes,
 // which must then reach a sender only as a reply.
 func (d Desk) EditsReplies() bool { return d.b.hooks.editsReplies() }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/journal"
@@ -26,7 +27,8 @@ type api struct {
 	fleet   *fleet.Fleet
 	wiring  *fleet.Wiring
 	journal *journal.Journal
-	others  Journals // may be nil
+	budget  *budget.Keeper // may be nil
+	others  Journals       // may be nil
 
 	page, scripts *channel
 	receipts      *receipts
@@ -42,7 +44,7 @@ type api struct {
 // joinAPI adds the two channels even while the page is off, since what was sent
 // through them earlier may still be queued.
 func (s *Server) joinAPI(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring, l *listener) *api {
-	a := &api{ctx: ctx, fleet: f, wiring: w, others: s.Elsewhere, hub: &hub{}, receipts: &receipts{root: f.Root}}
+	a := &api{ctx: ctx, fleet: f, wiring: w, budget: s.Budget, others: s.Elsewhere, hub: &hub{}, receipts: &receipts{root: f.Root}}
 	a.journal = cmp.Or(s.Journal, &journal.Journal{Root: f.Root})
 	a.uploads = &uploads{root: f.Root, named: a.namedUploads}
 	a.page = newChannel(pageChannel, a.uploads)

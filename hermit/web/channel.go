@@ -131,14 +131,6 @@ func (s sender) from() hermit.Sender {
 	return hermit.Sender{ID: "token:" + s.key.Name, Name: s.key.Name}
 }
 
-func (s sender) asker(agent string) hermit.Asker {
-	by := hermit.Asker{Source: hermit.FromOutside, Chat: hermit.Chat{Channel: s.channel.name, ID: agent}, From: s.from()}
-	if s.channel.name == pageChannel {
-		by.Source = hermit.FromWeb
-	}
-	return by
-}
-
 // address makes m the sender's. The same idempotency key gives it the same ID,
 // by which the bridge knows a repeat. No other sender can work that out.
 func (s sender) address(m hermit.Message, agent, idempotencyKey string) hermit.Message {

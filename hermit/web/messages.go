@@ -126,16 +126,12 @@ func (a *api) send(w http.ResponseWriter, r *http.Request, k Key) error {
 	if body.Mode == "detach" {
 		head.Label = "📨 From " + literal(k.Name+": "+abridge(internal.OneLine(abridge(body.Text, 10*maxGist)), maxGist))
 	}
-	repeat, err := a.receipts.begin(agent, m.ID, head)
-	if err != nil {
+	if err := a.receipts.begin(agent, m.ID, head); err != nil {
 		return err
 	}
-	now, err := a.receipts.read(agent, m.ID)
+	now, err := a.settled(agent, m.ID)
 	if err == nil && now.State == accepted && errMessage == nil { // a repeat too: a crash may have come before the first was stored
 		err = a.scripts.deliver(r.Context(), m)
-	}
-	if err == nil && repeat {
-		now, err = a.settled(agent, m.ID)
 	}
 	switch {
 	case err != nil:
@@ -151,14 +147,15 @@ func (a *api) send(w http.ResponseWriter, r *http.Request, k Key) error {
 	return writeReceipt(w, now)
 }
 
-// settled reads a receipt, and fails one whose message the bridge does not have.
-// The queue is read first, since a message leaves it only after its last reply.
+// settled reads a receipt, and fails one that no reply will come to, such as that of
+// a key which is older than receipts are. The bridge is asked first, since it is
+// done only after the last reply.
 func (a *api) settled(agent, id string) (receipt, error) {
 	b, unserved := a.fleet.Bridge(agent)
-	lost := unserved == nil && !slices.ContainsFunc(b.Unanswered(), func(m hermit.Message) bool { return m.ID == id })
+	lost := unserved == nil && b.Desk().Done(hermit.Message{ID: id, Chat: hermit.Chat{Channel: scriptChannel, ID: agent}})
 	now, err := a.receipts.read(agent, id)
 	if lost && now.State == accepted {
-		now.State, now.Text = failed, "The agent does not have this message, and no answer is kept. Send it again with a new key."
+		now.State, now.Text = failed, "This was dealt with earlier, and its answer is no longer kept. To run it again, give a new key."
 	}
 	return now, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/status"
 )
@@ -71,7 +72,8 @@ func questionNeed(agent string, desk bridge.Desk, q bridge.OpenQuestion) pending
 		n.Options = append(n.Options, option(o))
 	}
 	return pending{need: n, settle: func(_ context.Context, by sender, a answer) (string, error) {
-		err := desk.Answer(q.ID, hermit.Choice{Options: a.Options, Text: a.Text, By: by.asker(agent)})
+		asker := by.address(hermit.Message{}, agent, "").Asker()
+		err := desk.Answer(q.ID, hermit.Choice{Options: a.Options, Text: a.Text, By: asker})
 		switch {
 		case err != nil && !errors.Is(err, bridge.ErrSettled):
 			return "", refusal{http.StatusBadRequest, err}
@@ -93,12 +95,15 @@ func holdNeed(agent string, desk bridge.Desk, held *hermit.HoldError) pending {
 		p.Title, p.outage = agent+" has reached its plan's limit", held.Cause.Error()
 	}
 	if held.Button != (hermit.Button{}) {
-		if strings.HasPrefix(held.Button.Data, "/budget ") {
+		if errors.Is(held, budget.ErrUsedUp) {
 			p.Kind, p.Title = "budget", agent+" is held by a budget"
 		}
 		offer := commandNeed(fleet.Need{Agent: agent, Buttons: []hermit.Button{held.Button}})
 		p.Options, p.settle = offer.Options, offer.settle
 		return p
+	}
+	if errors.Is(held, budget.ErrReserved) {
+		p.Kind = "budget"
 	}
 	p.Options = []option{{Label: "Try again now"}}
 	p.settle = func(_ context.Context, _ sender, a answer) (string, error) {

@@ -63,19 +63,19 @@ func (rs *receipts) path(agent, id string) string {
 }
 
 // begin starts a receipt, or checks the one that is there.
-func (rs *receipts) begin(agent, id string, head receiptHead) (repeat bool, err error) {
+func (rs *receipts) begin(agent, id string, head receiptHead) error {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	rs.prune(agent)
 	old, err := rs.head(agent, id)
 	switch {
 	case err == nil && old.Digest != head.Digest:
-		return true, refuse(http.StatusUnprocessableEntity, "that key was used for a different message: give each message its own")
+		return refuse(http.StatusUnprocessableEntity, "that key was used for a different message: give each message its own")
 	case !errors.Is(err, fs.ErrNotExist):
-		return true, err
+		return err
 	}
 	line, _ := json.Marshal(head) // it has only strings
-	return false, internal.WriteFile(rs.path(agent, id), append(line, '\n'), internal.Cached)
+	return internal.WriteFile(rs.path(agent, id), append(line, '\n'), internal.Cached)
 }
 
 // head takes a receipt that a power cut has left empty for none.

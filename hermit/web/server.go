@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/status"
@@ -29,6 +30,8 @@ type Server struct {
 	// Journal is the one that the fleet's journal.Part writes through. Without it
 	// entries and usage are still read, but nothing of a turn is live.
 	Journal *journal.Journal
+	// Budget, if set, has the budgets that usage is shown against.
+	Budget *budget.Keeper
 	// Status is the fleet's status.Part, so that the page reports what that does.
 	Status status.Part
 	// Elsewhere, if set, has the entries and usage of a cluster's other machines.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/journal"
 )
 
@@ -32,7 +33,7 @@ func (a *api) usage(w http.ResponseWriter, r *http.Request, _ Key) error {
 	if a.others != nil {
 		totals, missing = a.others.AddTotals(r.Context(), totals, agent, noon(days-1), noon(0))
 	}
-	report := usageReport{Missing: missing, Totals: append([]journal.Total{}, totals...), Budgets: []budgetLine{}, Windows: []planWindow{}}
+	report := usageReport{Missing: missing, Totals: append([]journal.Total{}, totals...), Windows: []planWindow{}}
 	for ago := days - 1; ago >= 0; ago-- {
 		report.Days = append(report.Days, noon(ago).Format(time.DateOnly))
 	}
@@ -40,5 +41,31 @@ func (a *api) usage(w http.ResponseWriter, r *http.Request, _ Key) error {
 	for _, window := range windows {
 		report.Windows = append(report.Windows, planWindow{window.Account, int(window.Window.Minutes()), window.Used, window.Reset})
 	}
+	if report.Budgets, err = a.budgetLines(agent); err != nil {
+		return err
+	}
 	return writeJSON(w, report)
+}
+
+// budgetLines has every budget, or those that an agent is under.
+func (a *api) budgetLines(agent string) ([]budgetLine, error) {
+	lines := []budgetLine{}
+	if a.budget == nil {
+		return lines, nil
+	}
+	report, err := a.budget.Report()
+	if agent != "" {
+		report = report.For(agent)
+	}
+	for _, b := range report.Budgets {
+		line := budgetLine{Agent: b.Agent, Period: "day", Unit: "usd", Limit: b.Limit + b.Extra, Spent: b.Spent, Reset: b.Reset}
+		if b.Kind == budget.MonthlyUSD || b.Kind == budget.MonthlyTokens {
+			line.Period = "month"
+		}
+		if b.Kind == budget.DailyTokens || b.Kind == budget.MonthlyTokens {
+			line.Unit = "tokens"
+		}
+		lines = append(lines, line)
+	}
+	return lines, err
 }

@@ -160,10 +160,12 @@ type budgetLine struct {
 	// Agent is empty for the fleet's budget.
 	Agent string `json:"agent"`
 	// Period is "day" or "month", and Unit "usd" or "tokens".
-	Period string  `json:"period"`
-	Unit   string  `json:"unit"`
-	Limit  float64 `json:"limit"`
-	Spent  float64 `json:"spent"`
+	Period string `json:"period"`
+	Unit   string `json:"unit"`
+	// Limit includes what the owner has allowed beyond the settings until Reset.
+	Limit float64   `json:"limit"`
+	Spent float64   `json:"spent"`
+	Reset time.Time `json:"reset"`
 }
 
 type planWindow struct {
