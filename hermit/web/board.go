@@ -19,6 +19,7 @@ const (
 	// A large fleet is read less often, so that it takes one part in surveyShare.
 	surveyEvery = 2 * time.Second
 	surveyShare = 30
+	largeFleet  = 200
 	// gatherChanges lets the several writes of one step count as one.
 	gatherChanges = 10 * time.Millisecond
 )
@@ -33,7 +34,8 @@ type board struct {
 	hub    *hub
 	tools  func(agent string) string
 
-	// surveying lets one survey run at a time, and guards when the last ended.
+	// surveying lets one survey run at a time, and guards surveyed. The last
+	// one answers for those who asked before then.
 	surveying sync.Mutex
 	surveyed  time.Time
 
@@ -112,7 +114,8 @@ func (b *board) keepSurveying(ctx context.Context) {
 	}
 }
 
-// survey reads everything. Callers that come while it runs share its reading.
+// survey reads everything. In a large fleet, callers that come while it runs share
+// its reading, and so may miss what another process wrote just before.
 func (b *board) survey(ctx context.Context) error {
 	asked := time.Now()
 	b.surveying.Lock()
@@ -138,7 +141,10 @@ func (b *board) survey(ctx context.Context) error {
 		}
 	}
 	b.replace(rows, next, began)
-	b.surveyed = time.Now()
+	b.surveyed = began
+	if len(rows) >= largeFleet {
+		b.surveyed = time.Now()
+	}
 	return nil
 }
 
