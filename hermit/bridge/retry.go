@@ -94,6 +94,9 @@ func (t *turn) explainHold(held *hermit.HoldError, outage error) {
 	}
 	news := !held.Announced && (outage == nil || b.holds.currentGate().isNews(b.Account, held))
 	notice := rec.notice(held.Reason)
+	if held.Begun {
+		notice.Text = "The turn was stopped, and will go on where it left off. " + held.Reason
+	}
 	notice.Quiet = outage == nil // any other hold ends by itself, or was asked for
 	if held.Button != (hermit.Button{}) && byPerson(t.m) {
 		notice.Buttons = []hermit.Button{held.Button}

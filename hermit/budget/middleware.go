@@ -8,19 +8,7 @@ import (
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/session"
-)
-
-const (
-	// interruptPatience is how long a host has to end a turn, before its processes are ended.
-	interruptPatience = 10 * time.Second
-	interruptAgain    = time.Second
-	// maxWakeUps is how many turns an agent may begin by itself with no budget left.
-	// Each starts a request, so after that its jobs and timers are ended.
-	maxWakeUps = 3
-
-	stoppedNote = "The turn was stopped, and will go on where it left off. "
 )
 
 // Middleware puts a host's sessions under an agent's budgets and the fleet's. Put it
@@ -73,9 +61,15 @@ type gated struct {
 	inner hermit.Session
 	// Events are for own, if the agent has begun a turn by itself, and else for prompted.
 	prompted, own *turn
-	// These count from the last turn that was let in. paused says that a turn waits to go on.
-	wakeUps       int
-	paused, ended bool
+	over          overrun
+}
+
+// An overrun is what has happened with no budget left, since a turn was last let in.
+type overrun struct {
+	wakeUps int
+	// noticed says that something has shown the budget to be used up, paused that a
+	// turn waits to go on, and ended that the processes have been ended.
+	noticed, paused, ended bool
 }
 
 // A turn is one that is running. Its fields are under gated.mu.
@@ -165,9 +159,7 @@ func (s *gated) setPrompted(t *turn) {
 	defer s.mu.Unlock()
 	s.prompted = t
 	if t != nil {
-		s.wakeUps = 0
-		s.paused = false
-		s.ended = false
+		s.over = overrun{}
 	}
 }
 
@@ -183,12 +175,9 @@ func (s *gated) holdAfter(t *turn, chat hermit.Chat) *hermit.HoldError {
 	held := s.k.hold(waiter{agent: s.agent}, chat)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.paused = true
-	switch {
-	case held == nil: // more was allowed meanwhile, or midnight has passed
+	s.over.paused = true
+	if held == nil { // more was allowed meanwhile, or midnight has passed
 		held = &hermit.HoldError{Until: time.Now(), Cause: ErrUsedUp}
-	case t.begun:
-		held.Reason = stoppedNote + held.Reason
 	}
 	held.Begun = t.begun
 	return held
@@ -226,7 +215,7 @@ func (s *gated) follow(e hermit.Event) {
 	}
 	s.emit(e)
 	switch {
-	case ownEnded:
+	case ownEnded || e.Kind == hermit.EventUsage && e.Turn == "":
 		s.k.review(s.agent)
 	case e.Kind == hermit.EventUsage:
 		s.k.tellNearly(budgets)
@@ -259,7 +248,7 @@ func (s *gated) note(e hermit.Event) (between bool) {
 		s.prompted.begun = s.prompted.begun || e.Kind == hermit.EventTurnStart
 		return s.prompted.follow(e, time.Now())
 	}
-	return e.Subagent || e.Kind == hermit.EventUsage // a sub-agent in the background
+	return e.Kind == hermit.EventUsage // a sub-agent in the background
 }
 
 func (s *gated) endOwn() *turn {
@@ -271,106 +260,4 @@ func (s *gated) endOwn() *turn {
 		close(t.done)
 	}
 	return t
-}
-
-// stop ends whatever is spending. e is the event that showed it.
-func (s *gated) stop(e hermit.Event) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if e.Kind == hermit.EventTurnStart {
-		s.wakeUps++
-	}
-	// An interrupt may also hit a prompt that waits behind the agent's own turn.
-	for _, t := range []*turn{s.own, s.prompted} {
-		if t != nil && !t.stopped {
-			t.stopped = true
-			go s.interrupt(t)
-		}
-	}
-	if s.prompted == nil && (s.own == nil || s.wakeUps >= maxWakeUps) {
-		go s.endJobs(e)
-	}
-}
-
-func (s *gated) interrupt(t *turn) {
-	ctx, cancel := context.WithTimeout(context.Background(), interruptPatience)
-	defer cancel()
-	for ctx.Err() == nil {
-		over, err := s.interruptOnce(ctx, t)
-		if over {
-			return
-		}
-		if errors.Is(err, errors.ErrUnsupported) {
-			break
-		}
-		internal.Sleep(ctx, interruptAgain, t.done)
-	}
-	t.cancel()
-}
-
-func (s *gated) interruptOnce(ctx context.Context, t *turn) (over bool, err error) {
-	s.interrupting.Lock()
-	defer s.interrupting.Unlock()
-	select {
-	case <-t.done:
-		return true, nil
-	default:
-	}
-	inner, ok := session.As[hermit.Interrupter](s.Unwrap())
-	if !ok {
-		return false, errors.ErrUnsupported
-	}
-	return false, inner.Interrupt(ctx)
-}
-
-// endJobs ends the session's processes between prompted turns, and keeps the
-// conversation, as a cancelled turn does. cause is an event of the session.
-func (s *gated) endJobs(cause hermit.Event) {
-	if !s.calling.TryLock() {
-		return // a turn is running, or this is under way
-	}
-	defer s.calling.Unlock()
-	s.mu.Lock()
-	again := s.ended
-	unreported := !s.paused && s.own == nil
-	s.ended = true
-	s.mu.Unlock()
-	if again {
-		return
-	}
-	cancelled, cancel := context.WithCancelCause(context.Background())
-	cancel(ErrUsedUp)
-	_, _ = innermost(s).Turn(cancelled, hermit.Prompt{}) // it fails, as it was asked to
-	if unreported {                                      // so that the work is taken up again
-		start := hermit.Event{Kind: hermit.EventTurnStart, Time: time.Now(), Agent: cause.Agent, Session: cause.Session, Unprompted: true}
-		end := start
-		end.Kind = hermit.EventTurnEnd
-		end.Result.Session = cause.Session
-		end.Err = s.holdAfter(&turn{begun: true}, hermit.Chat{})
-		s.emit(start, end)
-	}
-	s.tellJobsEnded()
-}
-
-// innermost returns the session that has the processes. Middleware would take a
-// cancelled turn for one to record, or to refuse.
-func innermost(s hermit.Session) hermit.Session {
-	for {
-		wrapper, ok := s.(interface{ Unwrap() hermit.Session })
-		if !ok {
-			return s
-		}
-		inner := wrapper.Unwrap()
-		if inner == nil {
-			return s
-		}
-		s = inner
-	}
-}
-
-func (s *gated) tellJobsEnded() {
-	if s.k.Tell != nil {
-		text := subject(s.agent) + "'s background jobs and timers were ended, because they went on spending with no budget left. The conversation is kept."
-		s.k.Tell(Notice{Agent: s.agent, Reply: hermit.Reply{Text: text, Quiet: true}})
-	}
 }

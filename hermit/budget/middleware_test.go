@@ -135,6 +135,25 @@ func TestWakeUpsWithNoBudgetAreBounded(t *testing.T) {
 	})
 }
 
+func TestJobsAreEndedOnlyIfASubagentGoesOnSpending(t *testing.T) {
+	bubble(t, "daily_usd = 1", func(r *rig) {
+		r.say("delegate")
+		c := r.host.Calls()[0]
+		use := func(u hermit.Usage) {
+			c.Emit(hermit.Event{Kind: hermit.EventUsage, Usage: u, Session: c.Session})
+			pass(time.Minute)
+		}
+		use(dollars(1))
+		use(hermit.Usage{Output: 5, Cost: 0.1}) // the rest of the same request
+		r.Equal(len(r.told("used up")), 1)
+		r.Equal(len(r.told("were ended")), 0)
+		use(dollars(1))
+		r.Equal(len(r.told("were ended")), 1)
+		r.say("/budget allow")
+		r.Equal(len(r.saying("echo: "+budget.GoOn)), 1)
+	})
+}
+
 func BenchmarkTurn(b *testing.B) {
 	for _, c := range []struct {
 		name string

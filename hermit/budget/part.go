@@ -133,7 +133,7 @@ func (s *steward) tellUncounted() {
 		return
 	}
 	list := listUncounted(all)
-	text := "The budget cannot count what these agents spend: " + internal.EscapeMarkdown(list) + "."
+	text := "The budget cannot count all that these agents spend: " + internal.EscapeMarkdown(list) + "."
 	if slices.ContainsFunc(all, func(u Uncounted) bool { return u.Why != inPane }) {
 		text += " Where there is no cost, `daily_tokens` or `monthly_tokens` sets a limit."
 	}

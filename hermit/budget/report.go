@@ -81,7 +81,7 @@ func (k *Keeper) holdOf(agent string) (hold Hold, waits bool) {
 	return hold, hold.Reason != ""
 }
 
-const inPane = "in a pane"
+const inPane = "a pane reports no cost, and is never stopped"
 
 func whyUncounted(m fleet.Member, lacksCost bool) string {
 	switch {

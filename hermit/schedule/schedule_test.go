@@ -56,6 +56,7 @@ func (r *rig) run(d time.Duration, meanwhile ...func()) {
 		},
 	}
 	b := &bridge.Bridge{Agent: r.agent, Host: &r.host, NoDailyLog: true, Route: func(hermit.Chat) hermit.Channel { return r.s }}
+	r.s.Waiting = func(_, task string) bool { return b.HasTask(task) }
 	var all sync.WaitGroup
 	all.Go(func() { r.NoErr(b.Run(ctx)) })
 	all.Go(func() { _ = r.s.Receive(ctx, b.Store) })
@@ -80,6 +81,21 @@ func (r *rig) entry(name string) schedule.Entry {
 }
 
 func say(text string) string { return hermittest.Script(hermittest.Step{Text: text}) }
+
+func TestARunThatIsHeldForDaysIsQueuedOnce(t *testing.T) {
+	bubble(t, func(r *rig) {
+		until := time.Now().Add(50 * time.Hour)
+		r.host.OnOpen = func(hermit.Spec) error {
+			if time.Now().Before(until) {
+				return &hermit.HoldError{Until: until}
+			}
+			return nil
+		}
+		r.write("cron/brief.md", "---\ncron: 30 * * * *\ntz: UTC\n---\n"+say("the news"))
+		r.run(50*time.Hour + time.Minute)
+		r.Equal(r.told, []string{"a: ⏰ `brief`\n\nthe news"})
+	})
+}
 
 func TestMissedRunsBecomeOne(t *testing.T) {
 	bubble(t, func(r *rig) {

@@ -1,0 +1,126 @@
+package budget
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/internal"
+	"github.com/hermitkit/hermitkit/hermit/session"
+)
+
+const (
+	// interruptPatience is how long a host has to end a turn, before its processes are ended.
+	interruptPatience = 10 * time.Second
+	interruptAgain    = time.Second
+	// maxWakeUps is how many turns an agent may begin by itself with no budget left.
+	// Each starts a request, so after that its jobs and timers are ended.
+	maxWakeUps = 3
+)
+
+// stop ends whatever is spending. e is the event that showed it.
+func (s *gated) stop(e hermit.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.Kind == hermit.EventTurnStart {
+		s.over.wakeUps++
+	}
+	// An interrupt may also hit a prompt that waits behind the agent's own turn.
+	for _, t := range []*turn{s.own, s.prompted} {
+		if t != nil && !t.stopped {
+			t.stopped = true
+			go s.interrupt(t)
+		}
+	}
+	// The request that used up the budget may have been a sub-agent's last. Only a
+	// further one is worth the agent's other jobs.
+	further := s.own == nil && s.over.noticed && e.Usage.Input > 0
+	s.over.noticed = true
+	if s.prompted == nil && (further || s.over.wakeUps >= maxWakeUps) {
+		go s.endJobs(e)
+	}
+}
+
+func (s *gated) interrupt(t *turn) {
+	ctx, cancel := context.WithTimeout(context.Background(), interruptPatience)
+	defer cancel()
+	for ctx.Err() == nil {
+		over, err := s.interruptOnce(ctx, t)
+		if over {
+			return
+		}
+		if errors.Is(err, errors.ErrUnsupported) {
+			break
+		}
+		internal.Sleep(ctx, interruptAgain, t.done)
+	}
+	t.cancel()
+}
+
+func (s *gated) interruptOnce(ctx context.Context, t *turn) (over bool, err error) {
+	s.interrupting.Lock()
+	defer s.interrupting.Unlock()
+	select {
+	case <-t.done:
+		return true, nil
+	default:
+	}
+	inner, ok := session.As[hermit.Interrupter](s.Unwrap())
+	if !ok {
+		return false, errors.ErrUnsupported
+	}
+	return false, inner.Interrupt(ctx)
+}
+
+// endJobs ends the session's processes between prompted turns, and keeps the
+// conversation, as a cancelled turn does. cause is an event of the session.
+func (s *gated) endJobs(cause hermit.Event) {
+	if !s.calling.TryLock() {
+		return // a turn is running, or this is under way
+	}
+	defer s.calling.Unlock()
+	s.mu.Lock()
+	again := s.over.ended
+	unreported := !s.over.paused && s.own == nil
+	s.over.ended = true
+	s.mu.Unlock()
+	if again {
+		return
+	}
+	cancelled, cancel := context.WithCancelCause(context.Background())
+	cancel(ErrUsedUp)
+	_, _ = innermost(s).Turn(cancelled, hermit.Prompt{}) // it fails, as it was asked to
+	if unreported {                                      // so that the work is taken up again
+		start := hermit.Event{Kind: hermit.EventTurnStart, Time: time.Now(), Agent: cause.Agent, Session: cause.Session, Unprompted: true}
+		end := start
+		end.Kind = hermit.EventTurnEnd
+		end.Result.Session = cause.Session
+		end.Err = s.holdAfter(&turn{begun: true}, hermit.Chat{})
+		s.emit(start, end)
+	}
+	s.tellJobsEnded()
+}
+
+// innermost returns the session that has the processes. Middleware would take a
+// cancelled turn for one to record, or to refuse.
+func innermost(s hermit.Session) hermit.Session {
+	for {
+		wrapper, ok := s.(interface{ Unwrap() hermit.Session })
+		if !ok {
+			return s
+		}
+		inner := wrapper.Unwrap()
+		if inner == nil {
+			return s
+		}
+		s = inner
+	}
+}
+
+func (s *gated) tellJobsEnded() {
+	if s.k.Tell != nil {
+		text := subject(s.agent) + "'s background jobs and timers were ended, because they went on spending with no budget left. The conversation is kept."
+		s.k.Tell(Notice{Agent: s.agent, Reply: hermit.Reply{Text: text, Quiet: true}})
+	}
+}
