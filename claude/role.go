@@ -1,6 +1,10 @@
 package claude
 
-import "github.com/hermitkit/hermitkit/hermit"
+import (
+	"os"
+
+	"github.com/hermitkit/hermitkit/hermit"
+)
 
 const bypassFlag = "--dangerously-skip-permissions"
 
@@ -62,6 +66,20 @@ func (r roleRules) denied(guarded bool) []string {
 		}
 	}
 	return deny
+}
+
+// secretRules keep a session that lacks full access from the credentials of its
+// fleet's cluster, with which it could give orders on every machine.
+func (p *plan) secretRules() []string {
+	root := hermit.Root(hermit.Getenv(p.env, "HERMIT_ROOT"))
+	if p.spec.Agent != nil {
+		root = p.spec.Agent.Root
+	}
+	if _, err := os.Stat(root.ClusterCredentialsPath()); err != nil || root == "" || p.spec.Role == hermit.FullAccess {
+		return nil
+	}
+	// The root's own path may have characters that mean something in a pattern.
+	return []string{"Read(//**/.hermit/cluster/credentials)"}
 }
 
 // RoleFlags returns what holds a session to a role, for display. The rules are

@@ -45,6 +45,23 @@ func TestClausesAreTrue(t *testing.T) {
 	}
 }
 
+func TestAClustersCredentialsAreDeniedWithoutFullAccess(t *testing.T) {
+	for _, role := range []hermit.Role{hermit.Impl, hermit.FullAccess} {
+		t.Run(string(role), func(t *testing.T) {
+			r := newRig(t)
+			path := r.agent.Root.ClusterCredentialsPath()
+			r.is.NoErr(hermit.WriteFile(path, []byte("hermit:made-up-password")))
+			spec := r.spec()
+			spec.Role = role
+			r.run(r.open(spec), tool("Read", `{"file_path":"`+path+`"}`), step{Shell: "cat " + path})
+			r.is.Equal(len(r.last().ToolResults), 2)
+			for _, result := range r.last().ToolResults {
+				r.is.Equal(strings.Contains(result, "made-up-password"), role == hermit.FullAccess)
+			}
+		})
+	}
+}
+
 func TestBadUserSettingsDoNotVoidTheRole(t *testing.T) {
 	r := newRig(t)
 	r.host.Args = []string{"--settings", `{"cleanupPeriodDays":"many"}`}

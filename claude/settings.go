@@ -85,6 +85,7 @@ func (p *plan) settings(rules roleRules, base internal.Document, hooks []string)
 	settings.Merge(base)
 	p.switchPluginOff(&settings)
 	settings.Extend(rules.denied(len(p.host.HookCommand) > 0), "permissions", "deny")
+	settings.Extend(p.secretRules(), "permissions", "deny")
 	settings.Extend(rules.allow, "permissions", "allow")
 	if p.spec.InProject() { // for its memory, and the files that it is sent
 		settings.Extend([]string{realPath(p.spec.Agent.Dir())}, "permissions", "additionalDirectories")

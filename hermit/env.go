@@ -11,7 +11,8 @@ import (
 
 // ChildEnv returns base (the process's environment if nil) and then extra,
 // for a process that an agent controls. It drops from base what holds a bot
-// token, and the variables by which a CLI knows that it runs inside another.
+// token or a cluster's password, and the variables by which a CLI knows that it
+// runs inside another.
 func ChildEnv(base []string, extra ...string) []string {
 	if base == nil {
 		base = os.Environ()
@@ -20,7 +21,7 @@ func ChildEnv(base []string, extra ...string) []string {
 	kept := slices.DeleteFunc(slices.Clone(base), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
 		switch name {
-		case "TELEGRAM_BOT_TOKEN", callerVar, WorkspaceVar,
+		case "TELEGRAM_BOT_TOKEN", "HERMIT_NATS_PASSWORD", callerVar, WorkspaceVar,
 			"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT",
 			"CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SSE_PORT",
 			"CODEX_THREAD_ID", "CODEX_VERSION", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED":

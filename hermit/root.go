@@ -100,6 +100,10 @@ func (r Root) SetToken(agent, token string) error {
 	return WriteFile(r.TokenPath(agent), []byte(token+"\n"))
 }
 
+// ClusterCredentialsPath returns the file that holds the credentials for a
+// cluster's server. A host that can keeps it from sessions that lack full access.
+func (r Root) ClusterCredentialsPath() string { return r.Private("cluster", "credentials") }
+
 // is reports whether other leads to the same folder, as through a link.
 func (r Root) is(other Root) bool { return sameFile(string(r), string(other)) }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/termtext"
 	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 )
 
 func clusterCommand(a *app) *cobra.Command {
@@ -118,7 +120,7 @@ func clusterLogin(ctx context.Context, config fleet.Config, remove bool) error {
 		err = cluster.Admin{Config: config}.Login(ctx, credentials)
 	}
 	if err == nil {
-		fmt.Printf("The server accepts them, and they are stored in %s.\n", cluster.CredentialsPath(config.Root))
+		fmt.Printf("The server accepts them, and they are stored in %s.\n", config.Root.ClusterCredentialsPath())
 	}
 	return err
 }
@@ -146,4 +148,36 @@ func firstAgent(ctx context.Context, config fleet.Config) (string, error) {
 		return "asst-" + settings.Machine, nil
 	}
 	return "asst", nil
+}
+
+// findElsewhere returns a client if another machine has the agent, and else nil.
+// What an agent has left on this machine is not its journal any more.
+func findElsewhere(ctx context.Context, a *app, agent string) (*cluster.Client, error) {
+	config, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	others := &cluster.Client{Config: config}
+	machine, err := others.Find(ctx, agent)
+	if machine != "" {
+		return others, nil
+	}
+	if checkKnown(a, agent) == nil {
+		return nil, nil // no trouble with the cluster hides a journal that is here
+	}
+	return nil, err
+}
+
+// A remoteJournal is the journal of another machine's agent, for one command.
+type remoteJournal struct {
+	ctx context.Context
+	*cluster.Client
+}
+
+func (j remoteJournal) Read(q journal.Query) ([]journal.Entry, bool, error) {
+	return j.Client.Read(j.ctx, q)
+}
+
+func (j remoteJournal) All(q journal.Query) iter.Seq2[journal.Entry, error] {
+	return j.Client.All(j.ctx, q)
 }

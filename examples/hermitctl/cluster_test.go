@@ -10,7 +10,6 @@ import (
 	"github.com/matryer/is"
 
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/clustertest"
 )
 
@@ -65,11 +64,16 @@ func TestTwoMachinesFromNothing(t *testing.T) {
 	laptop.run("cluster", "claim", "coder").says(t, 0, "this machine's")
 	laptop.eventually("coder answers", func() bool { return laptop.run("send", "coder", "hello").code == 0 })
 
+	home.run("log", "coder").says(t, 0, "hello")
+	home.run("usage").says(t, 0, "coder")
+
 	laptop.write("hermit.toml", laptop.read("hermit.toml")+"trusted_network = true\n")
 	laptop.newQuiet("writer")
 	home.awaitStatus("on laptop: [cluster] has changed")
 	laptopFleet.stop()
 	home.awaitStatus("coder laptop - away")
+	home.run("log", "coder").says(t, 1, "is on laptop", "away")
+	home.run("usage").says(t, 0, "what laptop has spent is left out")
 	home.run("doctor").says(t, 1, "warn  machine", "is away, last seen", "cluster release --machine laptop")
 
 	server.Kill()
@@ -82,7 +86,7 @@ func TestTwoMachinesFromNothing(t *testing.T) {
 	_, password, _ := strings.Cut(server.Credentials(), ":")
 	for _, w := range []*world{home, laptop} {
 		is.NoErr(filepath.WalkDir(w.home, func(path string, e fs.DirEntry, err error) error {
-			if err != nil || !e.Type().IsRegular() || path == cluster.CredentialsPath(hermit.Root(w.root)) {
+			if err != nil || !e.Type().IsRegular() || path == hermit.Root(w.root).ClusterCredentialsPath() {
 				return err
 			}
 			data, err := os.ReadFile(path)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/journal"
 )
 
@@ -62,6 +64,13 @@ func logCommand(a *app) *cobra.Command {
 		}
 		if args[0] != noAgent {
 			o.query.Agent = args[0]
+			others, err := findElsewhere(cmd.Context(), a, args[0])
+			if err != nil {
+				return err
+			}
+			if others != nil {
+				return o.show(cmd, remoteJournal{cmd.Context(), others})
+			}
 			if err := checkKnown(a, args[0]); err != nil {
 				return err
 			}
@@ -79,7 +88,14 @@ func checkKnown(a *app, name string) error {
 	return hermit.CheckName(name)
 }
 
-func (o logOptions) show(cmd *cobra.Command, j *journal.Journal) error {
+// An entrySource is a journal, on this machine or another.
+type entrySource interface {
+	Read(journal.Query) ([]journal.Entry, bool, error)
+	All(journal.Query) iter.Seq2[journal.Entry, error]
+	Follow(context.Context, journal.Query) iter.Seq2[journal.Entry, error]
+}
+
+func (o logOptions) show(cmd *cobra.Command, j entrySource) error {
 	switch {
 	case o.follow:
 		return o.print(j.Follow(cmd.Context(), o.query))
@@ -144,12 +160,12 @@ func usageCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print it as JSON")
 	cmd.Flags().StringVar(&since, "since", "week", "count whole days from then on: "+sinceHelp)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		from, err := journal.ParseSince(since, time.Now())
 		if err != nil {
 			return wrongCall("--since: %v", err)
 		}
-		report, err := readUsage(a, args, from)
+		report, err := readUsage(cmd.Context(), a, args, from)
 		if err != nil {
 			return err
 		}
@@ -162,19 +178,30 @@ func usageCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func readUsage(a *app, args []string, from time.Time) (journal.Report, error) {
+func readUsage(ctx context.Context, a *app, args []string, from time.Time) (journal.Report, error) {
 	config, err := a.config()
 	if err != nil {
 		return journal.Report{}, err
 	}
 	j := &journal.Journal{Root: config.Root}
+	others := &cluster.Client{Config: config}
+	read := func(agent string) (journal.Report, error) {
+		if settings, err := cluster.ReadSettings(config); err != nil || settings.URL == "" {
+			return j.Report(agent, from) // broken settings do not hide what was spent
+		}
+		return j.ReportWith(ctx, others.AddTotals, agent, from)
+	}
 	if len(args) == 0 {
-		return j.Report("", from)
+		return read("")
 	}
 	if err := hermit.CheckName(args[0]); err != nil {
 		return journal.Report{}, err
 	}
-	report, err := j.Report(args[0], from)
+	report, err := read(args[0])
+	if machine, _ := others.Find(ctx, args[0]); machine != "" { // the report tells of a failure
+		report.Windows = report.Windows[:0] // its login is on that machine
+		return report, err
+	}
 	m, errMember := config.Member(args[0])
 	if errors.Is(errMember, fs.ErrNotExist) && len(report.Days) == 0 { // a removed agent's totals stay
 		return report, errMember
@@ -196,6 +223,9 @@ func limitLog(a *app, cmd *cobra.Command, args []string) error {
 	m, err := a.member(args[0])
 	if err == nil && m.Role == hermit.FullAccess {
 		return a.refuse("read the journal of %s, which has full access", args[0])
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // it may be on another machine, which checks its role
 	}
 	return err
 }

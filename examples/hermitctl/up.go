@@ -57,7 +57,7 @@ func (o upOptions) parts() []fleet.Part {
 		telegramfleet.Part{APIURL: os.Getenv("TELEGRAM_API_URL"), Prepare: adopt.Resume},
 		workspace.Part{},
 		budget.Part{Keeper: o.budget},
-		journal.Part{Journal: o.journal},
+		journal.Part{Journal: o.journal, Elsewhere: others.AddTotals},
 		o.sleep,
 		chromefleet.Part{},
 		schedule.Part{},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
@@ -41,6 +42,15 @@ type view[Q, A any] struct {
 	answer func(context.Context, *link, Q) (A, error)
 }
 
+// A limited question is narrowed for a session that lacks full access.
+type limited interface{ limitTo(hermit.Role) }
+
+func limit[Q any](question *Q, caller *hermit.Owner) {
+	if q, ok := any(question).(limited); ok && caller != nil && caller.Role != hermit.FullAccess {
+		q.limitTo(caller.Role)
+	}
+}
+
 // offer lets other processes on this machine use the fleet's link, which is nil
 // if the fleet began alone.
 func (v view[Q, A]) offer(l *link, w *fleet.Wiring) {
@@ -52,6 +62,7 @@ func (v view[Q, A]) offer(l *link, w *fleet.Wiring) {
 		if len(call.Args) != 1 || json.Unmarshal([]byte(call.Args[0]), &question) != nil {
 			return "", fmt.Errorf("%s takes one argument, in JSON", v.op)
 		}
+		limit(&question, call.Caller)
 		answer, err := v.answer(ctx, l, question)
 		if err != nil {
 			return "", err
@@ -73,12 +84,14 @@ func (v view[Q, A]) read(ctx context.Context, c *Client, question Q) (answer A, 
 	if err != nil || settings.URL == "" {
 		return answer, err
 	}
+	caller := c.Config.Root.Self()
+	limit(&question, caller)
 	data, err := json.Marshal(question)
 	if err != nil {
 		return answer, err
 	}
 	var agent string
-	if caller := c.Config.Root.Self(); caller != nil {
+	if caller != nil {
 		agent = caller.Agent
 	}
 	text, err := local.Client{Root: c.Config.Root, Patience: 3 * time.Second}.Call(ctx, v.op, agent, string(data))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -103,6 +104,28 @@ func TestAnotherMachinesJournalReadsAsItDoesThere(t *testing.T) {
 		streamed = append(streamed, e)
 	}
 	is.Equal(positions(streamed), positions(all))
+
+	var followed []string
+	for e, err := range client.Follow(t.Context(), journal.Query{Agent: "coder", Limit: 1}) {
+		is.NoErr(err)
+		if followed = append(followed, e.Text); len(followed) == 2 {
+			break
+		}
+		there.Append(journal.Entry{Agent: "coder", Kind: journal.Text, Text: "later"})
+	}
+	is.Equal(followed, []string{all[len(all)-1].Text, "later"})
+
+	readAs := func(role hermit.Role) error {
+		q := pageQuery{Query: journal.Query{Agent: "coder", Limit: 1}}
+		limit(&q, &hermit.Owner{Role: role})
+		_, err := entriesView().answer(t.Context(), home.link, q)
+		return err
+	}
+	is.NoErr(readAs(hermit.Controller))
+	mentions(t, fmt.Sprint(readAs(hermit.Restricted)), "only a controller")
+	is.NoErr(os.WriteFile(laptop.config.Path("coder"), []byte("host = \"test\"\nrole = \"full-access\"\n"), 0o600))
+	mentions(t, fmt.Sprint(readAs(hermit.Controller)), "it has full access")
+	is.NoErr(readAs(hermit.FullAccess))
 
 	_, _, err = client.Read(t.Context(), journal.Query{Agent: "coder", After: "nonsense"})
 	is.True(errors.Is(err, journal.ErrBadPosition))

@@ -13,42 +13,39 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// CredentialsPath returns the file that holds a root's credentials for the server.
-func CredentialsPath(root hermit.Root) string { return root.Private("cluster", "credentials") }
-
 // SetCredentials stores what the root's fleet shows the server: "USER:PASSWORD", a
 // token, an NKey seed, or the content of a .creds file. An empty text removes them.
 // A running fleet uses them when it next connects.
 func SetCredentials(root hermit.Root, text string) error {
 	text = tidy(text)
 	if text == "" {
-		return internal.IgnoreMissing(os.Remove(CredentialsPath(root)))
+		return internal.IgnoreMissing(os.Remove(root.ClusterCredentialsPath()))
 	}
 	if _, err := parseCredentials(text); err != nil {
 		return err
 	}
-	return hermit.WriteFile(CredentialsPath(root), []byte(text+"\n"))
+	return hermit.WriteFile(root.ClusterCredentialsPath(), []byte(text+"\n"))
 }
 
 func tidy(text string) string { return strings.TrimSpace(string(internal.WithoutBOM([]byte(text)))) }
 
 // readCredentials returns nil if there are none.
 func readCredentials(root hermit.Root) (nats.Option, error) {
-	data, err := os.ReadFile(CredentialsPath(root))
+	data, err := os.ReadFile(root.ClusterCredentialsPath())
 	text := tidy(string(data))
 	if text == "" {
 		return nil, internal.IgnoreMissing(err)
 	}
 	option, err := parseCredentials(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", CredentialsPath(root), err)
+		return nil, fmt.Errorf("%s: %w", root.ClusterCredentialsPath(), err)
 	}
 	return option, nil
 }
 
 // secretsOf returns the secret words of a root's credentials, to be kept out of records.
 func secretsOf(root hermit.Root) (secrets []string) {
-	data, _ := os.ReadFile(CredentialsPath(root)) // dial reports the error
+	data, _ := os.ReadFile(root.ClusterCredentialsPath()) // dial reports the error
 	text := tidy(string(data))
 	if !strings.Contains(text, "\n") {
 		_, password, _ := strings.Cut(text, ":")

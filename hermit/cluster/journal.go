@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/journal"
 )
 
@@ -19,12 +22,32 @@ const (
 	// The most that one answer has, of entries and of their text. It has at least one.
 	pageEntries = 1000
 	pageBytes   = 4 << 20
+	followPause = 500 * time.Millisecond
 )
 
 // A pageQuery asks for the first entries that it chooses, or for the last.
 type pageQuery struct {
 	journal.Query
 	Last bool
+	// Role is that of the session that asks, unless it has full access.
+	Role *hermit.Role `json:",omitempty"`
+}
+
+func (q *pageQuery) limitTo(role hermit.Role) { q.Role = &role }
+
+// checkReader lets a controller read the journal of an agent to which it may give work.
+func checkReader(config fleet.Config, q pageQuery) error {
+	if q.Role == nil {
+		return nil
+	}
+	m, err := config.Member(q.Agent)
+	switch {
+	case *q.Role != hermit.Controller:
+		return errors.New("only a controller, or a session with full access, may read another agent's")
+	case err == nil && m.Role == hermit.FullAccess:
+		return errors.New("it has full access, so a controller may not read it")
+	}
+	return err
 }
 
 type page struct {
@@ -41,6 +64,9 @@ type totalsQuery struct {
 
 func serveJournal(l *link, j *journal.Journal) {
 	handle(l, opEntries, func(_ context.Context, _ string, q pageQuery) (page, error) {
+		if err := checkReader(l.config, q); err != nil {
+			return page{}, err
+		}
 		p, err := readPage(j, q)
 		if errors.Is(err, journal.ErrBadPosition) {
 			return page{BadPosition: err.Error()}, nil
@@ -162,6 +188,32 @@ func (c *Client) Read(ctx context.Context, q journal.Query) (entries []journal.E
 	}
 }
 
+// Follow is [journal.Journal.Follow] for an agent of another machine. Once it has
+// begun, it waits out a machine or a server that is away.
+func (c *Client) Follow(ctx context.Context, q journal.Query) iter.Seq2[journal.Entry, error] {
+	return func(yield func(journal.Entry, error) bool) {
+		q := q
+		entries, _, err := c.Read(ctx, q)
+		if err != nil {
+			yield(journal.Entry{}, err)
+			return
+		}
+		q.Limit = 0
+		for {
+			for _, e := range entries {
+				q.After = e.Position
+				if !yield(e, nil) {
+					return
+				}
+			}
+			if !internal.Sleep(ctx, followPause, nil) {
+				return
+			}
+			entries, _, _ = c.Read(ctx, q) // the next try goes on from the last entry
+		}
+	}
+}
+
 // spending is what the other machines have counted.
 type spending struct {
 	Totals  []journal.Total
@@ -189,6 +241,9 @@ func (c *Client) AddTotals(ctx context.Context, own []journal.Total, agent strin
 	others, err := totalsView().read(ctx, c, totalsQuery{agent, from, to})
 	if err != nil {
 		return own, []string{"only this machine is counted: " + err.Error()}
+	}
+	if len(others.Totals) == 0 {
+		return own, others.Missing
 	}
 	return mergeTotals(slices.Concat(own, others.Totals)), others.Missing
 }

@@ -156,7 +156,7 @@ func TestTheTopicAndWaitingMessagesFollowAMovedAgent(t *testing.T) {
 		r.is.NoErr(err)
 		names, err := openRegistry(r.ctx, c, &r.hub.link.dir)
 		r.is.NoErr(err)
-		r.is.NoErr(names.end(r.ctx, agentKey("far"), r.hub.link.dir.get(agentKey("far")).ID, released))
+		r.is.NoErr(names.end(r.ctx, agentKey("far"), r.hub.link.dir.get(agentKey("far")), released))
 		r.hub.awaitOwner("far", "")
 		topic.Say(fmt.Sprint("m", 2*i+2))
 		eventually(t, "the sender is told", func() bool { return shown(topic, "no machine has far now") > i })

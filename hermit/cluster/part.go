@@ -93,7 +93,8 @@ func offerViews(l *link, w *fleet.Wiring) {
 	whereView().offer(l, w)
 	entriesView().offer(l, w)
 	totalsView().offer(l, w)
-	w.SelfOps = append(w.SelfOps, statusView().op, whereView().op)
+	w.SelfOps = append(w.SelfOps, statusView().op, whereView().op, totalsView().op)
+	w.ControllerOps = append(w.ControllerOps, entriesView().op)
 }
 
 // watchSettings returns a func that reports an edit of [cluster], which takes a restart.

@@ -175,7 +175,7 @@ func (s *Server) Enrol(root hermit.Root, machine string) {
 		settings = append(settings, "trusted_network = true\n"...)
 	} else {
 		settings = fmt.Appendf(settings, "ca = %q\n", s.CA())
-		s.check(hermit.WriteFile(root.Private("cluster", "credentials"), []byte(s.Credentials())))
+		s.check(hermit.WriteFile(root.ClusterCredentialsPath(), []byte(s.Credentials())))
 	}
 	s.check(hermit.WriteFile(path, settings))
 }

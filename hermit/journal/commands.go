@@ -27,6 +27,7 @@ const (
 type chatCommands struct {
 	journal *Journal
 	fleet   *fleet.Fleet
+	others  Others // may be nil
 }
 
 func (c chatCommands) list() []bridge.Command {
@@ -36,7 +37,7 @@ func (c chatCommands) list() []bridge.Command {
 	}
 }
 
-func (c chatCommands) usage(_ context.Context, b *bridge.Bridge, _ hermit.Message, args string) (string, error) {
+func (c chatCommands) usage(ctx context.Context, b *bridge.Bridge, _ hermit.Message, args string) (string, error) {
 	if args == "" {
 		return c.ownUsage(b)
 	}
@@ -44,7 +45,12 @@ func (c chatCommands) usage(_ context.Context, b *bridge.Bridge, _ hermit.Messag
 	if err != nil {
 		return "", err
 	}
-	report, err := c.journal.Report("", since)
+	var report Report
+	if c.others == nil {
+		report, err = c.journal.Report("", since)
+	} else {
+		report, err = c.journal.ReportWith(ctx, c.others, "", since)
+	}
 	return report.markdown(chatListLines), err
 }
 

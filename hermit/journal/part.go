@@ -27,6 +27,8 @@ type Part struct {
 	// Journal is for sharing with the parts that read it. By default it is one of
 	// the fleet's root and log.
 	Journal *Journal
+	// Elsewhere, if set, lets /usage count a cluster's other machines.
+	Elsewhere Others
 }
 
 // Sections implements fleet.Part.
@@ -53,7 +55,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		}
 		j.Append(Entry{Agent: agent, Kind: kind})
 	})
-	w.Commands = append(w.Commands, chatCommands{j, f}.list()...)
+	w.Commands = append(w.Commands, chatCommands{j, f, p.Elsewhere}.list()...)
 	w.Checks = append(w.Checks, func([]fleet.Member) []string {
 		if err := j.recentFailure(); err != nil {
 			return []string{"the journal cannot be written, so entries and usage are being lost: " + err.Error()}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,6 +25,8 @@ type Report struct {
 	Models  []Sum    `json:"models"`
 	Sources []Sum    `json:"sources"`
 	Windows []Window `json:"windows"`
+	// Missing says which machines of a cluster are left out, and why.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // A Sum is the usage of one day, agent, model or source.
@@ -69,42 +72,59 @@ func largestFirst(x, y Sum) int {
 // Report adds up what an agent, or with "" everyone, has spent from the local day
 // of since on. It has the windows of every account.
 func (j *Journal) Report(agent string, since time.Time) (Report, error) {
-	r := Report{Since: dayOf(since)}
-	days, agents, models, sources := sums{}, sums{}, sums{}, sums{}
-	err := j.eachMonth(agent, since, time.Time{}, func(totals []Total) {
-		for _, t := range totals {
-			r.Total.add(t.Turns, t.Usage)
-			days.add(t.Day, t.Turns, t.Usage)
-			agents.add(t.Agent, t.Turns, t.Usage)
-			models.add(t.Model, t.Turns, t.Usage)
-			sources.add(string(t.Source), t.Turns, t.Usage)
-		}
-	})
-	r.Days = days.sorted(byName)
-	r.Agents = agents.sorted(largestFirst)
-	r.Models = models.sorted(largestFirst)
-	r.Sources = sources.sorted(largestFirst)
-	windows, _ := j.Windows() // the next turn replaces a broken file
-	r.Windows = append([]Window{}, windows...)
+	all := newTally()
+	err := j.eachMonth(agent, since, time.Time{}, all.add)
+	return j.report(all, since), err
+}
+
+// Others adds to a journal's totals those of a cluster's other machines, and says
+// what it had to leave out. It is called with the arguments that gave own.
+type Others func(ctx context.Context, own []Total, agent string, from, to time.Time) (all []Total, missing []string)
+
+// ReportWith is Report for a whole cluster. The windows are this machine's.
+func (j *Journal) ReportWith(ctx context.Context, others Others, agent string, since time.Time) (Report, error) {
+	own, err := j.Totals(agent, since, time.Time{})
+	totals, missing := others(ctx, own, agent, since, time.Time{})
+	all := newTally()
+	all.add(totals)
+	r := j.report(all, since)
+	r.Missing = missing
 	return r, err
 }
 
-// Add returns the sum of two reports, as of two machines.
-func (r Report) Add(other Report) Report {
-	both := func(x, y []Sum, order func(x, y Sum) int) []Sum {
-		all := sums{}
-		for _, s := range slices.Concat(x, y) {
-			all.add(s.Name, s.Turns, s.Usage)
-		}
-		return all.sorted(order)
+// A tally is a Report while it is being added up.
+type tally struct {
+	total                         Sum
+	days, agents, models, sources sums
+}
+
+func newTally() *tally { return &tally{days: sums{}, agents: sums{}, models: sums{}, sources: sums{}} }
+
+func (all *tally) add(totals []Total) {
+	for _, t := range totals {
+		all.total.add(t.Turns, t.Usage)
+		all.days.add(t.Day, t.Turns, t.Usage)
+		all.agents.add(t.Agent, t.Turns, t.Usage)
+		all.models.add(t.Model, t.Turns, t.Usage)
+		all.sources.add(string(t.Source), t.Turns, t.Usage)
 	}
-	r.Total.add(other.Total.Turns, other.Total.Usage)
-	r.Days = both(r.Days, other.Days, byName)
-	r.Agents = both(r.Agents, other.Agents, largestFirst)
-	r.Models = both(r.Models, other.Models, largestFirst)
-	r.Sources = both(r.Sources, other.Sources, largestFirst)
-	r.Windows = append(slices.Clip(r.Windows), other.Windows...)
-	return r
+}
+
+func (j *Journal) report(all *tally, since time.Time) Report {
+	windows, _ := j.Windows() // the next turn replaces a broken file
+	return Report{
+		Since: dayOf(since), Total: all.total, Days: all.days.sorted(byName),
+		Agents: all.agents.sorted(largestFirst), Models: all.models.sorted(largestFirst), Sources: all.sources.sorted(largestFirst),
+		Windows: append([]Window{}, windows...),
+	}
+}
+
+// gaps is empty if nothing is missing.
+func (r Report) gaps() string {
+	if len(r.Missing) == 0 {
+		return ""
+	}
+	return "Not complete: " + internal.OneLine(strings.Join(r.Missing, "; ")) + "."
 }
 
 // A grouping is one of a report's lists. unnamed stands for an empty name.
@@ -154,6 +174,9 @@ func (r Report) String() string {
 	if note := r.unpriced(func(name string) string { return name }); note != "" {
 		lines = append(lines, "", note)
 	}
+	if gaps := r.gaps(); gaps != "" {
+		lines = append(lines, "", gaps)
+	}
 	for i, w := range r.Windows {
 		if i == 0 {
 			lines = append(lines, "", "PLAN")
@@ -189,7 +212,7 @@ func (r Report) markdown(most int) string {
 			parts = append(parts, strings.Join(lines, "\n"))
 		}
 	}
-	return paragraphs(append(parts, r.unpriced(internal.EscapeMarkdown), windowsMarkdown(r.Windows))...)
+	return paragraphs(append(parts, r.unpriced(internal.EscapeMarkdown), internal.EscapeMarkdown(r.gaps()), windowsMarkdown(r.Windows))...)
 }
 
 func paragraphs(texts ...string) string {

@@ -15,7 +15,6 @@ import (
 	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/adopt"
 	"github.com/hermitkit/hermitkit/hermit"
-	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
@@ -125,7 +124,7 @@ func (e *exam) secrets(context.Context) {
 	root := e.Config.Root
 	private(root.Private(), Fail)
 	private(root.TokenPath(""), Fail)
-	private(cluster.CredentialsPath(root), Fail)
+	private(root.ClusterCredentialsPath(), Fail)
 	for _, m := range e.members {
 		private(root.TokenPath(m.Agent.Name), Fail)
 		for _, path := range adopt.SecretFiles(m.Agent) {
