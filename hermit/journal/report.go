@@ -137,7 +137,7 @@ func (r Report) groupings() []grouping {
 	return []grouping{{"Day", "", r.Days}, {"Agent", "(no agent)", r.Agents}, {"Model", "(not named)", r.Models}, {"Source", "(other)", r.Sources}}
 }
 
-func (g grouping) name(s Sum) string { return cmp.Or(internal.OneLine(s.Name), g.unnamed) }
+func (g grouping) name(s Sum) string { return cmp.Or(inert(s.Name), g.unnamed) }
 
 // String lays the report out as tables for a terminal.
 func (r Report) String() string {
@@ -235,7 +235,7 @@ func (r Report) unpriced(escape func(string) string) string {
 	var names []string
 	for _, s := range r.Models {
 		if s.Cost == 0 && s.Input+s.Output > 0 {
-			names = append(names, escape(cmp.Or(internal.OneLine(s.Name), "an unnamed model")))
+			names = append(names, escape(cmp.Or(inert(s.Name), "an unnamed model")))
 		}
 	}
 	if len(names) == 0 || r.Total.Cost == 0 {

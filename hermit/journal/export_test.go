@@ -1,0 +1,5 @@
+package journal
+
+import "github.com/hermitkit/hermitkit/hermit/fleet"
+
+func (j *Journal) PruneAll(c fleet.Config) error { return j.pruneAll(c) }
