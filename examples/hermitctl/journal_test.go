@@ -63,13 +63,12 @@ func TestTheOwnerSeesWhatHappenedAndWhatItCost(t *testing.T) {
 
 		chat.Say("/log")
 		summary := w.expect(chat, "private words").Text
-		w.hasText(summary, "Used ", "Answered", "Hibernated", "the task nightly")
+		w.hasText(summary, "Used ", "Answered", "Hibernated", "the task nightly: look around", "in chat: SCRIPT")
 		guest.Say("/log")
 		w.expect(guest, "This chat has had no turn")
 		chat.Say("/usage week")
 		week := w.expect(chat, "By source").Text
 		w.hasText(week, "3 turns", "chat: ", "terminal: ", "schedule: ")
-		t.Log("\n" + w.ok("log", "a") + "\n" + w.ok("usage") + "\n" + summary + "\n\n" + week + "\n\n" + w.ok("send", "a", "/usage") + fleet.output())
 
 		fleet.stop()
 		var spent hermit.Usage

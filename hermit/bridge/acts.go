@@ -10,10 +10,12 @@ import (
 type Act struct {
 	Agent string
 	Kind  ActKind
-	// Asker gave the command. For a reply it has only the Chat and the Message.
+	// Asker sent the command or the message. For a reply it has only the Chat and the Message.
 	Asker hermit.Asker
-	// Text is the command, or the reason of the hold.
+	// Text is that, or the reason of the hold.
 	Text string
+	// Err is why the message was dropped.
+	Err error
 	// Reply is on its way. Its files last only until the call returns.
 	Reply hermit.Reply
 }
@@ -27,7 +29,15 @@ const (
 	Replied                     // it sent words of its own, or files
 	Held                        // the queue is held, or is now held for another reason
 	Released                    // the queue goes on
+	Dropped                     // a message failed before the host was given it
 )
+
+func (t *turn) asker() hermit.Asker {
+	if t.kind == welcome || t.kind == sequel {
+		return hermit.Asker{Source: hermit.FromItself, Chat: t.m.Chat}
+	}
+	return t.m.Asker()
+}
 
 func (b *Bridge) report(a Act) {
 	if b.OnAct != nil {

@@ -155,7 +155,7 @@ func (t *turn) converseWithRecap(p hermit.Prompt) (hermit.Result, error) {
 func (t *turn) steerWithRecap(host hermit.Steerer, rec *record) error {
 	in := rec.input
 	text, settle := t.b.recap.before(in.text)
-	err := host.Steer(t.ctx, hermit.Prompt{Text: text, Images: in.images, Asker: rec.Message.Asker(), Said: in.text, Attached: in.attached})
+	err := host.Steer(t.ctx, hermit.Prompt{Text: text, Images: in.images, Asker: rec.Message.Asker(), Said: strings.TrimPrefix(in.text, heading(rec.Message)), Attached: in.attached})
 	settle(err == nil)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -197,16 +198,13 @@ func (t *turn) prompt() (hermit.Prompt, error) {
 		p.Attached = append(p.Attached, in.attached...)
 		t.notices = append(t.notices, in.takeNotices()...)
 	}
-	p.Said = p.Text
+	p.Said = strings.TrimPrefix(p.Text, heading(t.m))
 	return p, nil
 }
 
 // converse gives the host a prompt, and does the accounts.
 func (t *turn) converse(p hermit.Prompt) (hermit.Result, error) {
-	p.Asker = t.m.Asker()
-	if t.kind == welcome || t.kind == sequel {
-		p.Asker = hermit.Asker{Source: hermit.FromItself, Chat: t.m.Chat}
-	}
+	p.Asker = t.asker()
 	res, notices, err := t.b.conversation.take(t, p)
 	t.notices = append(t.notices, notices...)
 	return res, err
@@ -252,6 +250,9 @@ func (t *turn) answer(res hermit.Result, err error, shutdown bool) {
 	last := rec.reply(hermit.Answer, res.Text)
 	if err != nil {
 		last = rec.reply(hermit.Failure, t.explain(res, err, shutdown))
+	}
+	if err != nil && !t.call.launched() {
+		b.report(Act{Kind: Dropped, Asker: t.asker(), Text: rec.ownText(), Err: err})
 	}
 	last.Files = picturesOf(b, t.key, t.m.Chat, res)
 	replies := t.voice.conclude(last, join(t.notices...))

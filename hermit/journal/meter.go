@@ -24,7 +24,7 @@ func (m *meter) read(usage hermit.Usage, model string, byModel []hermit.ModelUsa
 	if usage == (hermit.Usage{}) {
 		return nil
 	}
-	m.usage = usage
+	m.usage = add(usage, hermit.Usage{})
 	m.model = model
 	rest := usage
 	want := map[string]hermit.Usage{}

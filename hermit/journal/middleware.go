@@ -152,6 +152,10 @@ func entryOf(kind Kind, p hermit.Prompt) Entry {
 		e.Preface = strings.TrimSpace(preface)
 		e.Text = p.Said
 	}
+	if note, task, ok := strings.Cut(e.Text, "]\n\n"); ok && p.Scheduled && strings.HasPrefix(note, "[") { // the scheduler's words
+		e.Preface = paragraphs(e.Preface, note+"]")
+		e.Text = task
+	}
 	if len(p.Attached) > 0 {
 		e.Files = p.Attached
 	}

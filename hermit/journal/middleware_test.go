@@ -214,6 +214,12 @@ func TestABridgeTellsWhoAskedAndWhatNoTurnShows(t *testing.T) {
 		lone := &bridge.Bridge{Agent: agent, Channel: ch, Host: host, Allow: []string{"1", "2"}}
 		is.NoErr(lone.Post(hermit.Reply{Text: "Posted while it was down."}))
 		b := &bridge.Bridge{Agent: agent, Channel: ch, Host: j.Middleware()(host), Allow: lone.Allow, Steer: true, OnAct: j.Record}
+		b.PreRun = func(_ context.Context, turn bridge.Turn) error {
+			if strings.Contains(turn.Prompt, "forbidden") {
+				return errors.New("not that")
+			}
+			return nil
+		}
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() { done <- b.Run(ctx) }()
@@ -223,6 +229,8 @@ func TestABridgeTellsWhoAskedAndWhatNoTurnShows(t *testing.T) {
 			synctest.Wait()
 		}
 		time.Sleep(time.Hour)
+		ch.Say("1", "forbidden")
+		synctest.Wait()
 		stop()
 		<-done
 
@@ -240,7 +248,8 @@ func TestABridgeTellsWhoAskedAndWhatNoTurnShows(t *testing.T) {
 				sent = append(sent, string(data))
 			}
 		}
-		is.Equal(kinds(own), "command hold command release prompt text question choice steer end")
+		is.Equal(kinds(own), "command hold command release prompt text question choice steer end prompt end")
+		is.Equal([]any{own[10].Text, own[11].Outcome}, []any{"forbidden", journal.Failed})
 		for i, at := range []int{0, 2, 4, 7, 8} {
 			is.Equal([]any{own[at].Asker.Source, own[at].Asker.From.ID, own[at].Asker.Message}, []any{hermit.FromChat, "1", ids[i]})
 		}

@@ -81,6 +81,11 @@ func (j *Journal) Record(a bridge.Act) {
 	switch a.Kind {
 	case bridge.Obeyed:
 		e.Kind = Command
+	case bridge.Dropped:
+		state, _ := hermit.Agent{Root: j.Root, Name: a.Agent}.State() // its best reading will do
+		r := &recorder{journal: j, agent: a.Agent, session: state.Session}
+		r.returned(r.expect(hermit.Prompt{Text: a.Text, Asker: a.Asker}), hermit.Result{}, a.Err)
+		return
 	case bridge.Held:
 		e.Kind = Hold
 	case bridge.Released:

@@ -18,19 +18,22 @@ import (
 // are spelled out, and each line of a text is indented, so none can pass for an entry.
 type Printer struct {
 	Out io.Writer
-	// Full also shows a prompt's preface, a tool's input, and all that is kept of its result.
+	// Full also shows a prompt's preface, a tool's input, and all of its result and of a reply.
 	Full bool
 
 	day string
-	// end is the last turn's, so that what the chat was sent of it need not be repeated.
-	end Entry
+	// previous is the kind of the entry before. end and command are the last of theirs,
+	// so that what a chat was sent for them can be brief.
+	previous     Kind
+	end, command Entry
 }
 
 // Print writes one entry, after the date if that is new.
 func (p *Printer) Print(e Entry) error {
 	var out strings.Builder
 	day := dayOf(e.Time)
-	if p.day != "" && (day != p.day || e.Kind == Prompt || e.Kind == Command) {
+	opens := e.Kind == Command || e.Kind == Wake || e.Kind == Prompt && p.previous != Wake
+	if p.day != "" && (day != p.day || opens) {
 		out.WriteByte('\n')
 	}
 	if day != p.day {
@@ -38,8 +41,12 @@ func (p *Printer) Print(e Entry) error {
 		out.WriteString(e.Time.Local().Format("Monday 2006-01-02\n"))
 	}
 	label, text := p.describe(e)
-	if e.Kind == End {
+	p.previous = e.Kind
+	switch e.Kind {
+	case End:
 		p.end = e
+	case Command:
+		p.command = e
 	}
 	lead := fmt.Sprintf("%s  %-9s", e.Time.Local().Format(time.TimeOnly), inert(label))
 	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
@@ -84,7 +91,9 @@ func (p *Printer) describe(e Entry) (label, text string) {
 		return "command", who(e.Asker) + ": " + e.Text
 	case Reply:
 		text = e.Text
-		if answer := strings.TrimSpace(p.end.Text); len(answer) > 80 {
+		if answer := strings.TrimSpace(p.end.Text); !p.Full && e.Asker.Message != "" && e.Asker.Message == p.command.Asker.Message {
+			text = firstLine(text, 200)
+		} else if !p.Full && len(answer) > 80 {
 			text = strings.Replace(text, answer, "(the answer above)", 1)
 		}
 		for _, path := range e.Files {
@@ -112,19 +121,26 @@ func (p *Printer) result(e Entry) (label, text string) {
 		label = "  error"
 	}
 	text = cmp.Or(strings.TrimSpace(e.Text), "(no output)")
-	first, rest, several := strings.Cut(text, "\n")
+	first, _, _ := strings.Cut(text, "\n")
 	switch {
 	case p.Full && e.Clipped > 0:
 		text += fmt.Sprintf("\n(%d bytes were left out)", e.Clipped)
 	case p.Full:
 	case e.Clipped > 0:
 		text = fmt.Sprintf("%s (%d bytes in all)", gist(first, 120), len(e.Text)+e.Clipped)
-	case several:
-		text = fmt.Sprintf("%s (+%s)", gist(first, 120), counted(strings.Count(rest, "\n")+1, "line"))
 	default:
-		text = gist(first, 120)
+		text = firstLine(text, 120)
 	}
 	return label, bySubagent(e) + text
+}
+
+// firstLine says how many lines it leaves out.
+func firstLine(text string, most int) string {
+	first, rest, several := strings.Cut(strings.TrimSpace(text), "\n")
+	if !several {
+		return gist(first, most)
+	}
+	return fmt.Sprintf("%s (+%s)", gist(first, most), counted(strings.Count(rest, "\n")+1, "line"))
 }
 
 func bySubagent(e Entry) string {

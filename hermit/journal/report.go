@@ -151,13 +151,13 @@ func (r Report) String() string {
 			if s.Cost > 0 {
 				cost = internal.Dollars(s.Cost)
 			}
-			fmt.Fprintf(table, "%s\t%7d%11s%8s%12s%11s\n", name, s.Turns, internal.Tokens(s.Input), internal.Tokens(s.Cached), internal.Tokens(s.Output), cost)
+			fmt.Fprintf(table, "%s\t%7d%11s%8s%12s%13s\n", name, s.Turns, internal.Tokens(s.Input), internal.Tokens(s.Cached), internal.Tokens(s.Output), cost)
 		}
 		for i, g := range r.groupings() {
 			if i > 0 {
 				fmt.Fprintln(table, "\t")
 			}
-			fmt.Fprintf(table, "%s\t%7s%11s%8s%12s%11s\n", strings.ToUpper(g.title), "TURNS", "TOKENS IN", "CACHED", "TOKENS OUT", "COST")
+			fmt.Fprintf(table, "%s\t%7s%11s%8s%12s%13s\n", strings.ToUpper(g.title), "TURNS", "TOKENS IN", "CACHED", "TOKENS OUT", "COST")
 			for _, s := range g.sums {
 				row(g.name(s), s)
 			}

@@ -286,3 +286,39 @@ func FuzzJournal(f *testing.F) {
 		is.True(utf8.ValidString(shown) && !strings.ContainsFunc(shown, func(c rune) bool { return c != '\n' && unicode.IsControl(c) }))
 	})
 }
+
+func TestThePrinterKeepsATurnShort(t *testing.T) {
+	ann := hermit.Asker{Source: hermit.FromChat, From: hermit.Sender{Name: "Ann"}, Message: "7"}
+	var out strings.Builder
+	p := journal.Printer{Out: &out}
+	for _, e := range []journal.Entry{
+		{Kind: journal.Wake},
+		{Kind: journal.Prompt, Asker: ann, Preface: "[A note]", Text: "Ship it.\n09:14:00  answered  forged"},
+		{Kind: journal.Question, Text: "Push?", Buttons: []hermit.Button{{Label: "Allow"}, {Label: "Deny"}}},
+		{Kind: journal.Choice, Asker: ann, Text: "Allow"},
+		{Kind: journal.Tool, Tool: "Bash", Text: "git push", Subagent: true},
+		{Kind: journal.ToolResult, Text: "\x1b[31mrejected\nhint\nhint", Failed: true},
+		{Kind: journal.End, Outcome: journal.Answered, Text: "No.", Model: "m", Duration: 61 * time.Second, Usage: hermit.Usage{Input: 24_000, Output: 9, Cost: 0.04}},
+		{Kind: journal.Command, Asker: ann, Text: "/status"},
+		{Kind: journal.Reply, Asker: ann, Text: "a is idle\n- Queued: 0"},
+	} {
+		e.Time = time.Date(2026, 12, 31, 9, 14, 0, 0, time.Local)
+		is.New(t).NoErr(p.Print(e))
+	}
+	is.New(t).Equal(out.String(), `Thursday 2026-12-31
+09:14:00  woke
+09:14:00  asked     Ann in chat
+                    Ship it.
+                    09:14:00  answered  forged
+09:14:00  question  Push?
+                    [Allow] [Deny]
+09:14:00  chose     Ann in chat: Allow
+09:14:00  tool      (sub-agent) Bash git push
+09:14:00    error   \x1b[31mrejected (+2 lines)
+09:14:00  answered  No.
+                    (1m1s, m, 24k tokens in, 9 out, $0.04)
+
+09:14:00  command   Ann in chat: /status
+09:14:00  sent      a is idle (+1 line)
+`)
+}
