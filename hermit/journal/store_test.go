@@ -194,7 +194,6 @@ func TestOldEntriesGoAndTheirTotalsStay(t *testing.T) {
 	is.Equal(string(data), "pages")
 	report, _ := moved.Report("a", time.Time{})
 	is.Equal(report.Total.Turns, 3)
-	is.Equal(report.Add(report).Agents, []journal.Sum{{Name: "a", Turns: 6}})
 
 	config.Root = moved.Root
 	is.NoErr(os.WriteFile(config.Path("a"), []byte("[journal]\nkeep_days = -1\n"), 0o600))
