@@ -126,6 +126,18 @@ type block struct {
 	IsError bool    `json:"is_error,omitempty"`
 }
 
+// event returns a tool's call or result, if b is one.
+func (b block) event() (_ hermit.Event, ok bool) {
+	switch b.Type {
+	case "tool_use":
+		line := strings.Join(strings.Fields(clip(subject(b.Input), 200)), " ")
+		return hermit.Event{Kind: hermit.EventTool, ID: b.ID, Tool: b.Name, Input: b.Input, Text: line}, true
+	case "tool_result":
+		return hermit.Event{Kind: hermit.EventToolResult, ID: b.Call, Text: b.Content.text(), Failed: b.IsError}, true
+	}
+	return hermit.Event{}, false
+}
+
 type imageSource struct {
 	Type      string `json:"type"`
 	MediaType string `json:"media_type"`

@@ -76,15 +76,7 @@ func lastEntries(path string, n int) ([]hermit.DialogueEntry, error) {
 }
 
 func entriesIn(line []byte) (entries []hermit.DialogueEntry) {
-	var r struct {
-		row
-		Timestamp  time.Time
-		Failed     bool `json:"isApiErrorMessage"`
-		Attachment struct {
-			Type, CommandMode string
-			Prompt            content
-		}
-	}
+	var r storedRow
 	if json.Unmarshal(line, &r) != nil || r.IsSidechain {
 		return nil
 	}

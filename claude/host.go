@@ -36,6 +36,9 @@ type Host struct {
 	HookCommand []string
 	// Hooks names more hooks for every launch, such as "keep-going".
 	Hooks []string
+	// CostLine has Launch put the hook cost-line before the user's status line, so that
+	// Tail reports the cost. It needs HookCommand.
+	CostLine bool
 	// Attended says that a person watches the terminal and can answer a
 	// question there, so block-ask is left out.
 	Attended bool

@@ -174,6 +174,18 @@ func (p *plan) userSettings(sources []string) (internal.Document, error) {
 	return all, nil
 }
 
+// A hookEntry is one hook in the settings.
+type hookEntry struct {
+	Matcher string        `json:"matcher,omitempty"`
+	Hooks   []hookHandler `json:"hooks"`
+}
+
+type hookHandler struct {
+	Type    string   `json:"type"`
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+}
+
 func (p *plan) addHooks(settings *internal.Document, names []string, guard bool) error {
 	command := p.host.HookCommand
 	if len(command) == 0 {
@@ -185,15 +197,6 @@ func (p *plan) addHooks(settings *internal.Document, names []string, guard bool)
 	names = slices.Concat(names, p.host.Hooks)
 	if guard {
 		names = append(names, "role-guard")
-	}
-	type handler struct {
-		Type    string   `json:"type"`
-		Command string   `json:"command"`
-		Args    []string `json:"args"`
-	}
-	type entry struct {
-		Matcher string    `json:"matcher,omitempty"`
-		Hooks   []handler `json:"hooks"`
 	}
 	for i, name := range names {
 		triggers := HookTriggers(name)
@@ -208,7 +211,7 @@ func (p *plan) addHooks(settings *internal.Document, names []string, guard bool)
 			args = append(args, string(p.spec.Role))
 		}
 		for _, t := range triggers {
-			settings.Extend([]entry{{t.Matcher, []handler{{"command", command[0], args}}}}, "hooks", t.Event)
+			settings.Extend([]hookEntry{{t.Matcher, []hookHandler{{"command", command[0], args}}}}, "hooks", t.Event)
 		}
 		if name == "keep-going" {
 			settings.Set(strconv.Itoa(stopCap(p.env)), "env", "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")

@@ -346,12 +346,9 @@ func (s *stream) message(e *event) {
 		t.result.Context = cmp.Or(e.Message.Usage.total(), t.result.Context)
 	}
 	for _, b := range e.Message.Content {
-		switch b.Type {
-		case "tool_use":
-			line := strings.Join(strings.Fields(clip(subject(b.Input), 200)), " ")
-			s.out.Emit(hermit.Event{Kind: hermit.EventTool, ID: b.ID, Tool: b.Name, Input: b.Input, Text: line, Subagent: subagent})
-		case "tool_result":
-			s.out.Emit(hermit.Event{Kind: hermit.EventToolResult, ID: b.Call, Text: b.Content.text(), Failed: b.IsError, Subagent: subagent})
+		if call, ok := b.event(); ok {
+			call.Subagent = subagent
+			s.out.Emit(call)
 		}
 	}
 }

@@ -75,7 +75,9 @@ func (h *Host) launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 
 func (p *plan) launch(ctx context.Context, prompt hermit.Prompt, setMode bool) (hermit.Launch, error) {
 	spec := p.spec
-	flags, err := p.flags(p.dialogSettings(), p.host.terminalHooks(), setMode)
+	settings := p.dialogSettings()
+	p.addCostLine(&settings)
+	flags, err := p.flags(settings, p.host.terminalHooks(), setMode)
 	if err != nil {
 		return hermit.Launch{}, err
 	}

@@ -81,6 +81,7 @@ type note struct {
 	}
 	// Of a tool call, and of its result.
 	Name, Arguments, Input string
+	Call                   string `json:"call_id"`
 	Output                 json.RawMessage
 	// Of a message.
 	Role    string

@@ -41,3 +41,15 @@ const (
 	DialogueTool    DialogueKind = "tool"    // a call, by its name and main argument
 	DialogueFailure DialogueKind = "failure" // what ended a turn early
 )
+
+// A Tailer is an Archive that can report what a conversation in a terminal does and
+// uses, as its transcript grows.
+type Tailer interface {
+	// Tail calls each for what the session that spec would resume has stored since
+	// bookmark, or with "" since it began, and returns the next bookmark. It returns
+	// ErrSessionLost if there is no such session.
+	//
+	// The events are as a session's, except that an EventTurnStart has the prompt as its
+	// Text, the answer is the last EventText, and each EventUsage adds to those before it.
+	Tail(ctx context.Context, spec Spec, bookmark string, each func(Event)) (next string, err error)
+}

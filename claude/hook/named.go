@@ -25,6 +25,8 @@ func Named(name, arg string) (Hook, error) {
 		h = Hook{Handle: blockAsk}
 	case "comment-guard":
 		h, modes = Hook{Handle: commentGuard(arg).handle}, []string{"deny", "warn", "off"}
+	case "cost-line": // a status line, and so not among those that can be installed
+		h = Hook{Handle: costLine}
 	case "image-guard":
 		h = Hook{Handle: imageGuard}
 	case "keep-going":

@@ -54,7 +54,7 @@ func ranHook(args []string) bool {
 	}
 	// A misspelt name is a wrong call, unless Claude Code makes it: it would take
 	// that exit status for a refusal of every tool or prompt.
-	if claude.HookTriggers(args[1]) == nil &&
+	if claude.HookTriggers(args[1]) == nil && args[1] != "cost-line" &&
 		(os.Getenv("CLAUDE_PROJECT_DIR") == "" || slices.Contains(args, "install") || slices.Contains(args, "uninstall") || strings.HasPrefix(args[1], "-")) {
 		return false
 	}

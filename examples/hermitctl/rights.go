@@ -114,6 +114,7 @@ func rights() map[string]right {
 		"skill install":     userOnly,
 		"skill uninstall":   userOnly,
 		"worker pursue":     userOnly,
+		"worker watch":      userOnly,
 		"role probe":        userOnly,
 	}
 	for _, name := range []string{"web", "web token add", "web token list", "web token rm", "web login list", "web login rm"} {

@@ -22,7 +22,7 @@ import (
 
 func statusReader(config fleet.Config) status.Reader {
 	others := &cluster.Client{Config: config}
-	return status.Reader{Config: config, Elsewhere: others.AddTo, Crew: newCrew(config.Root, selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
+	return status.Reader{Config: config, Elsewhere: others.AddTo, Crew: newCrew(newKeeper(config), selfPath(config.Root)), Check: func(ctx context.Context, members []fleet.Member, report *status.Report) {
 		report.Problems = append(report.Problems, chromefleet.Collisions(members)...)
 		addOldTimers(ctx, members, report)
 		client := local.Client{Root: config.Root, Patience: 3 * time.Second}

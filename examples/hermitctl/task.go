@@ -16,6 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/console"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/coord"
 )
 
@@ -176,7 +177,7 @@ func (a *app) coordinate(ctx context.Context, flags taskFlags, drive func(*coord
 	if err := hosts.Known().CheckPrograms(); err != nil {
 		return err
 	}
-	c := newCoordinator(config.Root, a.log())
+	c := newCoordinator(newKeeper(config), a.log())
 	c.Delegated = a.caller != nil
 	if flags.detach {
 		c.OnStart = reportStart
@@ -193,7 +194,9 @@ func (a *app) coordinate(ctx context.Context, flags taskFlags, drive func(*coord
 	if flags.json {
 		err = errors.Join(err, printJSON(run))
 	} else {
-		if run.Hold != nil && c.Delegated { // or the agent would pass on a question whose answer it cannot take
+		if run.AwaitsBudget() && c.Delegated {
+			run.Hold.Question = "A running fleet has it go on once there is budget."
+		} else if run.Hold != nil && c.Delegated { // or the agent would pass on a question whose answer it cannot take
 			run.Hold.Question = "Only the user can answer this. A running fleet asks them in the chat, with buttons: do not ask them to answer you."
 		}
 		fmt.Print(run.Report())
@@ -210,8 +213,9 @@ func (a *app) coordinate(ctx context.Context, flags taskFlags, drive func(*coord
 	return err
 }
 
-func newCoordinator(root hermit.Root, log *slog.Logger) *coord.Coordinator {
-	c := &coord.Coordinator{Root: root, Hosts: map[string]hermit.Host{}, Log: log}
+func newCoordinator(keeper *budget.Keeper, log *slog.Logger) *coord.Coordinator {
+	root := keeper.Journal.Root
+	c := &coord.Coordinator{Root: root, Records: keeper.Journal, Budget: keeper, Hosts: map[string]hermit.Host{}, Log: log}
 	for _, entry := range hosts.New(selfPath(root)).Only(hosts.Entry.Coordinates) {
 		c.Hosts[entry.Name] = entry.Host
 		if entry.Hooks {
@@ -273,6 +277,9 @@ func (h guardedHost) Open(ctx context.Context, spec hermit.Spec) (hermit.Session
 }
 
 func resumeAdvice(run *coord.Run) string {
+	if run.AwaitsBudget() {
+		return "To allow more: hermitctl budget allow " + cmp.Or(run.Agent(), "fleet") + "\nThen, if no fleet is running: hermitctl task resume " + run.ID
+	}
 	return "To go on: hermitctl task resume " + run.ID + " [ANSWER] [--plan FILE] [--advisor HOST:MODEL]"
 }
 

@@ -97,9 +97,10 @@ func (a *app) upCommand() *cobra.Command {
 		chat := terminalChat{stderr: &a.stderr, stopFleet: stop}
 		chat.makeRoom(f)
 		leave := &upgrade.Part{Stop: stop}
-		work := dispatch.Part{Crew: newCrew(f.Root, selfPath(f.Root)), Coordinator: newCoordinator(f.Root, f.Log)}
 		records := &journal.Journal{Root: f.Root, Log: f.Log}
-		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, leave: leave, work: work, journal: records, budget: budget.New(config, records)}.parts()
+		keeper := budget.New(config, records)
+		work := dispatch.Part{Crew: newCrew(keeper, selfPath(f.Root)), Coordinator: newCoordinator(keeper, f.Log)}
+		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, leave: leave, work: work, journal: records, budget: keeper}.parts()
 		f.TurnTimeout = turnTimeout
 		if names, _ := f.Root.Names(); len(names) >= largeFleet && os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(50) // it mostly sleeps, so memory is dearer than time

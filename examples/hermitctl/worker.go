@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,9 @@ import (
 
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
+	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 	"github.com/hermitkit/hermitkit/hermit/worker"
 )
@@ -27,17 +31,21 @@ const workerTurnTimeout = 2 * time.Hour
 
 func (a *app) workerCommands() []*cobra.Command {
 	group := &cobra.Command{Use: "worker", Short: "Give an agent one job, in a git worktree and a tmux window or zellij tab"}
-	pursue := &cobra.Command{
-		Use: "pursue SLUG", Short: "Resume a Codex worker until its goal ends", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			crew, err := a.crew(false)
-			if err != nil {
-				return err
-			}
-			return crew.Pursue(cmd.Context(), args[0])
-		},
+	helper := func(use, short string, run func(*worker.Crew, context.Context, string) error) *cobra.Command {
+		return &cobra.Command{
+			Use: use, Short: short, Hidden: true, Args: cobra.ExactArgs(1),
+			RunE: func(cmd *cobra.Command, args []string) error {
+				crew, err := a.crew(false)
+				if err != nil {
+					return err
+				}
+				return run(crew, cmd.Context(), args[0])
+			},
+		}
 	}
-	group.AddCommand(a.workerSpawn(), a.workerList(), a.workerSend(), a.workerLog(), a.workerWait(), a.workerResume(), a.workerClose(), pursue)
+	pursue := helper("pursue SLUG", "Resume a Codex worker until its goal ends", (*worker.Crew).Pursue)
+	watch := helper("watch SLUG", "Count what a worker spends, and keep it within its budgets", (*worker.Crew).Watch)
+	group.AddCommand(a.workerSpawn(), a.workerList(), a.workerSend(), a.workerLog(), a.workerWait(), a.workerResume(), a.workerClose(), pursue, watch)
 	return []*cobra.Command{group}
 }
 
@@ -55,11 +63,12 @@ func (a *app) crew(toSpawn bool) (*worker.Crew, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newCrew(config.Root, self), nil
+	return newCrew(newKeeper(config), self), nil
 }
 
-// newCrew has the hooks and the pursuer run the program self.
-func newCrew(root hermit.Root, self string) *worker.Crew {
+// newCrew has the hooks, the pursuer and the watcher run the program self.
+func newCrew(keeper *budget.Keeper, self string) *worker.Crew {
+	root := keeper.Journal.Root
 	setup := hosts.WorkerSetup{
 		Self: self, TurnTimeout: workerTurnTimeout,
 		Pursuer: []string{self, "--root", string(root), "worker", "pursue"},
@@ -69,7 +78,15 @@ func newCrew(root hermit.Root, self string) *worker.Crew {
 		clis[entry.Name] = entry.Worker(setup)
 	}
 	events, _ := pane.UserEvents(nil) // with no home there is no map
-	return &worker.Crew{Records: root.Private("workers"), Events: events, Multiplexer: multiplexerNamed, Hosts: clis}
+	return &worker.Crew{
+		Records: root.Private("workers"), Events: events, Multiplexer: multiplexerNamed, Hosts: clis,
+		Journal: keeper.Journal, Budget: keeper, Watcher: []string{self, "--root", string(root), "worker", "watch"},
+	}
+}
+
+// newKeeper is for work that goes on with or without a fleet.
+func newKeeper(config fleet.Config) *budget.Keeper {
+	return budget.New(config, &journal.Journal{Root: config.Root})
 }
 
 // multiplexerNamed reads "zellij", "tmux" or "tmux:SOCKET", so that a worker is

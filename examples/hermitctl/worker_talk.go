@@ -46,6 +46,10 @@ func (a *app) workerSend() *cobra.Command {
 			if err := crew.Send(ctx, args[0], text); err != nil {
 				return err
 			}
+			if reason := crew.Held(args[0]); reason != "" {
+				fmt.Printf("%s gets that once there is budget. %s\n", worker.Slug(args[0]), reason)
+				return nil
+			}
 			fmt.Printf("Sent to %s.\n", worker.Slug(args[0]))
 			return nil
 		}),

@@ -18,6 +18,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 )
 
 // A Coordinator runs jobs. It may be used concurrently.
@@ -41,6 +43,10 @@ type Coordinator struct {
 	// OnStart, if set, is called once Start or Resume has put the run on disk, and
 	// before any work. Even a run that ends in a plain answer is then kept.
 	OnStart func(*Run)
+	// Records, if set, gets the turns and usage of each run, as those of the agent in
+	// its Origin. Budget, if set too, holds a run with the tripwire OverBudget.
+	Records *journal.Journal
+	Budget  *budget.Keeper
 	// Log gets each step. The default is silence.
 	Log *slog.Logger
 }
@@ -287,13 +293,14 @@ func (d *driver) converse(ctx context.Context, m Model, spec hermit.Spec, talk f
 	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(d.Job.TurnTimeout, 30*time.Minute), hermit.ErrTimeout)
 	defer cancel()
 	spec.Model = m.Name
+	host, asker := d.metered(m.Host), d.asker()
 	d.unlocked(func() {
 		var s hermit.Session
-		if s, err = d.Hosts[m.Host].Open(ctx, spec); err == nil {
-			res, err = talk(ctx, s)
+		if s, err = host.Open(ctx, spec); err == nil {
+			res, err = talk(ctx, signedSession{s, asker})
 			err = errors.Join(err, s.Close())
 		}
 	})
 	d.Usage = d.Usage.Add(res.Usage)
-	return res, err
+	return res, d.holdIfOverBudget(err)
 }

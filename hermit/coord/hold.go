@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 )
 
 // A Tripwire is a reason to hold a run.
@@ -24,6 +25,8 @@ const (
 	Authority Tripwire = "authority"  // something that only the user may decide
 	Malformed Tripwire = "malformed"  // a verdict, facts or plan that failed its rubric twice
 	GitConfig Tripwire = "git-config" // a change to git's config or hooks
+	// OverBudget is no fault of the run's: see [Run.AwaitsBudget].
+	OverBudget Tripwire = "budget"
 )
 
 // A Finding is a tripwire and what tripped it.
@@ -93,6 +96,12 @@ func (d *driver) fail(ctx context.Context, t *Progress, err error) {
 // explain captures the evidence, once nothing runs any more, and then re-routes.
 func (d *driver) explain(ctx context.Context) {
 	h, t := d.Hold, d.task(d.Hold.Task)
+	if h.Tripwire == OverBudget {
+		h.Route = d.Route
+		h.Question = `A running fleet has it go on once there is budget. Answer "again" to try now, or "stop" to end the run.`
+		h.Answers = []string{"again", "stop"}
+		return
+	}
 	if t != nil && t.Receipt == nil && t.Dir != "" && d.pinsHold(t) {
 		t.Receipt, _, _ = Inspection{Task: t.ID, Repo: t.Dir, Base: t.Base, Own: t.Own}.take(ctx, d.bench(t.Repo))
 		if t.Receipt != nil {
@@ -154,7 +163,7 @@ func (d *driver) question() string {
 	add(!d.needsYes(), `"again" to look again`)
 	add(task, `"restart" to begin the task afresh`)
 	add(task, "other words to give them to the worker")
-	add(!task && d.canReplan(), "other words to add them to the request")
+	add(!task && d.canReplan() && !d.AwaitsBudget(), "other words to add them to the request")
 	return "Answer " + strings.Join(choices, ", ") + `, or "stop" to end the run.`
 }
 
@@ -226,11 +235,14 @@ func (d *driver) answer(ctx context.Context, a Answer) error {
 		if t.Dir != "" {
 			t.State = Working
 		}
-	case d.canReplan():
+	case d.canReplan() && !d.AwaitsBudget():
 		d.Job.Request += "\n\n" + a.Text
 		d.Job.Plan, d.Tasks, d.Route, d.Cleared = nil, nil, Decision{}, nil
 	default:
 		return fmt.Errorf("%w. %s", ErrNoAnswer, d.question())
+	}
+	if d.AwaitsBudget() && state == Running {
+		d.record(journal.Release, "")
 	}
 	d.note("resumed with %q", a.Text)
 	d.State, d.Hold, d.Pending, d.Claimed = state, nil, "", false

@@ -43,7 +43,7 @@ func (p Part) Join(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	watch := &watcher{fleet: f, log: log}
 	var driving sync.WaitGroup
 	if p.Crew != nil {
-		ws := workers{fleet: f, crew: p.Crew}
+		ws := workers{fleet: f, crew: p.Crew, log: log}
 		watch.sources = append(watch.sources, ws.notices)
 		w.Needs = append(w.Needs, ws.needs)
 		w.Commands = append(w.Commands, bridge.Command{Name: "worker", Help: "List the workers, or /worker send NAME TEXT", Reply: ws.command, Claim: claimFor("worker")},

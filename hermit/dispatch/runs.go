@@ -38,12 +38,24 @@ func (r *runs) notices(_ context.Context, told map[string]string) ([]notice, err
 		if told[n.key] != ended {
 			// One that cannot be read keeps its mark, and status reports it.
 			if run, err := coord.Find(r.coordinator.Root, id); err == nil && !run.Driven {
+				if r.mayGoOn(run) {
+					_, err = r.resume(run, coord.Answer{Hold: run.Hold.ID})
+					if err == nil {
+						notices = append(notices, n)
+						continue
+					}
+				}
 				n.read(run)
 			}
 		}
 		notices = append(notices, n)
 	}
 	return notices, err
+}
+
+// mayGoOn reports whether a run has waited for a budget that it now has.
+func (r *runs) mayGoOn(run *coord.Run) bool {
+	return run.AwaitsBudget() && r.coordinator.Budget != nil && r.coordinator.Budget.Hold(run.Agent()) == nil
 }
 
 func (n *notice) read(run *coord.Run) {
@@ -87,6 +99,10 @@ func runReply(run *coord.Run) hermit.Reply {
 			how += " or your own words"
 		}
 		advice = invitation(how, "task", hold)
+		if run.AwaitsBudget() {
+			advice = "" // the reason says how it goes on
+			buttons = buttons[len(buttons)-1:]
+		}
 	default:
 		button("Go on", run.ID+"#0", "again")
 		button("Stop the run", run.ID, "stop")

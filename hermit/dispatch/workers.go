@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ const (
 type workers struct {
 	fleet *fleet.Fleet
 	crew  *worker.Crew
+	log   *slog.Logger
 }
 
 // identity stands for a worker in a button, which has no room for a long slug and
@@ -40,6 +42,9 @@ func reference(name string, nanos int64, state worker.State) string {
 }
 
 func (w workers) notices(ctx context.Context, _ map[string]string) ([]notice, error) {
+	if err := w.crew.KeepWatched(); err != nil {
+		w.log.Debug("a worker is not counted for now", "error", err)
+	}
 	all, err := w.crew.Look(ctx)
 	var notices []notice
 	for _, s := range all {
@@ -69,6 +74,9 @@ func workerReply(s worker.Status) hermit.Reply {
 		icon = "🟨"
 	case s.State == worker.Done:
 		icon = "✅"
+	case s.Held:
+		state = "is held"
+		advice = "" // the reason says how it goes on
 	case s.Dialog:
 		advice = "Answer it in its window, in the session " + literal(s.PaneSession) + "."
 	case s.State == worker.Asking:
@@ -144,9 +152,9 @@ func (w workers) act(ctx context.Context, s worker.Status, verb, text string) (h
 		entries, err := w.crew.Log(ctx, s.Slug, loggedSteps)
 		return hermit.Reply{Text: paragraphs("The last steps of "+name+":", logText(entries))}, err
 	case "send":
-		return say("Sent to " + name + "."), w.crew.Send(ctx, s.Slug, text)
+		return w.send(ctx, s, text, "Sent to "+name+".")
 	case "decide":
-		return say(name + " goes on."), w.crew.Send(ctx, s.Slug, yourCall)
+		return w.send(ctx, s, yourCall, name+" goes on.")
 	case "resume":
 		return say(name + " goes on."), w.crew.Resume(ctx, s.Slug)
 	case "close":
@@ -162,6 +170,15 @@ func (w workers) act(ctx context.Context, s worker.Status, verb, text string) (h
 		return say("Closed " + name + "."), err
 	}
 	return hermit.Reply{}, errors.New(workerUsage)
+}
+
+// send answers with done, unless the message has to wait.
+func (w workers) send(ctx context.Context, s worker.Status, text, done string) (hermit.Reply, error) {
+	err := w.crew.Send(ctx, s.Slug, text)
+	if reason := w.crew.Held(s.Slug); reason != "" {
+		done = "**" + literal(s.Slug) + "** gets that once there is budget. " + literal(reason)
+	}
+	return hermit.Reply{Text: done, Quiet: true}, err
 }
 
 func logText(entries []hermit.DialogueEntry) string {

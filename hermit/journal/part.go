@@ -47,6 +47,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		j.Hide(secretsOf(m.Env, m.MCP)...) // another agent may read its settings
 		return j.For(m.Agent.Name, f.Account(m))
 	})
+	w.Beside = append(w.Beside, func(ctx context.Context, m fleet.Member) { j.tailPane(ctx, f.Config, m) })
 	w.OnAct = append(w.OnAct, j.Record)
 	w.OnPhase = append(w.OnPhase, func(agent string, now hermit.Phase) {
 		kind := Wake

@@ -83,5 +83,9 @@ func (c *Crew) remove(ctx context.Context, r record) error {
 			return err
 		}
 	}
-	return os.RemoveAll(c.path(r.Slug))
+	defer c.awaitWatcher(ctx, r.Slug)
+	return c.counting(r.Slug, func() error {
+		_, _ = c.count(ctx, r, false) // a worker must be closable without its transcript
+		return os.RemoveAll(c.path(r.Slug))
+	})
 }

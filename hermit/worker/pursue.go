@@ -37,8 +37,12 @@ func (c *Crew) Pursue(ctx context.Context, slug string) error {
 	}
 	p := &pursuit{crew: c, record: r}
 	for {
+		p.awaitRelease(ctx)
 		due := c.inbox(slug)
 		err := p.headless(ctx)
+		if errors.Is(err, errHeld) && ctx.Err() == nil {
+			continue
+		}
 		if c.pursuedSession(slug) == "" || ctx.Err() != nil {
 			return err
 		}
@@ -52,7 +56,7 @@ func (c *Crew) Pursue(ctx context.Context, slug string) error {
 			fmt.Println("Stopped:", plain(err.Error()))
 			err = errors.Join(err, internal.WriteJSON(c.path(slug, haltFile), halt{err.Error(), time.Now()}, internal.Flushed))
 		}
-		if failed := p.attend(ctx); !errors.Is(failed, errMessage) {
+		if failed := p.attend(ctx); !errors.Is(failed, errMessage) && !errors.Is(failed, errHeld) {
 			return errors.Join(err, failed)
 		}
 	}
@@ -95,7 +99,31 @@ func (p *pursuit) headless(ctx context.Context) error {
 	return errors.Join(p.run(ctx, session), session.Close())
 }
 
-var errMessage = errors.New("a message has come")
+var (
+	errMessage = errors.New("a message has come")
+	errHeld    = errors.New("a budget is used up")
+)
+
+// untilStopped returns a context that ends with errHeld when the watcher stops the worker.
+func (p *pursuit) untilStopped(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for internal.Sleep(ctx, watchEvery/4, nil) {
+			if p.crew.held(p.Slug).Stopped {
+				cancel(errHeld)
+			}
+		}
+	}()
+	return ctx, cancel
+}
+
+func (p *pursuit) awaitRelease(ctx context.Context) {
+	if reason := p.crew.Held(p.Slug); reason != "" {
+		fmt.Println("Held:", plain(reason))
+	}
+	for p.crew.Held(p.Slug) != "" && internal.Sleep(ctx, watchEvery, nil) {
+	}
+}
 
 // attend runs the CLI's own interface until it ends or, between two of its
 // turns, a new message waits.
@@ -107,8 +135,8 @@ func (p *pursuit) attend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Ctrl-C is the interface's own, so only a message cancels it.
-	open, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	// Ctrl-C is the interface's own, so only a message or a budget cancels it.
+	open, cancel := p.untilStopped(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	opened := time.Now()
 	go func() {
@@ -143,13 +171,9 @@ func (p *pursuit) next() (prompt string, files []string, err error) {
 		prompt, err = p.goal().Continue(p.Slug)
 		return prompt, nil, err
 	}
-	var texts []string
-	for _, path := range files {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return "", nil, err
-		}
-		texts = append(texts, string(data))
+	texts, err := readMessages(files)
+	if err != nil {
+		return "", nil, err
 	}
 	return strings.Join(texts, "\n\n"), files, p.reopenGoal()
 }
@@ -170,10 +194,12 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := p.untilStopped(ctx)
+	defer cancel(nil)
 	pointer := p.crew.pointer(p.Slug)
 	for prompt != "" {
-		_, err := session.Turn(ctx, hermit.Prompt{Text: prompt, Await: true})
-		if ctx.Err() == nil {
+		res, err := session.Turn(ctx, hermit.Prompt{Text: prompt, Await: true})
+		if ctx.Err() == nil || errors.Is(context.Cause(ctx), errHeld) && res.Usage != (hermit.Usage{}) {
 			for _, path := range files {
 				_ = os.Remove(path) // at worst it is given again
 			}
@@ -195,6 +221,9 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 		case err != nil && !errors.Is(err, hermit.ErrTimeout):
 			return err
 		}
+		if p.mustWait() {
+			return errHeld
+		}
 		if prompt, files, err = p.next(); err != nil {
 			return err
 		}
@@ -202,6 +231,16 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 	state, continuations := p.goal().State()
 	fmt.Printf("The goal is %s, after %d continuations.\n", state, continuations)
 	return nil
+}
+
+// mustWait reports whether there is more to do, and no budget for it.
+func (p *pursuit) mustWait() bool {
+	if p.crew.Held(p.Slug) != "" {
+		return true
+	}
+	state, _ := p.goal().State()
+	reason := p.crew.overBudget(p.Worker)
+	return state == GoalOpen && reason != "" && p.crew.setHold(p.Worker, hold{Reason: reason, Time: time.Now()}) == nil
 }
 
 // report prints an event, and puts it in the map under the name that Claude
@@ -221,7 +260,9 @@ func (p *pursuit) report(e hermit.Event) {
 	case hermit.EventText, hermit.EventMessage:
 		line = e.Text
 	case hermit.EventTurnEnd:
-		if noted.Name, line = "Stop", e.Result.Text; e.Err != nil {
+		if noted.Name, line = "Stop", e.Result.Text; errors.Is(e.Err, errHeld) {
+			line = "" // awaitRelease says why
+		} else if e.Err != nil {
 			noted.Name, line = "StopFailure", e.Err.Error()
 		}
 	}

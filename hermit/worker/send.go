@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
@@ -36,7 +37,8 @@ const (
 //
 // A worker in a turn reads the message at its next step or, if it keeps going by
 // Host.Pursuer, when the turn ends. One that shows a dialog, or is restricted and
-// may show one at any moment, is refused: the keys would answer that.
+// may show one at any moment, is refused: the keys would answer that. With no budget
+// left the message is kept until there is, and [Crew.Held] says why.
 func (c *Crew) Send(ctx context.Context, name, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("the message is empty")
@@ -53,10 +55,19 @@ func (c *Crew) Send(ctx context.Context, name, text string) error {
 	if err != nil {
 		return err
 	}
-	r = r.current(c.events())
 	if r.Role == hermit.Reviewer && !r.Process.Alive() {
 		return fmt.Errorf("%s has exited, and a reviewer is always a fresh session: spawn another", slug)
 	}
+	if kept, err := c.keepBack(r, text); kept || err != nil {
+		return err
+	}
+	return c.deliver(ctx, r, text)
+}
+
+// deliver gives r a message. The caller holds r.
+func (c *Crew) deliver(ctx context.Context, r record, text string) error {
+	r = r.current(c.events())
+	slug := r.Slug
 	d, err := c.follow(ctx, r, 1)
 	if err != nil {
 		return err
@@ -84,6 +95,11 @@ func (c *Crew) Resume(ctx context.Context, name string) error {
 	r, err := c.read(Slug(name))
 	if err != nil {
 		return err
+	}
+	if reason := c.Held(name); reason != "" && c.overBudget(r.Worker) != "" {
+		return errors.Join(&hermit.HoldError{Reason: r.Slug + " is held. " + reason, Cause: budget.ErrUsedUp}, c.watch(r.Slug))
+	} else if reason != "" {
+		return c.release(ctx, r.Slug)
 	}
 	if c.status(ctx, r, c.events()).State == Working {
 		return fmt.Errorf("%s is working, so there is nothing to resume", r.Slug)

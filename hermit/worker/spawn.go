@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 )
 
 const (
@@ -71,6 +72,9 @@ type Spec struct {
 func (c *Crew) Spawn(ctx context.Context, s Spec) (Worker, error) {
 	if err := c.check(s); err != nil {
 		return Worker{}, err
+	}
+	if reason := c.overBudget(Worker{Origin: s.Origin}); reason != "" {
+		return Worker{}, &hermit.HoldError{Reason: "no worker was started. " + reason, Cause: budget.ErrUsedUp}
 	}
 	slug, held, err := c.hold(s.Name)
 	if err != nil {
@@ -193,7 +197,10 @@ func (c *Crew) open(ctx context.Context, r *record, l hermit.Launch) error {
 	if r.Process, err = hermit.FindProcess(p.PID); err != nil {
 		r.Process.PID = p.PID // it has ended already; the pid still tells our pane from a later one
 	}
-	return c.save(*r)
+	if err := c.save(*r); err != nil {
+		return err
+	}
+	return c.watch(r.Slug)
 }
 
 // A delivery is a prompt on its way to a transcript.

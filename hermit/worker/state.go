@@ -28,7 +28,7 @@ const (
 	Working State = "working"
 	Done    State = "done"    // its goal is done or, with none, its turn has ended
 	Asking  State = "asking"  // its last words are a question, or it waits for a permission
-	Blocked State = "blocked" // its turn failed, or its goal is stopped or exhausted
+	Blocked State = "blocked" // its turn failed, its goal is stopped or exhausted, or it is held
 	Exited  State = "exited"  // its CLI ended in the middle of the work
 )
 
@@ -43,6 +43,8 @@ type Progress struct {
 	Reason string `json:"reason,omitempty"`
 	// Dialog says that only a person at its terminal can answer it.
 	Dialog bool `json:"dialog,omitempty"`
+	// Held says that it is Blocked by a budget, and goes on by itself once there is more.
+	Held bool `json:"held,omitempty"`
 }
 
 // Wait returns once the named worker is no longer Working. If ctx ends first,
@@ -106,6 +108,12 @@ func (c *Crew) follow(ctx context.Context, r record, n int) (hermit.Dialogue, er
 // progress reads the signs in the order opposite to that in which they change, so
 // that a worker is never taken to be at rest between two of them.
 func (c *Crew) progress(ctx context.Context, r record, alive bool) Progress {
+	if h := c.held(r.Slug); h.Reason != "" {
+		if c.Budget != nil && c.overBudget(r.Worker) == "" && !h.Failed && c.watched(r.Slug) { // it is about to go on
+			return Progress{State: Working, Since: h.Time}
+		}
+		return Progress{State: Blocked, Since: h.Time, Reason: h.Reason, Held: !h.Failed}
+	}
 	mail := len(c.inbox(r.Slug)) > 0
 	halt, _ := internal.ReadJSON[halt](c.path(r.Slug, haltFile))
 	var goal GoalState

@@ -2,7 +2,7 @@
 // a terminal that a person can look into.
 //
 // A [Crew] spawns, follows, talks to and closes workers. It is a folder of records:
-// no process serves it, and any number may use it at once. A [Goal] keeps a session
+// no process has to serve it, and any number may use it at once. A [Goal] keeps a session
 // working until it says that it is done, and needs no Crew.
 package worker
 
@@ -24,7 +24,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/budget"
 	"github.com/hermitkit/hermitkit/hermit/internal"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
 
@@ -38,6 +40,14 @@ const (
 	haltFile    = "halt.json" // why Pursue gave up
 	inboxFolder = "inbox"     // messages for Pursue
 	pullFile    = "pull.json"
+	holdFile    = "hold.json"    // why it waits for its budget
+	placeFile   = "journal.json" // how far it is in the journal
+)
+
+// The endings of a worker's further locks. No slug has a dot.
+const (
+	watchLock = ".watch"
+	countLock = ".count"
 )
 
 // ErrNoWorker means that no worker has the name.
@@ -61,6 +71,15 @@ type Crew struct {
 	Env []string
 	// GH is GitHub's CLI. The default is gh on PATH, if it is there.
 	GH string
+
+	// Journal, if set, gets the workers' turns and usage, as those of the agent in
+	// their Origin. Budget, if set too, holds them.
+	Journal *journal.Journal
+	Budget  *budget.Keeper
+	// Watcher is a command that calls [Crew.Watch] for the slug appended to it. It is
+	// started beside each worker. Without one, call Watch yourself: or a worker is
+	// counted only at Close, and never held.
+	Watcher []string
 }
 
 // A CLI is what a worker needs of Claude Code or Codex.
@@ -209,8 +228,10 @@ func (c *Crew) hold(name string) (slug string, held io.Closer, err error) {
 
 // alone runs do in no other process at the same time. Git fails on meeting a
 // worktree that another git has half made.
-func (c *Crew) alone(do func() error) error {
-	lock, err := c.lock(".crew")
+func (c *Crew) alone(do func() error) error { return c.locked(".crew", do) }
+
+func (c *Crew) locked(name string, do func() error) error {
+	lock, err := c.lock(name)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func claudeEntry(self string) Entry {
 		},
 		Probe: func(self string) probe.CLI { return probe.Claude(bin, []string{self, "hook"}) },
 		Worker: func(w WorkerSetup) worker.Host {
-			plain := claude.Host{Bin: bin, HookCommand: []string{w.Self, "hook"}}
+			plain := claude.Host{Bin: bin, HookCommand: []string{w.Self, "hook"}, CostLine: true}
 			hooked := plain
 			hooked.Hooks = []string{"keep-going"}
 			return worker.Host{CLI: &plain, Hooked: &hooked, HomeVar: "CLAUDE_CONFIG_DIR"}
