@@ -57,4 +57,6 @@ type Delivery struct {
 	Undo func() error
 	// Shared says that it found one of those conversations already there.
 	Shared bool
+	// Renamed has the new id of each session that could not keep its own.
+	Renamed map[string]string
 }

@@ -264,3 +264,24 @@ func TestABusyFleetLosesNoMessageToABackup(t *testing.T) {
 		}
 	}
 }
+
+// opencode ties a session to its folder, and has one database for the whole home.
+func TestAnOpencodeAgentIsRestoredBesideItsOriginal(t *testing.T) {
+	t.Parallel()
+	is, old := is.New(t), newWorld(t)
+	saw := old.watchModel("opencode")
+	old.newQuiet("a", "--host", "opencode", "--role", "full-access")
+	old.up()
+	old.tellWord("a", "kumquat")
+	now := *old
+	now.root = filepath.Join(old.home, "restored")
+	now.env = append(slices.Clone(old.env), "HERMIT_ROOT="+now.root)
+	is.Equal(now.pipe(old.ok("backup", "-"), "restore", "-").code, 0)
+	now.up()
+	for word, w := range map[string]*world{"salak": &now, "durian": old} {
+		w.ok("send", "a", word+" "+script(step{Shell: "echo " + word + " >> here"}, step{Text: "done"}))
+		is.Equal(w.read("a/here"), word+"\n")
+		requireWords(t, saw(word), "kumquat")
+		is.Equal(strings.Count(saw(word), "SCRIPT"), 2) // it has heard nothing of the other's
+	}
+}

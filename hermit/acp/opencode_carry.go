@@ -11,8 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
@@ -27,6 +25,9 @@ type opencodeRow struct {
 	ID, Parent, Directory string
 	Updated               int64
 }
+
+// worksIn matters since a session's tools run in its own folder, wherever it is resumed.
+func (r opencodeRow) worksIn(dir string) bool { return realPath(r.Directory) == dir }
 
 func (opencodeCarrier) Storage(env []string) (hermit.Storage, error) {
 	data := hermit.Getenv(env, "XDG_DATA_HOME")
@@ -47,12 +48,11 @@ func (o opencodeCarrier) Pack(ctx context.Context, c hermit.Cargo) (files []herm
 	}
 	packed := map[string]bool{}
 	for _, row := range rows {
-		if slices.Contains(c.Sessions, row.ID) {
+		wanted := slices.Contains(c.Sessions, row.ID)
+		if wanted && (!c.FindOnly || row.worksIn(c.Dir)) {
 			found = append(found, row.ID)
-		} else if !packed[row.Parent] {
-			continue
 		}
-		if c.FindOnly {
+		if c.FindOnly || !wanted && !packed[row.Parent] {
 			continue
 		}
 		packed[row.ID] = true
@@ -86,22 +86,26 @@ func (o opencodeCarrier) Unpack(ctx context.Context, c hermit.Cargo, files []her
 		}
 		return nil
 	}
-	for _, f := range files {
-		id, stamp, _ := strings.Cut(strings.TrimSuffix(f.Name, ".json"), ".")
-		updated, err := strconv.ParseInt(stamp, 10, 64)
-		if err != nil || !strings.HasPrefix(id, "ses") {
-			return d, fmt.Errorf("%q is no part of a conversation of opencode", f.Name)
+	exports, err := readExports(files)
+	if err != nil {
+		return d, err
+	}
+	if slices.ContainsFunc(exports, func(e opencodeExport) bool { return e.usedElsewhere(rows, c.Dir) }) {
+		if d.Renamed, err = renameExports(exports, c); err != nil {
+			return d, err
 		}
-		if i := slices.IndexFunc(rows, func(r opencodeRow) bool { return r.ID == id }); i < 0 {
-			added = append(added, id)
+	}
+	for _, e := range exports {
+		if i := slices.IndexFunc(rows, func(r opencodeRow) bool { return r.ID == e.id }); i < 0 {
+			added = append(added, e.id)
 		} else {
 			d.Shared = true
-			if _, err := os.Stat(rows[i].Directory); err == nil && rows[i].Updated >= updated {
+			if rows[i].worksIn(c.Dir) && rows[i].Updated >= e.updated {
 				continue
 			}
 		}
 		// It adds the messages that it lacks, and ties the session to the working directory.
-		if err := o.run(ctx, c, c.Dir, log, "import", f.Path); err != nil {
+		if err := o.run(ctx, c, c.Dir, log, "import", e.path); err != nil {
 			return d, err
 		}
 	}

@@ -35,7 +35,7 @@ func (r *restorer) deliver(m fleet.Member) error {
 			if err := r.checkHome(carrier, storage.Home); err != nil {
 				return err
 			}
-			if err := r.unload(m.Agent, carrier, hermit.Cargo{Home: storage.Home, Sessions: l.Sessions}, parcels); err != nil {
+			if err := r.unload(m.Agent, carrier, l, storage.Home, parcels); err != nil {
 				return err
 			}
 		}
@@ -78,8 +78,8 @@ func (r *restorer) checkLinks(path string) error {
 	return nil
 }
 
-func (r *restorer) unload(a hermit.Agent, carrier hermit.Carrier, c hermit.Cargo, parcels []hermit.Parcel) (err error) {
-	c.Dir = resolved(a.WorkDir())
+func (r *restorer) unload(a hermit.Agent, carrier hermit.Carrier, l load, home string, parcels []hermit.Parcel) (err error) {
+	c := hermit.Cargo{Home: home, Dir: resolved(a.WorkDir()), Sessions: l.Sessions}
 	if c.Scratch, err = os.MkdirTemp(r.stage, "scratch-"); err != nil {
 		return err
 	}
@@ -104,8 +104,15 @@ func (r *restorer) unload(a hermit.Agent, carrier hermit.Carrier, c hermit.Cargo
 		}
 		d.Shared = d.Shared || shared
 	}
+	if err := r.rename(a.Name, d.Renamed); err != nil {
+		return err
+	}
+	if !d.Shared || d.Renamed != nil || resolved(l.Home) != resolved(home) {
+		return nil
+	}
 	for _, root := range r.archive.Roots {
-		if original := resolved(filepath.Join(root, a.Name)); d.Shared && exists(original) && original != resolved(a.Dir()) {
+		original := resolved(filepath.Join(root, a.Name))
+		if exists(original) && original != resolved(a.Dir()) {
 			r.note("%s shares a conversation in %s with the original in %s. Remove one of the two, or /reset it.", a.Name, c.Home, original)
 		}
 	}
@@ -134,6 +141,28 @@ func (r *restorer) placeParcel(a hermit.Agent, from, to string) (shared bool, er
 		return true, nil
 	}
 	return true, inTheWay(to)
+}
+
+// rename changes the staged records that say which conversations are the agent's.
+// The workspace has only copies, which the fleet corrects.
+func (r *restorer) rename(agent string, renamed map[string]string) error {
+	if len(renamed) == 0 {
+		return nil
+	}
+	for _, name := range []string{"session", "ledger.jsonl"} {
+		path := hermit.Agent{Root: hermit.Root(r.staged()), Name: agent}.Private(name)
+		data, err := os.ReadFile(path)
+		if err == nil {
+			for old, now := range renamed {
+				data = bytes.ReplaceAll(data, []byte(old), []byte(now))
+			}
+			err = internal.WriteFile(path, data, internal.Cached)
+		}
+		if internal.IgnoreMissing(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rehome has the staged ledger name the CLI's home here. Each entry keeps the root

@@ -134,6 +134,19 @@ func TestTotalsTravelWithTheirAgentAndCountOnce(t *testing.T) {
 	is.Equal(spent(old), "a:2:0.3 other:1:2 ")
 }
 
+func TestAConversationThatTheOriginalStillHasIsNamed(t *testing.T) {
+	is, old := is.New(t), newMachine(t)
+	old.write("../project/x", "")
+	old.talk(old.agent("a"), "{}\n")
+	old.write("a.toml", `dir = "~/project"`)
+	old.write(old.transcript("../project"), "{}\n")
+	archive, _ := old.backUp()
+	beside := *old
+	beside.config.Root = hermit.Root(filepath.Join(old.home, "second"))
+	is.True(strings.Contains(notes(beside.mustRestore(archive)), "a shares a conversation"))
+	is.True(!strings.Contains(notes(newMachine(t).mustRestore(archive)), "shares"))
+}
+
 func TestARefusalChangesNothing(t *testing.T) {
 	old := newMachine(t)
 	old.talk(old.agent("a"), "1\n2\n")
