@@ -223,7 +223,7 @@ type spending struct {
 func totalsView() view[totalsQuery, spending] {
 	return view[totalsQuery, spending]{"cluster-totals", func(ctx context.Context, l *link, q totalsQuery) (all spending, _ error) {
 		if _, err := l.down(); err != nil {
-			return spending{Missing: []string{cutOff(err)}}, nil
+			return spending{Missing: []string{"only this machine is counted, since " + err.Error()}}, nil
 		}
 		for _, r := range survey[totalsQuery, []journal.Total](ctx, l, opTotals, q) {
 			if owner, _ := l.dir.owner(q.Agent); r.err != nil && (q.Agent == "" || owner == r.machine) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -88,8 +89,13 @@ func (p *presence) expire(silence time.Duration) {
 // run announces this machine and listens for the others until ctx is done.
 func (p *presence) run(ctx context.Context, c *conn, names registry) error {
 	say := func(word string) error { return c.nc.PublishMsg(c.message(presenceSubject, []byte(word))) }
+	var revision uint64
 	record := func(ctx context.Context) error {
-		_, err := names.kv.Put(ctx, seenPrefix+c.settings.Machine, nil)
+		next, err := names.kv.Put(ctx, seenPrefix+c.settings.Machine, nil)
+		if err == nil && next <= revision {
+			return errors.New("the server's names were lost, and another machine has set them up again")
+		}
+		revision = next
 		return err
 	}
 	_, err := c.nc.Subscribe(presenceSubject, func(m *nats.Msg) {

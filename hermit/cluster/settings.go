@@ -23,8 +23,8 @@ type Settings struct {
 	// URL is the NATS server, such as "tls://nats.example.org:4222", or several
 	// of one NATS cluster with commas between. If it is empty the fleet is alone.
 	URL string `toml:"url"`
-	// Machine is this fleet's name in the cluster: lower-case letters, digits, "-"
-	// and "_". The default is made from the host's name.
+	// Machine is this fleet's name in the cluster: letters from a to z, in lower case,
+	// digits, "-" and "_". The default is made from the host's name.
 	Machine string `toml:"machine"`
 	// CA is a PEM file with the authority that signed the server's certificate. The
 	// default is the system's authorities. A relative path starts at the root.
@@ -66,8 +66,9 @@ func (s *Settings) complete(root string) error {
 	s.URL = strings.Join(urls, ",")
 	if s.Machine == "" {
 		host, _ := os.Hostname() // the check below asks for a name
-		s.Machine, _, _ = strings.Cut(strings.ToLower(host), ".")
+		s.Machine, _, _ = strings.Cut(host, ".")
 	}
+	s.Machine = strings.ToLower(s.Machine)
 	if err := checkMachine(s.Machine); err != nil {
 		return fmt.Errorf("machine: %w", err)
 	}

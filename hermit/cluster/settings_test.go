@@ -49,7 +49,7 @@ func TestSettings(t *testing.T) {
 	alone, err := ReadSettings(configWith(t, `master = "a"`))
 	is.NoErr(err)
 	is.Equal(alone, Settings{})
-	config := configWith(t, "[cluster]\nurl = \"tls://a.example\"\nmachine = \"m\"\nca = \"cert.pem\"")
+	config := configWith(t, "[cluster]\nurl = \"tls://a.example\"\nmachine = \"M\"\nca = \"cert.pem\"")
 	s, err := ReadSettings(config)
 	is.NoErr(err)
 	is.Equal(s, Settings{URL: "tls://a.example", Machine: "m", CA: filepath.Join(string(config.Root), "cert.pem"), Replicas: 1})

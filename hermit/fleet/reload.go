@@ -75,7 +75,7 @@ func (f *Fleet) reload(thorough bool) {
 	reroute := !slices.Equal(settings.Allow, f.settings.Allow) || !sameLists(settings.AllowOn, f.settings.AllowOn)
 	f.settings, f.master = settings, settings.Master
 	if !slices.Contains(names, f.master) {
-		if f.master != "" && len(names) > 0 {
+		if f.master != "" && len(names) > 0 && refused[f.master] == nil {
 			err = errors.Join(err, fmt.Errorf("%s: the master %q is no agent, so %s stands in", f.Path(""), f.master, names[0]))
 		}
 		if f.master = ""; len(names) > 0 {
@@ -164,7 +164,7 @@ func (f *Fleet) read(name string, thorough bool) *memberFile {
 // withhold stops serving an agent whose files stay.
 func (f *Fleet) withhold(name string, why error) {
 	if m, err := f.member(name); err == nil {
-		f.dismiss(m, fmt.Errorf("%s is no longer served here, so it will not answer", name))
+		f.dismiss(m, fmt.Errorf("%s is no longer served here, so it cannot answer now. What it has not answered stays with its files", name))
 	}
 	f.files[name] = &memberFile{}
 	f.alarm("agent/"+name, why)
