@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,6 +35,46 @@ func (o outcome) says(t testing.TB, code int, words ...string) {
 func (w *world) awaitStatus(words string) {
 	w.t.Helper()
 	w.eventually("status says "+words, func() bool { return strings.Contains(strings.Join(strings.Fields(w.ok("status")), " "), words) })
+}
+
+func TestThePageShowsAnotherMachinesAgent(t *testing.T) {
+	t.Parallel()
+	is, server := is.New(t), new(clustertest.Server)
+	server.Start(t)
+	home, laptop := newMachine(t, server, "home"), newMachine(t, server, "laptop")
+	home.useEcho()
+	home.turnAPIOn()
+	home.newQuiet("asst")
+	laptop.useEcho()
+	laptop.newQuiet("coder")
+	home.up()
+	laptopFleet := laptop.up()
+	home.awaitStatus("coder laptop claude")
+	page := home.apiAs("")
+	has := func(route, words string) bool { return strings.Contains(page.call("GET /api/"+route, nil), words) }
+	is.True(has("agents", `"name":"coder","machine":"laptop"`))
+	is.True(has("agents/asst", `"machine":"home"`))
+
+	request, err := http.NewRequestWithContext(home.waiting(), http.MethodGet, page.address+"/api/events?agent=coder", nil)
+	is.NoErr(err)
+	request.Header.Set("Authorization", "Bearer "+page.token)
+	response, err := http.DefaultClient.Do(request)
+	is.NoErr(err)
+	defer response.Body.Close()
+	laptop.ok("send", "coder", "typed there")
+	events := bufio.NewScanner(response.Body)
+	for !strings.Contains(events.Text(), "typed there") {
+		is.True(events.Scan()) // until the entry comes
+	}
+	is.True(has("agents/coder/entries", "typed there"))
+	is.True(has("usage", `"agent":"coder"`))
+
+	laptopFleet.stop()
+	is.True(has("agents/coder", `"state":"away"`))
+	is.True(has("usage", "what laptop has spent is left out"))
+	server.Kill()
+	home.eventually("the page says so", func() bool { return has("needs", "server is unreachable") })
+	is.True(has("agents", `"name":"asst"`))
 }
 
 func TestTwoMachinesFromNothing(t *testing.T) {
