@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
 
@@ -166,4 +168,35 @@ func TestAHeldRunAndAnAskingWorkerAreAnsweredThroughTheAPI(t *testing.T) {
 	w.hasText(page.call("POST /api/needs/"+asking.ID, map[string]any{"text": "Red,\nplease " + script(step{Text: "Painted."})}), "Sent to")
 	w.expect(chat, "Worker shed is done")
 	is.Equal(page.call("GET /api/needs", nil), `{"needs":[]}`+"\n")
+}
+
+func TestTheExamplesOfTheAPIsManualRun(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	hermittest.Program(t, "curl")
+	hermittest.Program(t, "jq")
+	manual, err := os.ReadFile("../../docs/api.md")
+	is.NoErr(err)
+	w.useClaude()
+	w.newQuiet("asst", "--host", "claude")
+	w.newQuiet("asker", "--host", "claude", "--role", "restricted")
+	w.turnAPIOn()
+	w.up()
+	page := w.apiAs("")
+	page.call("POST /api/agents/asker/chat", map[string]any{"text": script(step{Shell: "echo x >log"}, step{Text: "Written."})})
+	page.need("approval")
+
+	var examples string
+	for _, block := range strings.Split(string(manual), "```sh\n")[1:] {
+		commands, _, _ := strings.Cut(block, "```")
+		examples += strings.ReplaceAll(commands, "http://127.0.0.1:19800", page.address)
+	}
+	ctl := w.command()
+	shell := exec.CommandContext(w.waiting(), "sh", "-ec", `hermitctl() { "$0" "$@"; }; curl() { command curl --fail-with-body "$@"; }; `+examples, ctl.Path)
+	shell.Dir, shell.Env = w.home, ctl.Env
+	out, err := shell.CombinedOutput()
+	t.Log(string(out))
+	is.NoErr(err)
+	w.hasText(string(out), `"state":"answered"`, "event: delta", `"state":"accepted"`, `"kind": "approval"`, "Passed on.", "event: ready", "hermit_turns_total{")
+	w.eventually("the command has run", func() bool { return w.read("asker/log") == "x\n" })
 }

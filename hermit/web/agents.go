@@ -9,8 +9,8 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
-func (a *api) listAgents(w http.ResponseWriter, r *http.Request, _ Key) error {
-	v, err := a.board.look(r.Context())
+func (a *api) listAgents(w http.ResponseWriter, _ *http.Request, _ Key) error {
+	v, err := a.board.look(a.ctx)
 	if err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func (a *api) listAgents(w http.ResponseWriter, r *http.Request, _ Key) error {
 }
 
 func (a *api) showAgent(w http.ResponseWriter, r *http.Request, _ Key) error {
-	row, found, err := a.board.lookAt(r.Context(), r.PathValue("agent"))
+	row, found, err := a.board.lookAt(a.ctx, r.PathValue("agent"))
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (s *Server) joinAPI(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring, l
 		return hermit.Chat{Channel: pageChannel, ID: agent}, off == nil
 	}
 	w.Watched = func(agent string) (hermit.Chat, bool) {
-		return hermit.Chat{Channel: pageChannel, ID: agent}, a.hub.has(func(in interest) bool { return in.owner && in.agent == agent })
+		return hermit.Chat{Channel: pageChannel, ID: agent}, a.hub.has(func(r *reader) bool { return r.owner && r.agent == agent })
 	}
 	return a
 }

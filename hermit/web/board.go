@@ -81,7 +81,7 @@ func (b *board) touch(agent string) {
 // wake has a survey made soon, if someone looks.
 func (b *board) wake() { signal(b.surveyDue) }
 
-func (b *board) watched() bool { return b.hub.has(func(in interest) bool { return in.fleet }) }
+func (b *board) watched() bool { return b.hub.has(func(r *reader) bool { return r.fleet }) }
 
 // followChanges reads the agents that are touched while someone looks.
 func (b *board) followChanges(ctx context.Context) {
@@ -152,7 +152,7 @@ func (b *board) survey(ctx context.Context) error {
 func (b *board) forgetTouches() {
 	b.touchMu.Lock()
 	defer b.touchMu.Unlock()
-	if len(b.touched) > 1 && !b.watched() {
+	if !b.watched() {
 		b.touched = nil
 	}
 }
@@ -162,7 +162,11 @@ func (b *board) replace(rows map[string]row, next shared, began time.Time) {
 	defer b.mu.Unlock()
 	next.paused = b.fleetPaused()
 	if b.surveyed.IsZero() { // no one has seen an earlier reading
-		maps.Copy(rows, b.rows)
+		for name, r := range b.rows {
+			if r.read.After(began) {
+				rows[name] = r
+			}
+		}
 		b.rows, b.shared = rows, next
 		return
 	}
@@ -184,15 +188,15 @@ func (b *board) replace(rows map[string]row, next shared, began time.Time) {
 	b.shared = next
 }
 
-// catchUp reads the agents that were touched.
-func (b *board) catchUp(ctx context.Context) {
+// catchUp reads the agents that were touched, and any others that it is given.
+func (b *board) catchUp(ctx context.Context, others ...string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.touchMu.Lock()
 	touched := b.touched
 	b.touched = nil
 	b.touchMu.Unlock()
-	for name := range touched {
+	for _, name := range slices.AppendSeq(others, maps.Keys(touched)) {
 		if _, err := b.fleet.Bridge(name); err == nil {
 			now := time.Now()
 			line := b.reader.Agent(ctx, name)
@@ -250,7 +254,8 @@ type snapshot struct {
 	shared
 }
 
-// look returns the fleet as it is now.
+// look returns the fleet as it is now. ctx is the fleet's and not a request's, since
+// a reading that was cut short would be wrong for everyone.
 func (b *board) look(ctx context.Context) (snapshot, error) {
 	if err := b.survey(ctx); err != nil {
 		return snapshot{}, err
@@ -265,8 +270,7 @@ func (b *board) look(ctx context.Context) (snapshot, error) {
 // lookAt returns one agent as it is now. Only one that is served spares a survey.
 func (b *board) lookAt(ctx context.Context, agent string) (r row, found bool, err error) {
 	if _, unserved := b.fleet.Bridge(agent); unserved == nil {
-		b.touch(agent)
-		b.catchUp(ctx)
+		b.catchUp(ctx, agent)
 	} else {
 		err = b.survey(ctx)
 	}

@@ -78,7 +78,7 @@ func (s *stream) write(data []byte) bool {
 func wantsTree(r *http.Request) bool { return r.URL.Query().Get("tree") == "1" }
 
 func (a *api) events(w http.ResponseWriter, r *http.Request, k Key) error {
-	in := interest{fleet: true, agent: r.URL.Query().Get("agent"), owner: k.Kind == Login}
+	in := interest{key: k.Name, fleet: true, agent: r.URL.Query().Get("agent"), owner: k.Kind == Login}
 	if in.agent != "" {
 		if err := a.checkAgent(in.agent); err != nil {
 			return err

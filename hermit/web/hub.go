@@ -12,7 +12,8 @@ const (
 	maxBacklog = 1 << 20
 	// eventWeight is what an event counts beside its data.
 	eventWeight = 128
-	maxStreams  = 256
+	// maxStreams is for each key, so that no script can keep the page from its events.
+	maxStreams = 64
 )
 
 // An event is one server-sent event. It is shared by its readers.
@@ -52,6 +53,8 @@ type reader struct {
 
 // An interest says which events a reader wants.
 type interest struct {
+	// key is the name of the login or token.
+	key string
 	// fleet asks for the events that are not one agent's.
 	fleet bool
 	agent string
@@ -62,8 +65,14 @@ type interest struct {
 func (h *hub) join(in interest) (*reader, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.readers) >= maxStreams {
-		return nil, refuse(http.StatusTooManyRequests, "%d streams are open, which is the limit: close one", maxStreams)
+	open := 0
+	for r := range h.readers {
+		if r.key == in.key {
+			open++
+		}
+	}
+	if open >= maxStreams {
+		return nil, refuse(http.StatusTooManyRequests, "this token has %d streams open, which is the limit: close one", maxStreams)
 	}
 	if h.readers == nil {
 		h.readers = map[*reader]bool{}
@@ -79,19 +88,20 @@ func (h *hub) leave(r *reader) {
 	delete(h.readers, r)
 }
 
-func (h *hub) has(match func(interest) bool) bool {
+func (h *hub) has(match func(*reader) bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for r := range h.readers {
-		if match(r.interest) {
+		if match(r) {
 			return true
 		}
 	}
 	return false
 }
 
+// follows reports whether an event of the agent is worth encoding.
 func (h *hub) follows(agent string) bool {
-	return h.has(func(in interest) bool { return in.agent == agent })
+	return h.has(func(r *reader) bool { return r.agent == agent && !r.missed })
 }
 
 func (h *hub) publish(e event) {

@@ -88,3 +88,12 @@ func TestMetricsAreInPrometheussFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestOneTokensStreamsLeaveRoomForThePage(t *testing.T) {
+	r := newAPIRig(t, "a").start()
+	for range maxStreams {
+		r.feed(r.token, "GET /api/events", "").await(eventReady)
+	}
+	r.has(r.call(http.StatusTooManyRequests, r.token, "GET /api/events", ""), "64 streams")
+	r.events("")
+}

@@ -115,7 +115,7 @@ func (a *api) send(w http.ResponseWriter, r *http.Request, k Key) error {
 	follow := &follower{receipts: a.receipts, agent: agent, id: m.ID, replied: make(chan struct{}, 1)}
 	defer a.scripts.listen(m.ID, func(hermit.Reply) { signal(follow.replied) })()
 	if b, err := a.fleet.Bridge(agent); body.Mode == "stream" && err == nil && !b.Desk().EditsReplies() {
-		if follow.reader, err = a.hub.join(interest{agent: agent}); err != nil {
+		if follow.reader, err = a.hub.join(interest{key: k.Name, agent: agent}); err != nil {
 			return err
 		}
 		follow.hub = a.hub

@@ -73,8 +73,8 @@ func (c *counts) write(out *exposition, agents []row) {
 	out.sample("_count", float64(total))
 }
 
-func (a *api) metrics(w http.ResponseWriter, r *http.Request, _ Key) error {
-	now, err := a.board.look(r.Context())
+func (a *api) metrics(w http.ResponseWriter, _ *http.Request, _ Key) error {
+	now, err := a.board.look(a.ctx)
 	if err != nil {
 		return err
 	}

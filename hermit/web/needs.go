@@ -251,7 +251,7 @@ func (p pending) explains(problem string) bool {
 }
 
 func (a *api) listNeeds(w http.ResponseWriter, r *http.Request, _ Key) error {
-	v, err := a.board.look(r.Context())
+	v, err := a.board.look(a.ctx)
 	if err != nil {
 		return err
 	}
