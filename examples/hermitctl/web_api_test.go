@@ -14,6 +14,7 @@ import (
 	"github.com/matryer/is"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/clustertest"
 	"github.com/hermitkit/hermitkit/hermit/coord"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
@@ -199,4 +200,30 @@ func TestTheExamplesOfTheAPIsManualRun(t *testing.T) {
 	is.NoErr(err)
 	w.hasText(string(out), `"state":"answered"`, "event: delta", `"state":"accepted"`, `"kind": "approval"`, "Passed on.", "event: ready", "hermit_turns_total{")
 	w.eventually("the command has run", func() bool { return w.read("asker/log") == "x\n" })
+}
+
+func TestTheAPIReachesAnAgentOfAnotherMachine(t *testing.T) {
+	t.Parallel()
+	is, server := is.New(t), new(clustertest.Server)
+	server.Start(t)
+	home, laptop := newMachine(t, server, "home"), newMachine(t, server, "laptop")
+	for w, agent := range map[*world]string{home: "asst", laptop: "coder"} {
+		w.useEcho()
+		w.newQuiet(agent)
+		w.turnAPIOn()
+		w.up()
+	}
+	home.awaitStatus("coder laptop")
+	page := home.apiAs("")
+	home.hasText(page.call("GET /api/agents/coder", nil), `"machine":"laptop"`)
+
+	var file struct{ ID string }
+	is.NoErr(json.Unmarshal([]byte(page.call("POST /api/agents/coder/files?name=note.json", map[string]any{"a": 1})), &file))
+	home.hasText(page.call("POST /api/agents/coder/messages", map[string]any{"text": "read it", "files": []string{file.ID}}), `"answered"`, "read it", "Attached document")
+	home.hasText(page.call("GET /api/agents/coder/entries", nil), "read it")
+	home.hasText(page.call("POST /api/agents/coder/stop", nil), "No turn was running")
+
+	laptop.apiAs("").call("POST /api/agents/coder/pause", nil)
+	page.call("POST /api/agents/coder/chat", map[string]any{"text": "later"})
+	is.Equal(page.need("question").Title, "coder is waiting on laptop")
 }

@@ -224,9 +224,10 @@ func (b *board) rowOf(line status.Agent, read time.Time) row {
 	}
 	if served, err := b.fleet.Bridge(line.Name); err == nil {
 		r.line.Paused, _ = served.Desk().Paused()
-		r.needs = deskNeeds(line.Name, served.Desk())
+		r.needs = append(deskNeeds(line.Name, served.Desk()), stateNeeds(line, true)...)
+	} else {
+		r.needs = stateNeeds(line, false)
 	}
-	r.needs = append(r.needs, stateNeeds(line)...)
 	return r
 }
 

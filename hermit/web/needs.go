@@ -150,7 +150,7 @@ func asideNeed(agent string, desk bridge.Desk, s bridge.SetAside) pending {
 
 // stateNeeds has what is wrong with an agent, and a question that only its pane
 // or its own machine can take an answer to.
-func stateNeeds(a status.Agent) (needs []pending) {
+func stateNeeds(a status.Agent, servedHere bool) (needs []pending) {
 	add := func(kind, title, text string) {
 		needs = append(needs, pending{need: need{ID: needID(a.Name, title, text), Kind: kind, Agent: a.Name, Title: title, Text: literal(text)}})
 	}
@@ -159,6 +159,8 @@ func stateNeeds(a status.Agent) (needs []pending) {
 		add("login", a.Name+" is signed out", "Sign in on the machine, and then send it a message.")
 	case a.State == status.Stuck:
 		add("problem", a.Name+" is stuck", "Its turn has made no progress for a while. Look at it, or stop it.")
+	case a.State == status.Waiting && !servedHere && a.Machine != "":
+		add("question", a.Name+" is waiting on "+a.Machine, a.Note)
 	case a.State == status.Waiting && a.Mode == fleet.Pane:
 		add("question", a.Name+" is waiting in its pane", a.Note)
 	}
