@@ -72,8 +72,13 @@ func TestTheManualsCommandsExist(t *testing.T) {
 			}
 			command := call.Args[1].Lit()
 			help := w.ok(command, "--help")
-			if sub := call.Args[min(2, len(call.Args)-1)].Lit(); strings.Contains(help, "Available Commands") && strings.Contains(help, "\n  "+sub+" ") {
-				help = w.ok(command, sub, "--help")
+			path := []string{command}
+			for _, word := range call.Args[2:] {
+				if !strings.Contains(help, "Available Commands") || !strings.Contains(help, "\n  "+word.Lit()+" ") {
+					break
+				}
+				path = append(path, word.Lit())
+				help = w.ok(append(path, "--help")...)
 			}
 			for _, word := range call.Args[2:] {
 				if flag := regexp.MustCompile(`^\[?(--[a-z-]+)`).FindStringSubmatch(word.Lit()); flag != nil && !strings.Contains(help, flag[1]+" ") {
