@@ -313,7 +313,8 @@ func (p *packer) packAgent(m fleet.Member) (sessions []string, err error) {
 // remarkOn says what an agent needs that no archive has.
 func (p *packer) remarkOn(m fleet.Member) {
 	a := m.Agent
-	if a.Project != "" && !(p.manifest.Whole && contains(string(a.Root), a.Project)) {
+	taken := p.manifest.Whole && contains(string(a.Root), a.Project)
+	if a.Project != "" && !taken {
 		p.note("%s works in %s, which is not in the backup.", a.Name, a.Project)
 	}
 	if m.Parent != "" && !slices.Contains(p.Agents, m.Parent) {
