@@ -72,9 +72,9 @@ func (h *holds) report() {
 	if h.gate.isPaused() || slices.ContainsFunc(h.list, func(each hold) bool { return each.reason != "" }) {
 		reason = h.wording()
 	}
-	switch {
-	case reason == h.reported:
-	case reason == "":
+	switch reason {
+	case h.reported:
+	case "":
 		h.b.report(Act{Kind: Released})
 	default:
 		h.b.report(Act{Kind: Held, Text: reason})
