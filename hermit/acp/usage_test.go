@@ -22,7 +22,7 @@ func TestUsageComesInMidTurnAndSurvivesAnInterrupt(t *testing.T) {
 		var once sync.Once
 		s = open(t, h, hermit.Spec{Dir: home, Role: hermit.FullAccess, Model: p.model, OnEvent: func(e hermit.Event) {
 			if e.Usage.Input >= 50_000 {
-				once.Do(func() { go s.Session.(hermit.Interrupter).Interrupt(t.Context()) })
+				go once.Do(func() { _ = s.Session.(hermit.Interrupter).Interrupt(t.Context()) }) // the turn's error shows it
 			}
 		}})
 		dear := hermittest.Step{Shell: "true", Usage: hermit.Usage{Input: 50_000, Output: 5}}
