@@ -40,6 +40,9 @@ const (
 	doAwaited  verb = "awaited"
 	doOffer    verb = "offer"
 
+	// doRetract deletes what the send showed whose ID is Piece, if it showed anything.
+	doRetract verb = "retract"
+
 	// These are about the earlier call that had the same ID.
 	doPoll   verb = "poll"
 	doCancel verb = "cancel"
@@ -242,7 +245,7 @@ func (cl *caller) stall(machine string, c call, digest string) {
 	if digest != "" {
 		cl.unsure = with(cl.unsure, digest, c.ID)
 	}
-	if c.Do == doDelete && len(cl.owed[machine]) < keepSends {
+	if (c.Do == doDelete || c.Do == doRetract) && len(cl.owed[machine]) < keepSends {
 		cl.owed = with(cl.owed, machine, append(cl.owed[machine], c))
 	}
 	cl.stalled = with(cl.stalled, machine, with(cl.stalled[machine], c.Agent, true))

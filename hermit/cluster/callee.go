@@ -24,6 +24,8 @@ const (
 	// for sendLease, since to cut it could show it twice.
 	callLease = callPatience + 3*time.Second
 	sendLease = 10 * time.Minute
+	// sendGrace is how long a send may go on once the fleet stops, as a bridge's may.
+	sendGrace = 3 * time.Second
 	// spoolPrefix begins the folders that hold a reply's files while it is sent.
 	spoolPrefix = ".tmp-spool-"
 )
@@ -32,6 +34,8 @@ const (
 // connection that brought it.
 type callee struct {
 	relay *relay
+	// sending outlasts the fleet's context by sendGrace.
+	sending context.Context
 
 	mu   sync.Mutex
 	jobs map[string]*job // by machine and ID
@@ -46,6 +50,17 @@ type job struct {
 	done   chan struct{}
 	result result
 	kept   bool
+}
+
+func (ce *callee) init(r *relay) {
+	sending, cut := context.WithCancel(context.WithoutCancel(r.ctx))
+	context.AfterFunc(r.ctx, func() { time.AfterFunc(sendGrace, cut) })
+	ce.relay = r
+	ce.sending = sending
+	left, _ := filepath.Glob(r.link.config.Root.Private("cluster", spoolPrefix+"*"))
+	for _, dir := range left {
+		_ = os.RemoveAll(dir) // the next start tries again
+	}
 }
 
 func (ce *callee) answer(ctx context.Context, from string, data json.RawMessage) (result, error) {
@@ -83,11 +98,14 @@ func (ce *callee) find(key, from string, c call) *job {
 		}
 		return j
 	}
-	ctx, cancel := context.WithCancel(ce.relay.ctx)
-	j := &job{cancel: cancel, lease: callLease, done: make(chan struct{})}
+	ctx := ce.relay.ctx
+	j := &job{lease: callLease, done: make(chan struct{})}
 	if c.Do == doSend {
+		ctx = ce.sending
 		j.lease = sendLease
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	j.cancel = cancel
 	j.timer = time.AfterFunc(j.lease, func() { ce.forget(key, j) })
 	started := ce.relay.spawn(func(context.Context) {
 		defer cancel()
@@ -160,7 +178,29 @@ func (ce *callee) do(ctx context.Context, from string, c call) (res result, err 
 	if err != nil {
 		return res, err
 	}
+	if editor, ok := channel.(hermit.Editor); ok && c.Do == doRetract {
+		for _, piece := range ce.piecesOf(ctx, from+" "+c.Piece) {
+			err = errors.Join(err, editor.Delete(ctx, c.Chat, piece))
+		}
+		return res, err
+	}
 	return ce.use(ctx, channel, c)
+}
+
+// piecesOf waits for a send, and returns what it showed.
+func (ce *callee) piecesOf(ctx context.Context, key string) []string {
+	ce.mu.Lock()
+	j := ce.jobs[key]
+	ce.mu.Unlock()
+	if j == nil {
+		return nil
+	}
+	select {
+	case <-j.done:
+		return j.result.Pieces
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 func (ce *callee) unpack(ctx context.Context, p parcel) (call, error) {
@@ -223,6 +263,9 @@ func (ce *callee) send(ctx context.Context, channel hermit.Channel, c call) ([]s
 			}
 			c.Reply.Files = append(c.Reply.Files, path)
 		}
+	}
+	if c.Reply.Kind == hermit.Answer || c.Reply.Kind == hermit.Failure {
+		ce.relay.watch.end(c.Agent, c.Reply.To)
 	}
 	sent, err := channel.Send(ctx, c.Reply)
 	if err != nil {

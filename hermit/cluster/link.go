@@ -44,6 +44,9 @@ type link struct {
 	// report is told why the link is down, or with nil that it is up.
 	report func(error)
 
+	// linger, if set, keeps the link up after the fleet has begun to stop, until it returns.
+	linger func()
+
 	// informed is closed once the names have been read, or could not be.
 	informed chan struct{}
 	// started holds back all that needs the fleet, until it is closed.

@@ -21,6 +21,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
 
@@ -66,6 +67,73 @@ func TestMessagesWaitWhileAMachineOrTheServerIsAway(t *testing.T) {
 	r.expect(topic, "echo: four")
 	r.awaitClean(r.hub, r.laptop)
 	r.is.Equal(r.prompts("far"), []string{"one", "two", "three", "four"})
+}
+
+func TestTheSenderHearsOfAMachineThatGoesAwayDuringTheTurn(t *testing.T) {
+	t.Parallel()
+	r := newRelayRig(t)
+	topic := r.up()
+	// The progress line is on its way when the server dies, so the laptop never learns of it.
+	r.expect(r.forum.As(theOwner), "now the fleet's home")
+	before := len(r.bot.Calls("sendMessage"))
+	r.bot.Inject(telegramtest.Fault{Kind: telegramtest.Flood, Method: "sendMessage", RetryAfter: 2 * time.Second})
+	topic.Say(hermittest.Script(hermittest.Step{Hang: true}))
+	_, err := r.bot.WaitCalls(r.ctx, "sendMessage", before+1)
+	r.is.NoErr(err)
+	r.server.Kill()
+	lost := r.expect(topic, "⏳")
+	r.expect(topic, "far has this message, and its answer comes once it can be reached")
+	r.server.Start(t)
+	r.is.NoErr(topic.WaitUntil(r.ctx, func(all []telegramtest.Message) bool {
+		return !slices.ContainsFunc(all, func(m telegramtest.Message) bool { return m.ID == lost.ID })
+	}))
+
+	// A machine that stops still sends its last words.
+	r.laptop.stop()
+	r.is.Equal(shown(topic, "shut down during this turn"), 1)
+}
+
+func TestAMessageWaitsForBrokenSettingsToBeMended(t *testing.T) {
+	t.Parallel()
+	r := newRelayRig(t)
+	topic := r.up()
+	r.laptop.stop()
+	r.laptop.set("far", `role = "boss"`)
+	r.laptop.join()
+	topic.Say("hello")
+	r.is.True(strings.Contains(r.expect(topic, "the machine laptop cannot take this message yet").Text, `unknown role "boss"`))
+	r.laptop.set("far", `role = "impl"`)
+	r.is.NoErr(r.laptop.fleet.Reload())
+	r.expect(topic, "echo: hello")
+}
+
+func TestACrashBetweenTheBridgeAndTheMarkIsMadeGoodAtTheStart(t *testing.T) {
+	t.Parallel()
+	r := newRelayRig(t)
+	topic := r.up()
+	marks := hermit.Agent{Root: r.laptop.config.Root, Name: "far"}.Private(marksFile)
+	r.hub.meets("laptop")
+	letters := make(chan *nats.Msg, 100)
+	r.hub.record(func(m *nats.Msg) { letters <- m })
+	topic.Say("once")
+	r.expect(topic, "echo: once")
+	r.awaitClean(r.hub)
+	r.laptop.stop()
+	r.server.Kill()
+
+	l, err := decodeLetter((<-letters).Data)
+	r.is.NoErr(err)
+	r.is.NoErr(os.Remove(marks))
+	r.is.NoErr(internal.WriteJSON(r.laptop.relay.inbox.handPath(), inHand{"hub", l}, internal.Cached))
+	r.laptop.start()
+	eventually(t, "the mark is written", func() bool {
+		all, _ := readMarks(marks)
+		return all[l.Series].Seq == l.Seq
+	})
+	r.server.Start(t)
+	topic.Say("next")
+	r.expect(topic, "echo: next")
+	r.is.Equal(r.prompts("far"), []string{"once", "next"})
 }
 
 func TestAFileWaitsForTheMachineThatHasIt(t *testing.T) {

@@ -152,9 +152,14 @@ func (c *courier) clear(ctx context.Context) {
 		if w.seq > l.mark.Seq {
 			return
 		}
-		if why, refused := l.mark.Refused[w.seq]; refused && c.fail(ctx, w, why) != nil {
+		why, refused := l.mark.Refused[w.seq]
+		if refused && c.fail(ctx, w, why) != nil {
 			return
 		}
+		if refused || c.machine == c.relay.self() {
+			c.relay.watch.end(c.agent, w.id)
+		}
+		c.relay.watch.taken(c.agent, w.id, c.machine)
 		c.remove(w)
 	}
 }
@@ -302,7 +307,9 @@ func (c *courier) tell() (quiet bool) {
 	first := slices.IndexFunc(l.letters, func(w waiting) bool { return w.seq > max(c.told, l.mark.Seq) })
 	away := c.relay.Reach(c.machine)
 	if first < 0 {
-		return away != nil && c.machine != "" && c.machine != c.relay.self() && l.letters[0].seq > l.mark.Seq && (c.trouble == nil || c.depot == nil)
+		unconfirmed := l.letters[0].seq > l.mark.Seq
+		remote := c.machine != "" && c.machine != c.relay.self()
+		return unconfirmed && remote && away != nil && (c.trouble == nil || c.depot == nil)
 	}
 	after := tellUnknown
 	text := fmt.Sprintf("the machine %s has not answered since %s", c.machine, moment(l.letters[0].since))
@@ -324,17 +331,13 @@ func (c *courier) tell() (quiet bool) {
 	}
 	last := map[hermit.Chat]string{}
 	for _, w := range l.letters[first:] {
-		last[w.chat] = w.id
 		c.told = w.seq
-	}
-	c.relay.spawn(func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, stepLimit)
-		defer cancel()
-		for chat, id := range last {
-			notice := hermit.Reply{Chat: chat, Kind: hermit.Notice, To: id, Quiet: true, Text: "Waiting: " + text + "."}
-			for c.relay.gateway.Tell(ctx, c.agent, notice) != nil && internal.Sleep(ctx, 2*time.Second, nil) {
-			}
+		if !w.edit {
+			last[w.chat] = w.id
 		}
-	})
+	}
+	for chat, id := range last {
+		c.relay.tellWaiting(c.agent, chat, id, text)
+	}
 	return false
 }

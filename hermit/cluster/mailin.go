@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"sync"
 	"time"
 
@@ -22,9 +23,13 @@ import (
 // a mark for each series from which the agent has had a letter.
 const marksFile = "received.json"
 
+// handFile has a letter from before its bridge gets it until its mark is written.
+const handFile = "in-hand.json"
+
 // An inbox gives this machine's agents their letters, each once and in order.
 type inbox struct {
-	relay *relay
+	relay     *relay
+	recovered sync.Once
 
 	mu sync.Mutex
 	// unwritten has, by agent, the marks that the disk has refused.
@@ -56,6 +61,9 @@ func (in *inbox) run(d *depot) error {
 		m, err := letters.Next()
 		if err != nil {
 			return cmp.Or(context.Cause(d.ctx), fmt.Errorf("%w (it has stopped passing on messages: %w)", ErrUnreachable, err))
+		}
+		if in.relay.ctx.Err() != nil {
+			continue // the fleet is stopping, and the server keeps it for the next start
 		}
 		in.open(d, m)
 		_ = m.Ack() // whatever became of it: its sender keeps it until it has the receipt
@@ -92,6 +100,31 @@ func (in *inbox) open(d *depot, m jetstream.Msg) {
 // take stores a letter if it is the next of its series, and returns the series'
 // mark. from is empty for a letter of this machine's own.
 func (in *inbox) take(l letter, from string, read func() ([]byte, error)) (mark, error) {
+	in.recover()
+	return in.takeNext(l, from, read)
+}
+
+// inHand is the content of handFile.
+type inHand struct {
+	From   string `json:"from"`
+	Letter letter `json:"letter"`
+}
+
+func (in *inbox) handPath() string { return in.relay.link.config.Root.Private("cluster", handFile) }
+
+// recover finishes with the letter that a crash came in the middle of, while the
+// bridge still knows whether it has it. Its sender may be away for much longer.
+func (in *inbox) recover() {
+	in.recovered.Do(func() {
+		h, err := internal.ReadJSON[inHand](in.handPath())
+		if err == nil && hermit.CheckName(h.Letter.Agent) == nil {
+			_, _ = in.takeNext(h.Letter, h.From, func() ([]byte, error) { return h.Letter.Message, nil }) // else it comes again
+		}
+		_ = os.Remove(in.handPath())
+	})
+}
+
+func (in *inbox) takeNext(l letter, from string, read func() ([]byte, error)) (mark, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if err := in.relay.link.names.admit(l.Agent); err != nil {
@@ -107,7 +140,8 @@ func (in *inbox) take(l letter, from string, read func() ([]byte, error)) (mark,
 	}
 	at := marks[l.Series]
 	if l.Seq > at.Seq && l.After <= at.Seq {
-		err := in.deliver(l.Agent, from, read)
+		defer os.Remove(in.handPath())
+		err := in.deliver(l, from, read)
 		refusal, refused := errors.AsType[*fleet.Refusal](err)
 		if err != nil && !refused {
 			return mark{}, err
@@ -124,7 +158,6 @@ func (in *inbox) take(l letter, from string, read func() ([]byte, error)) (mark,
 	if !behind {
 		return at, nil
 	}
-	// A crash before this write brings the letter again, and then the bridge knows it.
 	if err := internal.WriteJSON(path, marks, internal.Flushed); err != nil {
 		in.unwritten = with(in.unwritten, l.Agent, marks)
 		return mark{}, err
@@ -143,7 +176,7 @@ func readMarks(path string) (marks map[string]mark, err error) {
 	return marks, nil
 }
 
-func (in *inbox) deliver(agent, from string, read func() ([]byte, error)) error {
+func (in *inbox) deliver(l letter, from string, read func() ([]byte, error)) error {
 	data, err := read()
 	if err != nil {
 		return err
@@ -152,8 +185,12 @@ func (in *inbox) deliver(agent, from string, read func() ([]byte, error)) error 
 	if err := json.Unmarshal(data, &m); err != nil {
 		return &fleet.Refusal{Reason: "it arrived damaged: " + err.Error()}
 	}
+	l.Message, l.Parcel = data, nil
+	if err := internal.WriteJSON(in.handPath(), inHand{from, l}, internal.Cached); err != nil {
+		in.relay.link.log.Warn("could not note a message", "error", err) // /stop must work on a full disk
+	}
 	m.Chat.Machine = from
-	return in.relay.gateway.Deliver(agent, m)
+	return in.relay.gateway.Deliver(l.Agent, m)
 }
 
 // with sets a key in a map that may be nil.

@@ -60,6 +60,12 @@ type waiting struct {
 	chat      hermit.Chat
 	id        string
 	since     time.Time
+	// edit may be no more than a reaction, which is worth no notice.
+	edit bool
+}
+
+func waitingOf(seq int64, m hermit.Message, size int) waiting {
+	return waiting{seq: seq, size: int64(size), chat: m.Chat, id: m.ID, since: time.Now(), edit: m.Edited}
 }
 
 func (o *outbox) path(agent string, seq int64) string {
@@ -111,7 +117,7 @@ func (o *outbox) loadOne(agent string, seq int64) error {
 		})
 		return os.Rename(path, path+".damaged")
 	}
-	o.enqueue(agent, waiting{seq, int64(len(data)), m.Chat, m.ID, time.Now()}, true)
+	o.enqueue(agent, waitingOf(seq, m, len(data)), true)
 	return nil
 }
 
@@ -141,7 +147,10 @@ func (o *outbox) add(agent string, m hermit.Message) error {
 		_ = os.Remove(o.path(agent, o.last)) // if only the flush failed
 		return err
 	}
-	o.enqueue(agent, waiting{o.last, size, m.Chat, m.ID, time.Now()}, false)
+	if !m.Edited && m.Button == "" {
+		o.relay.watch.begin(agent, m)
+	}
+	o.enqueue(agent, waitingOf(o.last, m, len(data)), false)
 	return nil
 }
 

@@ -136,7 +136,14 @@ func wire(l *link, f *fleet.Fleet, w *fleet.Wiring) {
 	})
 	var running sync.WaitGroup
 	w.Before = append(w.Before, func(ctx context.Context) {
-		running.Go(func() { l.run(ctx) })
+		lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+		context.AfterFunc(ctx, func() {
+			defer stop()
+			if l.linger != nil {
+				l.linger()
+			}
+		})
+		running.Go(func() { l.run(lasting) })
 		select {
 		case <-l.informed:
 		case <-time.After(firstContact):

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +31,7 @@ type relay struct {
 	caller  caller
 	callee  callee
 	homes   homes
+	watch   watch
 
 	// depot is nil while there is no connection.
 	depot atomic.Pointer[depot]
@@ -51,16 +50,14 @@ func joinRelay(ctx context.Context, l *link, f *fleet.Fleet, w *fleet.Wiring) er
 	r := &relay{link: l, gateway: fleet.Gateway{Fleet: f}, ctx: ctx}
 	r.inbox.relay = r
 	r.caller.relay = r
-	r.callee.relay = r
+	r.callee.init(r)
+	r.watch.relay = r
 	r.homes.relay = r
 	r.homes.wake = make(chan struct{}, 1)
 	if err := r.outbox.load(r); err != nil {
 		return err
 	}
-	left, _ := filepath.Glob(f.Root.Private("cluster", spoolPrefix+"*"))
-	for _, dir := range left {
-		_ = os.RemoveAll(dir) // the next start tries again
-	}
+	l.linger = r.wait
 	handle(l, opCall, r.callee.answer)
 	l.onConnect(r.serve)
 	w.Elsewhere = r
@@ -68,9 +65,11 @@ func joinRelay(ctx context.Context, l *link, f *fleet.Fleet, w *fleet.Wiring) er
 	return nil
 }
 
-// run passes on what the link learns, until ctx is done and all work has ended.
+// run passes on what the link learns, until ctx is done.
 func (r *relay) run(ctx context.Context) error {
+	r.inbox.recover()
 	r.spawn(r.homes.run)
+	r.spawn(r.watch.run)
 	r.spawn(r.caller.wakeStalled)
 	for ctx.Err() == nil {
 		names, presence := r.link.dir.changed.next(), r.link.presence.changed.next()
@@ -84,10 +83,16 @@ func (r *relay) run(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	r.mu.Lock()
-	defer r.running.Wait()
-	defer r.mu.Unlock()
 	return nil
+}
+
+// wait returns, after the fleet's context has ended, once nothing needs the link: the
+// bridges have sent their last words, and the relay's work is over.
+func (r *relay) wait() {
+	r.gateway.AwaitBridges()
+	r.mu.Lock()
+	defer r.running.Wait() // after the unlock, from when spawn starts nothing
+	defer r.mu.Unlock()
 }
 
 // spawn starts work that lasts no longer than the fleet, and reports whether it did.

@@ -115,12 +115,22 @@ func (s *station) meets(machine string) {
 	eventually(s.t, "it reaches "+machine, func() bool { return s.relay.Reach(machine) == nil })
 }
 
+// awaitTopic waits until the station knows that its agent has a topic.
+func (s *station) awaitTopic(agent string) {
+	s.t.Helper()
+	eventually(s.t, agent+" knows its topic", func() bool {
+		home, _ := s.fleet.Home(agent)
+		return home.Topic != ""
+	})
+}
+
 // up starts both machines, makes the forum the home, and returns far's topic.
 func (r *relayRig) up() *telegramtest.Chat {
 	r.t.Helper()
 	r.hub.join()
 	r.laptop.join()
 	r.forum.As(theOwner).Say("/home@the_bot")
+	r.laptop.awaitTopic("far")
 	return r.topic("far")
 }
 

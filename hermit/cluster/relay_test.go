@@ -133,9 +133,8 @@ func TestARemoteAnswerStreamsAndCanBeStopped(t *testing.T) {
 	r.expect(direct, "now the fleet's home")
 	id, err := direct.WaitTopic(r.ctx, "far")
 	r.is.NoErr(err)
-	r.is.NoErr(r.laptop.fleet.Notify("far", hermit.Reply{Text: "ready"}))
+	r.laptop.awaitTopic("far")
 	topic := direct.In(id)
-	r.expect(topic, "ready")
 
 	topic.Say(hermittest.Script(hermittest.Step{Text: strings.Repeat("word ", 300), Pace: time.Second}))
 	_, err = topic.WaitDraft(r.ctx, func(d telegramtest.Draft) bool { return strings.Contains(d.Text, "word word") })
@@ -263,11 +262,8 @@ func TestARemoteAgentOnAServiceThatCannotEdit(t *testing.T) {
 	r.hub.join()
 	r.laptop.join()
 	service.Deliver(hermit.Message{Chat: hermit.Chat{ID: "room"}, From: hermit.Sender{ID: "ann"}, Text: "/home", Group: true, Addressed: true})
-	var home hermit.Chat
-	eventually(t, "far has a topic", func() bool {
-		home, _ = r.laptop.fleet.Home("far")
-		return home.Topic != ""
-	})
+	r.laptop.awaitTopic("far")
+	home, _ := r.laptop.fleet.Home("far")
 	_, edits := r.laptop.relay.Channel("far", home).(hermit.Editor)
 	r.is.True(!edits)
 	answer, err := service.Answer(r.ctx, service.Deliver(hermit.Message{Chat: hermit.Chat{ID: "room", Topic: home.Topic}, From: hermit.Sender{ID: "ann"}, Text: "hi", Group: true}))

@@ -64,8 +64,12 @@ func (rc remoteChat) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, err
 		c.ID = caller.idFor(digest)
 	}
 	res, err := rc.sendWithFiles(ctx, c, r.Files)
-	if errors.Is(err, errTransit) && r.Kind != hermit.Progress {
+	switch {
+	case !errors.Is(err, errTransit):
+	case r.Kind != hermit.Progress:
 		caller.stall(rc.machine, c, digest)
+	case !errors.As(err, new(*absence)): // it may show, and would say for ever that the agent is at work
+		caller.stall(rc.machine, call{Do: doRetract, Agent: rc.agent, Chat: r.Chat, Piece: c.ID}, "")
 	}
 	return hermit.Sent{Pieces: res.Pieces}, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,10 +50,8 @@ func (g Gateway) Deliver(agent string, m hermit.Message) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return ErrNotHere
-	case errors.As(err, new(notServed)):
-		return &Refusal{err.Error()}
 	case err != nil:
-		return err
+		return err // such as broken settings, for which the message can wait where it is
 	}
 	m.Task, m.MovedTo = nil, ""
 	if err := g.admit(to, &m); err != nil {
@@ -62,7 +61,7 @@ func (g Gateway) Deliver(agent string, m hermit.Message) error {
 		m.Chat.Machine, m.Chat.ID = "", agent // the answer goes to the agent's home chat
 	}
 	err = g.Fleet.deliver(agent, m)
-	if errors.As(err, new(notServed)) {
+	if to.Mode == Pane && errors.As(err, new(notServed)) {
 		return &Refusal{err.Error()}
 	}
 	return err
@@ -224,6 +223,17 @@ func (g Gateway) NamesChanged() {
 func (g Gateway) Reachable(agent string) {
 	if b, err := g.Fleet.Bridge(agent); err == nil {
 		b.RetrySends()
+	}
+}
+
+// AwaitBridges returns once every bridge has ended, and so has no more to send.
+// Call it only after the fleet's context is done.
+func (g Gateway) AwaitBridges() {
+	g.Fleet.mu.RLock()
+	members := slices.Collect(maps.Values(g.Fleet.members))
+	g.Fleet.mu.RUnlock()
+	for _, m := range members {
+		<-m.done
 	}
 }
 
