@@ -74,13 +74,16 @@ func TestTheSenderHearsOfAMachineThatGoesAwayDuringTheTurn(t *testing.T) {
 	r := newRelayRig(t)
 	topic := r.up()
 	// The progress line is on its way when the server dies, so the laptop never learns of it.
-	r.expect(r.forum.As(theOwner), "now the fleet's home")
-	before := len(r.bot.Calls("sendMessage"))
-	r.bot.Inject(telegramtest.Fault{Kind: telegramtest.Flood, Method: "sendMessage", RetryAfter: 2 * time.Second})
+	sending, killed := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() {
+		close(sending)
+		<-killed
+	})
+	r.beforeProgress.Store(&hold)
 	topic.Say(hermittest.Script(hermittest.Step{Hang: true}))
-	_, err := r.bot.WaitCalls(r.ctx, "sendMessage", before+1)
-	r.is.NoErr(err)
+	<-sending
 	r.server.Kill()
+	close(killed)
 	lost := r.expect(topic, "⏳")
 	r.expect(topic, "far has this message, and its answer comes once it can be reached")
 	r.server.Start(t)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,9 +41,23 @@ type relayRig struct {
 	forum       *telegramtest.Group
 	host        *hermittest.Host
 	hub, laptop *station
+	// beforeProgress, if set, is called before a progress line goes to Telegram.
+	beforeProgress atomic.Pointer[func()]
 
 	mu     sync.Mutex
 	onTurn func(context.Context, hermittest.Call) (hermit.Result, error)
+}
+
+type watchedBot struct {
+	*telegram.Bot
+	rig *relayRig
+}
+
+func (b watchedBot) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, error) {
+	if before := b.rig.beforeProgress.Load(); before != nil && r.Kind == hermit.Progress {
+		(*before)()
+	}
+	return b.Bot.Send(ctx, r)
 }
 
 // A station is a testMachine with a relay.
@@ -86,7 +101,7 @@ func (r *relayRig) station(name string, agents ...string) *station {
 		f.Hosts["test"] = r.host
 		w.Services = s.services
 		w.Bot = func(_, token string, problem func(error)) hermit.Channel {
-			return &telegram.Bot{Token: token, APIURL: r.telegram.URL, OnProblem: problem, Unpaced: true}
+			return watchedBot{&telegram.Bot{Token: token, APIURL: r.telegram.URL, OnProblem: problem, Unpaced: true}, r}
 		}
 		r.is.NoErr(joinRelay(s.ctx, l, f, w))
 		s.relay = w.Elsewhere.(*relay)

@@ -38,14 +38,14 @@ func (c *hopCounter) pass(m hermit.Message, store func(hermit.Message) error) er
 		c.stopped.Delete(from)
 		return store(m)
 	}
-	return c.refuse(from, m.Chat.ID, limit)
+	return fmt.Errorf("not delivered: %w", c.refuse(from, m.Chat.ID, limit))
 }
 
 func (c *hopCounter) refuse(from, to string, limit int) error {
 	if _, told := c.stopped.LoadOrStore(from, true); !told {
 		c.tellOwner(from, to, limit)
 	}
-	return fmt.Errorf("not delivered: agents have reached the limit of messages in a row with no person involved (%d). The owner has been told, so do not send it again", limit)
+	return fmt.Errorf("agents have reached the limit of messages in a row with no person involved (%d). The owner has been told, so do not send it again", limit)
 }
 
 // tellOwner uses the master's chat, or if there is none yet the sender's.
