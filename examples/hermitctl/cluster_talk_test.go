@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/clustertest"
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
 
 // The agents are the real Claude Code on one machine and the real Codex on the other.
@@ -69,4 +71,52 @@ func TestAgentsOnTwoMachinesKeepTheRules(t *testing.T) {
 	chat := laptop.pipe(hello+"\n", "chat", "abe")
 	is.Equal(chat.code, 0)
 	is.True(strings.Contains(chat.stdout, "hello from afar"))
+}
+
+func TestAMovedAgentKeepsItsTopicAndWhatWaited(t *testing.T) {
+	t.Parallel()
+	is, server := is.New(t), new(clustertest.Server)
+	server.Start(t)
+	home, laptop := newWorld(t), newWorld(t)
+	for name, w := range map[string]*world{"home": home, "laptop": laptop} {
+		w.useEcho()
+		w.write("hermit.toml", fmt.Sprintf("allow = [%d]\n", owner.ID))
+		server.Enrol(hermit.Root(w.root), name)
+		w.newQuiet("at-" + name)
+	}
+	home.newQuiet("coder")
+	telegram := home.useTelegram()
+	bot := telegram.NewBot("fleet_bot")
+	is.NoErr(hermit.Root(home.root).SetToken("", bot.Token))
+	home.up()
+	laptop.up()
+	forum := telegram.NewForum(bot)
+	forum.As(owner).Say("/home@fleet_bot")
+	id, err := forum.WaitTopic(home.waiting(), "coder")
+	is.NoErr(err)
+	_, err = forum.WaitTopic(home.waiting(), "at-laptop")
+	is.NoErr(err)
+	home.eventually("the topic is noted", func() bool { return strings.Contains(home.read(".hermit/fleet.json"), `"coder"`) })
+	topic := forum.As(owner).In(id)
+
+	// One waits in the agent's own queue, and one comes while no machine has the agent.
+	topic.Say("/pause")
+	topic.Send(telegramtest.Post{Text: "first", File: &telegramtest.File{Name: "notes.txt", Data: []byte("notes")}})
+	home.expect(topic, "Queued")
+	home.ok("cluster", "release", "coder")
+	home.awaitStatus("was released")
+	topic.Say("second")
+	home.expect(topic, "no machine has coder now")
+	archive := filepath.Join(home.home, "coder.tar.gz")
+	home.ok("backup", archive, "coder")
+	laptop.ok("restore", archive)
+
+	second := home.expect(topic, "second")
+	first := home.expect(topic, filepath.Join(laptop.root, "coder", "inbox"))
+	is.True(first.ID < second.ID)
+	is.Equal(countText(topic, "will not answer"), 0)
+	is.Equal(len(forum.Topics()), 3)
+	for _, m := range topic.Messages() {
+		t.Log(m.Text)
+	}
 }

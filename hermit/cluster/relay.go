@@ -240,7 +240,7 @@ func (r *relay) Forward(agent string, m hermit.Message) error { return r.outbox.
 // Holds implements fleet.Elsewhere. An agent whose name was released is being moved.
 func (r *relay) Holds(agent string) bool {
 	c := r.link.dir.get(agentKey(agent))
-	return r.outbox.courier(agent) != nil || c.Standing == released && time.Since(c.Since) < homelessLimit && c.Machine != r.self()
+	return r.outbox.courier(agent) != nil || c.Standing == released && time.Since(c.Since) < homelessLimit
 }
 
 // Reach implements fleet.Elsewhere.
