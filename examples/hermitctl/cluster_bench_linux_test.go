@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -19,7 +20,7 @@ import (
 var clusterRest = flag.Duration("cluster.rest", 100*time.Second, "how long BenchmarkSleepingCluster watches the relay")
 
 // BenchmarkSleepingCluster runs 20 fleets of 500 sleeping agents, the first with the
-// bot. It reports what they cost that one, and how long `status` takes there, while
+// bot and a topic for each. It reports what they cost that one, and how long `status` takes there, while
 // all the machines share this one's cores.
 func BenchmarkSleepingCluster(b *testing.B) {
 	const machines, agents = 20, 500
@@ -38,6 +39,13 @@ func BenchmarkSleepingCluster(b *testing.B) {
 		}
 		bot := w.useTelegram().NewBot("fleet_bot")
 		w.env = append(w.env, "TELEGRAM_BOT_TOKEN="+bot.Token, "TELEGRAM_CHAT_ID="+bot.Direct(owner).ID())
+		topics := map[string]string{} // as /home leaves them
+		for n := range machines * agents {
+			topics[fmt.Sprintf("m%d-%d", n/agents, n%agents)] = fmt.Sprint(n + 2)
+		}
+		listed, err := json.Marshal(topics)
+		is.NoErr(err)
+		w.write(".hermit/fleet.json", fmt.Sprintf(`{"group": "-100", "topics": %s}`, listed))
 		relay = w
 		pid = w.up().cmd.Process.Pid
 	}

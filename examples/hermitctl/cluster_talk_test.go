@@ -114,9 +114,6 @@ func TestAMovedAgentKeepsItsTopicAndWhatWaited(t *testing.T) {
 	second := home.expect(topic, "second")
 	first := home.expect(topic, filepath.Join(laptop.root, "coder", "inbox"))
 	is.True(first.ID < second.ID)
-	is.Equal(countText(topic, "will not answer"), 0)
+	is.Equal(countText(topic, "stays with its files"), 1)
 	is.Equal(len(forum.Topics()), 3)
-	for _, m := range topic.Messages() {
-		t.Log(m.Text)
-	}
 }

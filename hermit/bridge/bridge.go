@@ -95,6 +95,10 @@ type Bridge struct {
 	// hermit.ErrTopicGone or a *hermit.MovedError. By default a move is
 	// followed, and a deleted topic's replies go to its group.
 	Relocate func(context.Context, hermit.Chat, error) (hermit.Chat, error)
+	// Readdress, if set, returns what a chat is called now. It is applied to the
+	// records that are read from disk, which another machine may have written. It
+	// must not call the Bridge.
+	Readdress func(hermit.Chat) hermit.Chat
 	// Outage says how long to keep a message whose turn failed with a
 	// *hermit.LimitError, hermit.ErrSignedOut or hermit.ErrAccountRefused. An
 	// empty Reason tells no one, and nil fails the message. The default is

@@ -176,11 +176,7 @@ func safeName(a hermit.Attachment) string {
 // that tells the agent of it.
 func (in *assembly) takeFile(ctx context.Context, a hermit.Attachment, n int) (string, error) {
 	b := in.b
-	chat := in.rec.Message.Chat
-	if home, _ := (routes{b}).home(); home.Machine != "" && home.Channel == chat.Channel && (routes{b}).channel(chat) == nil {
-		chat = home // the agent has moved away from the machine that has this channel
-	}
-	fetcher, ok := routes{b}.channel(chat).(hermit.Fetcher)
+	fetcher, ok := routes{b}.channel(in.rec.Message.Chat).(hermit.Fetcher)
 	if !ok {
 		return "", errors.New("its channel cannot download files")
 	}

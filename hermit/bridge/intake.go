@@ -68,6 +68,9 @@ func (in *intake) load() error {
 	}
 	merged := map[string]bool{}
 	for _, rec := range records {
+		if b.Readdress != nil {
+			rec.readdress(b.Readdress)
+		}
 		for _, m := range rec.Parts {
 			merged[keyOf(m)] = true
 		}

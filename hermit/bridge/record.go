@@ -116,6 +116,16 @@ func (rec *record) messages() []hermit.Message {
 	return append([]hermit.Message{rec.Message}, rec.Parts...)
 }
 
+func (rec *record) readdress(to func(hermit.Chat) hermit.Chat) {
+	rec.Message.Chat = to(rec.Message.Chat)
+	for i, m := range rec.Parts {
+		rec.Parts[i].Chat = to(m.Chat)
+	}
+	for i, r := range rec.Replies {
+		rec.Replies[i].Chat = to(r.Chat)
+	}
+}
+
 func (rec *record) reply(kind hermit.ReplyKind, text string) hermit.Reply {
 	return hermit.Reply{Chat: rec.Message.Chat, Kind: kind, To: rec.Message.ID, Text: text}
 }

@@ -14,12 +14,8 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-const (
-	// offerGap is the least time between two rounds of offers.
-	offerGap = 100 * time.Millisecond
-	// terminals is the Chat.Channel of a fleet's socket.
-	terminals = "local"
-)
+// offerGap is the least time between two rounds of offers.
+const offerGap = 100 * time.Millisecond
 
 // An offer is the home chats that one machine has for another's agents.
 type offer struct {

@@ -247,6 +247,42 @@ func TestTheTopicAndWaitingMessagesFollowAMovedAgent(t *testing.T) {
 	r.awaitClean(r.hub)
 }
 
+func TestASendWaitsForAnAgentThatIsBeingMoved(t *testing.T) {
+	t.Parallel()
+	r := newRelayRig(t)
+	topic := r.up()
+	r.laptop.stop()
+	c, err := r.hub.link.current()
+	r.is.NoErr(err)
+	names, err := openRegistry(r.ctx, c, &r.hub.link.dir)
+	r.is.NoErr(err)
+	r.is.NoErr(names.end(r.ctx, agentKey("far"), r.hub.link.dir.get(agentKey("far")), released))
+	r.hub.awaitOwner("far", "")
+	remark, err := r.hub.client().Call(r.ctx, "send-detached", "far", "early")
+	r.is.NoErr(err)
+	r.is.True(strings.Contains(remark, "waits a day"))
+	r.hub.add("far")
+	r.is.NoErr(r.hub.fleet.Reload())
+	r.expect(topic, "echo: ")
+	r.is.Equal(r.prompts("far"), []string{"early"})
+}
+
+func TestALetterThatOvertakesAnotherIsNotTaken(t *testing.T) {
+	t.Parallel()
+	r := newRelayRig(t)
+	r.laptop.join()
+	take := func(seq, after int64) int64 {
+		at, err := r.laptop.relay.inbox.take(letter{Agent: "far", Series: "S", Seq: seq, After: after, Oldest: 1}, "hub", func() ([]byte, error) {
+			return json.Marshal(hermit.Message{ID: fmt.Sprint(seq), Chat: hermit.Chat{Channel: terminals, ID: "far"}, Text: fmt.Sprint("m", seq), Queue: true})
+		})
+		r.is.NoErr(err)
+		return at.Seq
+	}
+	r.is.Equal([]int64{take(5, 1), take(1, 0), take(9, 5), take(5, 1), take(1, 0), take(9, 5)}, []int64{0, 1, 1, 5, 5, 9})
+	eventually(t, "three turns have run", func() bool { return len(r.prompts("far")) == 3 })
+	r.is.Equal(r.prompts("far"), []string{"m1", "m5", "m9"})
+}
+
 func TestStreamsThatVanishUnderAConnectionAreMadeAgain(t *testing.T) {
 	t.Parallel()
 	r := newRelayRig(t)

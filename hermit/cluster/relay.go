@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,13 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/internal"
+)
+
+// The Chat.Channel of a fleet's socket, and of the bot that its agents share.
+const (
+	terminals = "local"
+	fleetBot  = "bot"
 )
 
 // A relay carries messages and replies between this machine's fleet and the others.
@@ -259,6 +267,18 @@ func (r *relay) Channel(agent string, chat hermit.Chat) hermit.Channel {
 		return remoteEditor{channel}
 	}
 	return channel
+}
+
+// Readdress implements fleet.Elsewhere.
+func (r *relay) Readdress(chat hermit.Chat) hermit.Chat {
+	shared := chat.Channel == fleetBot || strings.HasPrefix(chat.Channel, internal.ServicePrefix)
+	if chat.Machine == "" && shared && !r.link.dir.get(machineKey(r.self())).Bot {
+		chat.Machine, _ = r.link.dir.botMachine()
+	}
+	if chat.Machine == r.self() {
+		chat.Machine = ""
+	}
+	return chat
 }
 
 // Relocate implements fleet.Elsewhere.

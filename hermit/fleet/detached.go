@@ -43,6 +43,9 @@ func (f *Fleet) detachedOp() local.Op {
 			}
 			return "", nil // its machine knows its home
 		}
+		if _, err := f.member(c.Agent); err != nil && f.neighbours().holds(c.Agent) {
+			return "The message is stored, and waits a day for a machine to have " + c.Agent + ".", nil
+		}
 		if _, known := f.Home(c.Agent); !known {
 			return c.Agent + " has no home chat yet, so the answer is kept until it has one.", nil
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -45,6 +46,9 @@ type Elsewhere interface {
 	// Channel returns the channel by which an agent of this machine reaches a chat
 	// that has a Machine, or nil if there is none.
 	Channel(agent string, chat hermit.Chat) hermit.Channel
+	// Readdress gives a stored chat the Machine that it has as seen from here, since
+	// its agent may have moved.
+	Readdress(chat hermit.Chat) hermit.Chat
 	// Relocate is [Gateway.Relocate] on the chat's machine.
 	Relocate(ctx context.Context, agent string, chat hermit.Chat, cause error) (hermit.Chat, error)
 	// Home is [Gateway.Home] as another machine last gave it for an agent of this one.
@@ -194,7 +198,9 @@ func (g Gateway) roleOf(c local.Call) (hermit.Role, error) {
 			return r.Role, nil
 		}
 		f.reload(false) // it may have been made by hand just now
-		if to, err = f.member(c.Agent); err != nil {
+		if to, err = f.member(c.Agent); errors.Is(err, fs.ErrNotExist) && f.neighbours().holds(c.Agent) {
+			return hermit.Restricted, nil // it is being moved, and its next machine checks the role
+		} else if err != nil {
 			return "", err
 		}
 	}

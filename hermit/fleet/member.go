@@ -200,6 +200,9 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	m.bridge.OnMenu = func() { f.announceMenu(name) }
 	m.bridge.OnChange, m.bridge.AskIn = f.wiring.OnChange, f.wiring.AskIn
 	m.bridge.OnAct = f.wiring.onAct
+	if others := f.wiring.Elsewhere; others != nil {
+		m.bridge.Readdress = others.Readdress
+	}
 	m.bridge.SessionAge = f.wiring.SessionAge
 	if archive, ok := hermit.HostAs[hermit.Archive](m.bridge.Host); ok { // middleware may hide it
 		m.bridge.Archive = want.Archive(archive)
