@@ -26,6 +26,9 @@ type Printer struct {
 	// so that what a chat was sent for them can be brief.
 	previous     Kind
 	end, command Entry
+	// turn is that of the last entry that had one, and askers has who began those under way.
+	turn   string
+	askers map[string]string
 }
 
 // Print writes one entry, after the date if that is new.
@@ -41,6 +44,7 @@ func (p *Printer) Print(e Entry) error {
 		out.WriteString(e.Time.Local().Format("Monday 2006-01-02\n"))
 	}
 	label, text := p.describe(e)
+	text = lines(p.whose(e), text)
 	p.previous = e.Kind
 	switch e.Kind {
 	case End:
@@ -56,6 +60,28 @@ func (p *Printer) Print(e Entry) error {
 	}
 	_, err := io.WriteString(p.Out, out.String())
 	return err
+}
+
+// whose names the turn of e where turns interleave, as a worker's does with its agent's.
+func (p *Printer) whose(e Entry) string {
+	if e.Turn == "" {
+		return ""
+	}
+	asker, switched := p.askers[e.Turn], e.Turn != p.turn
+	p.turn = e.Turn
+	switch e.Kind {
+	case Prompt:
+		if p.askers == nil {
+			p.askers = map[string]string{}
+		}
+		p.askers[e.Turn] = who(e.Asker)
+	case End:
+		delete(p.askers, e.Turn)
+	}
+	if !switched || asker == "" {
+		return ""
+	}
+	return "(in the turn of " + asker + ")"
 }
 
 func (p *Printer) describe(e Entry) (label, text string) {

@@ -321,3 +321,18 @@ func TestThePrinterKeepsATurnShort(t *testing.T) {
 09:14:00  sent      a is idle (+1 line)
 `)
 }
+
+func TestThePrinterTellsInterleavedTurnsApart(t *testing.T) {
+	var out strings.Builder
+	p := journal.Printer{Out: &out}
+	for _, e := range []journal.Entry{
+		{Kind: journal.Prompt, Turn: "1", Asker: hermit.Asker{Source: hermit.FromWorker, Name: "fix"}},
+		{Kind: journal.Prompt, Turn: "2", Asker: hermit.Asker{Source: hermit.FromTerminal}},
+		{Kind: journal.Tool, Turn: "1", Tool: "Edit"},
+		{Kind: journal.Tool, Turn: "1", Tool: "Bash"},
+	} {
+		is.New(t).NoErr(p.Print(e))
+	}
+	is.New(t).Equal(strings.Count(out.String(), "in the turn of"), 1)
+	is.New(t).True(strings.Contains(strings.Join(strings.Fields(out.String()), " "), "(in the turn of the worker fix) Edit"))
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/worker"
 )
@@ -142,7 +143,9 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 		report.Problems = append(report.Problems, err.Error())
 	}
 	members := make([]fleet.Member, len(names))
+	today := spentToday(root, "")
 	for i, one := range readings {
+		one.line.Today = cmp.Or(today[names[i]], one.line.Today)
 		report.Agents[i], members[i] = one.line, one.member
 		report.Tasks = append(report.Tasks, schedule.Pending(one.tasks)...)
 		if one.backlog.SetAside > 0 {
@@ -165,7 +168,9 @@ func (r Reader) Agent(ctx context.Context, name string) Agent {
 	if r.Archives == nil {
 		r.Archives = r.Config.CLIs.Archives()
 	}
-	return r.read(ctx, name, false).line
+	line := r.read(ctx, name, false).line
+	line.Today = cmp.Or(spentToday(r.Config.Root, name)[name], line.Today)
+	return line
 }
 
 type reading struct {
@@ -175,6 +180,18 @@ type reading struct {
 	backlog bridge.Backlog
 	// hidden says that it is served by a process that this one cannot see.
 	hidden bool
+}
+
+// spentToday has what the journal has counted for an agent, or with "" for each. That
+// includes workers, runs and running turns, which an agent's own count lacks.
+func spentToday(root hermit.Root, agent string) map[string]hermit.Usage {
+	now := time.Now()
+	totals, _ := (&journal.Journal{Root: root}).Totals(agent, now, now) // the agent's own count stands in
+	spent := map[string]hermit.Usage{}
+	for _, t := range totals {
+		spent[t.Agent] = spent[t.Agent].Add(t.Usage)
+	}
+	return spent
 }
 
 // read reads one agent. blind says that a sandbox is known to hide processes.

@@ -13,6 +13,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 	"github.com/hermitkit/hermitkit/hermit/status"
 )
@@ -126,6 +127,16 @@ func TestCountsProblemsAndTasks(t *testing.T) {
 			t.Errorf("no %q in:\n%s", want, digest)
 		}
 	}
+}
+
+func TestTodayIncludesWhatWorkersSpent(t *testing.T) {
+	r := newRoot(t)
+	a := r.alive("a", hermit.Status{Session: "s", Activity: hermit.Idle})
+	r.NoErr(a.Spend(hermit.Result{Usage: hermit.Usage{Cost: 0.25}}))
+	j := &journal.Journal{Root: a.Root}
+	j.Count(journal.Total{Agent: "a", Source: hermit.FromChat, Usage: hermit.Usage{Cost: 0.25}})
+	j.Count(journal.Total{Agent: "a", Source: hermit.FromWorker, Usage: hermit.Usage{Cost: 0.5}})
+	r.Equal(r.read().Agents[0].Today.Cost, 0.75)
 }
 
 func TestALargeFleetIsSummarisedTroubleFirst(t *testing.T) {
