@@ -90,7 +90,10 @@ func (q question) check(a *Advice, session string) error {
 	case !slices.Contains([]string{"low", "medium", "high"}, a.Confidence):
 		return errors.New("confidence must be low, medium or high")
 	}
-	a.Gate, a.Model, a.Session, a.Task = q.gate, q.model, session, ""
+	a.Gate = q.gate
+	a.Model = q.model
+	a.Session = session
+	a.Task = ""
 	if q.task != nil {
 		a.Task = q.task.ID
 	}
@@ -100,8 +103,14 @@ func (q question) check(a *Advice, session string) error {
 	return q.rubric(a, session)
 }
 
+// An advisor takes a run through the gates at which a second model is asked.
+type advisor struct {
+	*activeRun
+	checkouts checkouts
+}
+
 // advise puts a question to a fresh reviewer in an empty folder: the packet is all that it is given.
-func (d *driver) advise(ctx context.Context, q question) (*Advice, error) {
+func (adv advisor) advise(ctx context.Context, q question) (*Advice, error) {
 	dir, err := os.MkdirTemp("", "hermit-advisor")
 	if err != nil {
 		return nil, err
@@ -115,77 +124,77 @@ The verdict is one of %s. %s
 
 %s`, q.text, strings.Join(q.verdicts, "|"), q.form, redact(q.material, os.Environ()))
 	var a Advice
-	err = solicit(ctx, d, q.model, d.spec(hermit.Reviewer, dir), "the "+q.gate+" verdict", packet, func(given assessment, session string) error {
+	err = solicit(ctx, adv.activeRun, q.model, adv.spec(hermit.Reviewer, dir), "the "+q.gate+" verdict", packet, func(given assessment, session string) error {
 		a = given.advice()
 		return q.check(&a, session)
 	})
 	if err != nil {
 		return nil, err
 	}
-	d.Advice = append(d.Advice, a)
-	d.note("%s gate: %s, says %v", q.gate, a.Verdict, q.model)
+	adv.Advice = append(adv.Advice, a)
+	adv.note("%s gate: %s, says %v", q.gate, a.Verdict, q.model)
 	return &a, nil
 }
 
 // consult returns no advice and no error at a gate that is open already. An
 // advisor that cannot answer is never replaced: the user is asked.
-func (d *driver) consult(ctx context.Context, q question) (*Advice, error) {
-	if d.cleared(q.key) {
+func (adv advisor) consult(ctx context.Context, q question) (*Advice, error) {
+	if adv.cleared(q.key) {
 		return nil, nil
 	}
-	a, err := d.advise(ctx, q)
+	a, err := adv.advise(ctx, q)
 	if err == nil || ctx.Err() != nil {
 		return a, err
 	}
 	found := Finding{Authority, fmt.Sprintf("%v. No other model takes its place unless you name one", err)}
 	errors.As(err, &found)
-	return nil, d.holdAt(q.key, q.task, found.Tripwire, "%s", found.Detail)
+	return nil, adv.holdAt(q.key, q.task, found.Tripwire, "%s", found.Detail)
 }
 
-func (d *driver) heed(q question, a *Advice) error {
+func (adv advisor) heed(q question, a *Advice) error {
 	if a.Verdict != q.verdicts[0] {
-		return d.holdAt(q.key, q.task, Authority, "at the %s gate %v says %q: %s", q.gate, q.model, a.Verdict, a.Conclusion)
+		return adv.holdAt(q.key, q.task, Authority, "at the %s gate %v says %q: %s", q.gate, q.model, a.Verdict, a.Conclusion)
 	}
-	d.Cleared = append(d.Cleared, q.key)
-	return d.save()
+	adv.Cleared = append(adv.Cleared, q.key)
+	return adv.save()
 }
 
-func (d *driver) pass(ctx context.Context, q question) error {
-	a, err := d.consult(ctx, q)
+func (adv advisor) pass(ctx context.Context, q question) error {
+	a, err := adv.consult(ctx, q)
 	if a == nil {
 		return err
 	}
-	return d.heed(q, a)
+	return adv.heed(q, a)
 }
 
-func (d *driver) planMaterial() string {
-	text := "The route: " + d.Route.String() + "\n\n"
-	if d.Job.Plan != nil {
-		text += "The plan:\n\n" + d.Job.Plan.toml() + "\n"
+func (cp *checkpoint) planMaterial() string {
+	text := "The route: " + cp.Route.String() + "\n\n"
+	if cp.Job.Plan != nil {
+		text += "The plan:\n\n" + cp.Job.Plan.toml() + "\n"
 	}
-	return text + "The request:\n\n" + d.Job.Request
+	return text + "The request:\n\n" + cp.Job.Request
 }
 
 // assessRisk is the CONSULT overlay.
-func (d *driver) assessRisk(ctx context.Context) error {
-	stakes := strings.Join(d.Route.Facts.Consult, ", ")
+func (adv advisor) assessRisk(ctx context.Context) error {
+	stakes := strings.Join(adv.Route.Facts.Consult, ", ")
 	key := "risk " + stakes
-	if !d.Route.Consult || d.cleared(key) {
+	if !adv.Route.Consult || adv.cleared(key) {
 		return nil
 	}
-	if d.Job.Advisor == (Model{}) {
-		return d.holdAt(key, nil, Authority, "this touches %s, which calls for an advisor: name one, or go on without", stakes)
+	if adv.Job.Advisor == (Model{}) {
+		return adv.holdAt(key, nil, Authority, "this touches %s, which calls for an advisor: name one, or go on without", stakes)
 	}
-	return d.pass(ctx, question{
-		gate: "risk", model: d.Job.Advisor, key: key, material: d.planMaterial(),
+	return adv.pass(ctx, question{
+		gate: "risk", model: adv.Job.Advisor, key: key, material: adv.planMaterial(),
 		text:     "Can the risk to " + stakes + " be assessed from this? If so, say what it is.",
 		verdicts: []string{"assessed", "more evidence"},
 	})
 }
 
-func (d *driver) planQuestion() question {
+func (cp *checkpoint) planQuestion() question {
 	return question{
-		gate: "plan", model: d.Job.Advisor, key: "plan " + digest([]byte(d.Job.Plan.toml())), material: d.planMaterial(),
+		gate: "plan", model: cp.Job.Advisor, key: "plan " + digest([]byte(cp.Job.Plan.toml())), material: cp.planMaterial(),
 		text:     "Is this plan acceptable for the request?",
 		verdicts: []string{"acceptable", "revise", "reject"},
 		form:     "Give as walkthrough the plan, step by step, and as failure_scenario one concrete way in which it fails.",
@@ -199,19 +208,19 @@ func (d *driver) planQuestion() question {
 }
 
 // assessEvidence follows a receipt that passed, and sees that it is still fresh afterwards.
-func (d *driver) assessEvidence(ctx context.Context, t *Progress) error {
-	model := cmp.Or(d.Job.EvidenceAdvisor, d.Job.Advisor)
+func (adv advisor) assessEvidence(ctx context.Context, t *Progress) error {
+	model := cmp.Or(adv.Job.EvidenceAdvisor, adv.Job.Advisor)
 	if model == (Model{}) {
 		return nil
 	}
-	change, err := d.diff(ctx, t)
+	change, err := adv.diff(ctx, t)
 	if err != nil {
 		return err
 	}
 	count := len(t.Receipt.Criteria)
-	err = d.pass(ctx, question{
+	err = adv.pass(ctx, question{
 		gate: "evidence", task: t, model: model, key: "evidence " + t.Receipt.Hash + " " + digest([]byte(asJSON(t.Task))),
-		material: d.taskMaterial(t) + "\nThe change:\n\n" + change,
+		material: adv.taskMaterial(t) + "\nThe change:\n\n" + change,
 		text:     "Is this evidence sufficient to show that the task is done?",
 		verdicts: []string{"sufficient", "incomplete", "blocking"},
 		form:     fmt.Sprintf("Give as false_pass one way in which this pass could be wrong, and as criteria %d strings: the evidence for each of the receipt's criteria, in order.", count),
@@ -221,7 +230,7 @@ func (d *driver) assessEvidence(ctx context.Context, t *Progress) error {
 				return errors.New("false_pass is needed")
 			case len(a.Criteria) != count || slices.ContainsFunc(a.Criteria, blank):
 				return fmt.Errorf("criteria must give the evidence for each of the %d", count)
-			case session == t.Session || slices.ContainsFunc(d.Advice, func(o Advice) bool { return o.Gate == "plan" && o.Session == session }):
+			case session == t.Session || slices.ContainsFunc(adv.Advice, func(o Advice) bool { return o.Gate == "plan" && o.Session == session }):
 				return errors.New("it came from the session of the writer or of the plan's advisor")
 			}
 			return nil
@@ -230,17 +239,17 @@ func (d *driver) assessEvidence(ctx context.Context, t *Progress) error {
 	if err != nil {
 		return err
 	}
-	if err := d.checkPins(t); err != nil {
+	if err := adv.checkouts.checkPins(t); err != nil {
 		return err
 	}
 	return t.Receipt.Verify(ctx)
 }
 
 // diagnose adds an advisor's view to a hold, which stays whatever that is.
-func (d *driver) diagnose(ctx context.Context, t *Progress) {
-	_, err := d.advise(ctx, question{
-		gate: "blocker", task: t, model: d.Job.Advisor,
-		material: d.taskMaterial(t) + "\nWhat went wrong: " + d.Hold.Detail,
+func (adv advisor) diagnose(ctx context.Context, t *Progress) {
+	_, err := adv.advise(ctx, question{
+		gate: "blocker", task: t, model: adv.Job.Advisor,
+		material: adv.taskMaterial(t) + "\nWhat went wrong: " + adv.Hold.Detail,
 		text:     "Can the cause of this failure be diagnosed from the evidence?",
 		verdicts: []string{"diagnosed", "more evidence", "escalate"},
 		form:     "Give as hypotheses at least two causes, and as test what would tell them apart.",
@@ -252,13 +261,13 @@ func (d *driver) diagnose(ctx context.Context, t *Progress) {
 		},
 	})
 	if err != nil {
-		d.Hold.Detail += fmt.Sprintf(" (and there is no diagnosis: %v)", err)
+		adv.Hold.Detail += fmt.Sprintf(" (and there is no diagnosis: %v)", err)
 	}
 }
 
 // taskMaterial has none of the worker's words.
-func (d *driver) taskMaterial(t *Progress) string {
-	text := fmt.Sprintf("The request:\n\n%s\n\nThe task:\n\n%s\n", d.Job.Request, t.Goal)
+func (cp *checkpoint) taskMaterial(t *Progress) string {
+	text := fmt.Sprintf("The request:\n\n%s\n\nThe task:\n\n%s\n", cp.Job.Request, t.Goal)
 	if r := t.Receipt; r != nil {
 		text += fmt.Sprintf("\nThe receipt, from git and from checks that the coordinator ran.\nOwned: %s\nChanged: %s\n", some(r.Own), strings.Join(r.Changed, ", "))
 		for i, c := range r.Criteria {
@@ -273,13 +282,13 @@ func (d *driver) taskMaterial(t *Progress) string {
 }
 
 // diff leaves out the files that are named as secrets are.
-func (d *driver) diff(ctx context.Context, t *Progress) (string, error) {
+func (adv advisor) diff(ctx context.Context, t *Progress) (string, error) {
 	const most = 200 << 10
 	args := []string{"diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", t.Base, t.Commit, "--"}
 	for _, name := range []string{".env", ".env.*", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ed25519*", ".netrc", ".npmrc"} {
 		args = append(args, ":(exclude,glob)**/"+name)
 	}
-	text, err := d.store(t.Repo).run(ctx, args...)
+	text, err := adv.checkouts.store(t.Repo).run(ctx, args...)
 	if len(text) > most {
 		text = fmt.Sprintf("%s\n[%d more bytes are left out]", text[:strings.LastIndexByte(text[:most], '\n')+1], len(text)-most)
 	}

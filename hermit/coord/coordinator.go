@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,10 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/budget"
@@ -90,16 +86,16 @@ type Job struct {
 	CheckTimeout time.Duration `json:"check_timeout,omitempty"`
 }
 
-// A driver takes one run forward. Whoever works on it holds mu, and lets go
-// only to wait: see unlocked.
+// A driver takes one run through the workflow.
 type driver struct {
-	*Coordinator
-	*checkpoint
-	mu sync.Mutex
-	// lock is nil until the run is kept on disk, which a plain answer never is.
-	lock *flock.Flock
-	// halt ends whatever is running.
-	halt context.CancelFunc
+	*activeRun
+	checkouts checkouts
+	advisor   advisor
+}
+
+func newDriver(run *activeRun) *driver {
+	repos := checkouts{run}
+	return &driver{activeRun: run, checkouts: repos, advisor: advisor{run, repos}}
 }
 
 // Start blocks, and takes a job as far as it can go: until it is accepted, answered, held
@@ -116,13 +112,13 @@ func (c *Coordinator) Start(ctx context.Context, job Job) (*Run, error) {
 		return nil, err
 	}
 	now := time.Now()
-	d := &driver{Coordinator: c, checkpoint: &checkpoint{
+	d := newDriver(&activeRun{Coordinator: c, checkpoint: &checkpoint{
 		Run:  Run{ID: now.Format("0102-1504-") + strings.ToLower(rand.Text()[:5]), State: Running, Job: job, Started: now, Origin: c.Origin},
 		Seen: map[string]*seen{}, Desks: map[string]*desk{},
-	}}
+	}})
 	defer d.release()
 	for _, dir := range job.Repos {
-		if err := d.addRepo(ctx, dir); err != nil {
+		if err := d.checkouts.addRepo(ctx, dir); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +136,7 @@ func (c *Coordinator) Resume(ctx context.Context, id string, a Answer) (_ *Run, 
 	if _, err := Find(c.Root, id); err != nil {
 		return nil, err
 	}
-	d := &driver{Coordinator: c}
+	d := newDriver(&activeRun{Coordinator: c})
 	defer d.release()
 	if d.lock, err = takeLock(ctx, filepath.Join(runDir(c.Root, id), "lock"), time.Second); err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
@@ -180,12 +176,6 @@ func (c *Coordinator) check(job Job) error {
 	return nil
 }
 
-func (d *driver) release() {
-	if d.lock != nil {
-		_ = d.lock.Close()
-	}
-}
-
 func (d *driver) proceed(ctx context.Context) (*Run, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -219,7 +209,7 @@ func (d *driver) proceed(ctx context.Context) (*Run, error) {
 
 // advance is the whole workflow. Each step skips what the checkpoint has done.
 func (d *driver) advance(ctx context.Context) error {
-	if err := errors.Join(d.reconcile(ctx), ctx.Err()); err != nil {
+	if err := errors.Join(d.checkouts.reconcile(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	if d.Route.Mode == "" {
@@ -230,77 +220,10 @@ func (d *driver) advance(ctx context.Context) error {
 	if d.Route.Mode == Direct {
 		return d.answerDirectly(ctx)
 	}
-	for _, step := range []func(context.Context) error{d.keep, d.openStores, d.approve, d.plan, d.claim, d.schedule, d.integrate, d.deliver} {
+	for _, step := range []func(context.Context) error{d.keep, d.checkouts.openStores, d.approve, d.plan, d.checkouts.claim, d.schedule, d.checkouts.integrate, d.checkouts.deliver} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// keep puts the run on disk from now on.
-func (d *driver) keep(ctx context.Context) error {
-	if d.lock == nil {
-		if err := d.Root.Init(); err != nil {
-			return err
-		}
-		lock, err := takeLock(ctx, filepath.Join(runDir(d.Root, d.ID), "lock"), time.Minute)
-		if err != nil {
-			return err
-		}
-		d.lock = lock
-	}
-	return d.save()
-}
-
-func (d *driver) save() error {
-	if d.lock == nil {
-		return nil
-	}
-	data, err := json.MarshalIndent(d.checkpoint, "", " ")
-	if err != nil {
-		return err
-	}
-	return hermit.WriteFile(filepath.Join(runDir(d.Root, d.ID), "run.json"), data)
-}
-
-func (d *driver) note(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	d.Journal = append(d.Journal, Entry{time.Now(), text})
-	if d.Log != nil {
-		d.Log.Info(text, "run", d.ID)
-	}
-}
-
-// unlocked lets the other tasks go on while wait runs. wait must not touch the run.
-func (d *driver) unlocked(wait func()) {
-	d.mu.Unlock()
-	defer d.mu.Lock()
-	wait()
-}
-
-// spec puts a session's processes on record, for a sweep after a crash and so
-// that a fleet's socket knows their role. The name is one that no agent can have.
-func (d *driver) spec(role hermit.Role, dir string) hermit.Spec {
-	return hermit.Spec{Agent: &hermit.Agent{Root: d.Root, Name: "hermit", Sandboxed: true}, Aside: true, Role: role, Dir: dir, Env: d.Env}
-}
-
-// converse opens a session for talk, which runs unlocked and within the time limit of a turn.
-func (d *driver) converse(ctx context.Context, m Model, spec hermit.Spec, talk func(context.Context, hermit.Session) (hermit.Result, error)) (res hermit.Result, err error) {
-	if err := ctx.Err(); err != nil {
-		return res, err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, cmp.Or(d.Job.TurnTimeout, 30*time.Minute), hermit.ErrTimeout)
-	defer cancel()
-	spec.Model = m.Name
-	host, asker := d.metered(m.Host), d.asker()
-	d.unlocked(func() {
-		var s hermit.Session
-		if s, err = host.Open(ctx, spec); err == nil {
-			res, err = talk(ctx, signedSession{s, asker})
-			err = errors.Join(err, s.Close())
-		}
-	})
-	d.Usage = d.Usage.Add(res.Usage)
-	return res, d.holdIfOverBudget(err)
 }

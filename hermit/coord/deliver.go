@@ -11,8 +11,8 @@ import (
 )
 
 // commit makes a commit in the store that is parent with the given paths as files has them.
-func (d *driver) commit(ctx context.Context, t *Progress, parent string, files listing, paths []string) (string, error) {
-	g, dir, err := d.store(t.Repo).scratchIndex()
+func (co checkouts) commit(ctx context.Context, t *Progress, parent string, files listing, paths []string) (string, error) {
+	g, dir, err := co.store(t.Repo).scratchIndex()
 	if err != nil {
 		return "", err
 	}
@@ -32,17 +32,17 @@ func (d *driver) commit(ctx context.Context, t *Progress, parent string, files l
 	if runes := []rune(subject); len(runes) > 72 {
 		subject, body = string(runes[:71])+"…", goal
 	}
-	message := distinct([]string{subject, body, fmt.Sprintf("Task: %s/%s\nReceipt: %s", d.ID, t.ID, t.Receipt.Hash)})
+	message := distinct([]string{subject, body, fmt.Sprintf("Task: %s/%s\nReceipt: %s", co.ID, t.ID, t.Receipt.Hash)})
 	return g.feed(ctx, strings.Join(message, "\n\n")+"\n", "commit-tree", "-p", parent, tree)
 }
 
 // lay puts a task's files on tip, whole. It is no merge: if any of them is not
 // as the task found it, the error is a Finding.
-func (d *driver) lay(ctx context.Context, t *Progress, tip string) (string, error) {
+func (co checkouts) lay(ctx context.Context, t *Progress, tip string) (string, error) {
 	if tip == t.Base {
 		return t.Commit, nil
 	}
-	store := d.store(t.Repo)
+	store := co.store(t.Repo)
 	var trees [3]listing
 	for i, commit := range []string{t.Base, t.Commit, tip} {
 		var err error
@@ -50,9 +50,11 @@ func (d *driver) lay(ctx context.Context, t *Progress, tip string) (string, erro
 			return "", err
 		}
 	}
-	before, after, onto := trees[0], trees[1], trees[2]
+	before := trees[0]
+	after := trees[1]
+	onto := trees[2]
 	paths := differ(before, after)
-	next, err := d.commit(ctx, t, tip, after, paths)
+	next, err := co.commit(ctx, t, tip, after, paths)
 	if err != nil {
 		return "", err
 	}
@@ -72,18 +74,18 @@ func (d *driver) lay(ctx context.Context, t *Progress, tip string) (string, erro
 
 // integrate takes a receipt of each repository's sum in a fresh clone. It finds
 // tasks that pass alone and fail together, and those that lean on ignored files.
-func (d *driver) integrate(ctx context.Context) error {
-	for _, r := range d.Repos {
+func (co checkouts) integrate(ctx context.Context) error {
+	for _, r := range co.Repos {
 		if r.Delivered || r.Tip == r.Base {
 			continue
 		}
-		in := Inspection{Task: "all", Base: r.Base, Timeout: d.Job.CheckTimeout}
-		for _, t := range d.Tasks {
+		in := Inspection{Task: "all", Base: r.Base, Timeout: co.Job.CheckTimeout}
+		for _, t := range co.Tasks {
 			if t.Repo != r.Name {
 				continue
 			}
 			in.Own = distinct(in.Own, t.Own)
-			followed := slices.ContainsFunc(d.Tasks, func(o *Progress) bool { return slices.Contains(o.After, t.ID) })
+			followed := slices.ContainsFunc(co.Tasks, func(o *Progress) bool { return slices.Contains(o.After, t.ID) })
 			for _, c := range t.Checks {
 				// A test that was written to fail is there for a later task to mend.
 				if (c.Exit == 0 || !followed) && !slices.Contains(in.Checks, c) {
@@ -92,42 +94,42 @@ func (d *driver) integrate(ctx context.Context) error {
 			}
 		}
 		var err error
-		if err = d.checkPins(nil); err != nil {
+		if err = co.checkPins(nil); err != nil {
 			return err
 		}
-		if in.Repo, _, err = d.clone(ctx, r, "all", r.Tip, d.Job.Setup); err != nil {
+		if in.Repo, _, err = co.clone(ctx, r, "all", r.Tip, co.Job.Setup); err != nil {
 			return err
 		}
-		if r.Receipt, _, err = in.take(ctx, d.bench(r.Name)); err != nil {
+		if r.Receipt, _, err = in.take(ctx, co.bench(r.Name)); err != nil {
 			return err
 		}
 		if !r.Receipt.Passed {
-			return d.hold(nil, r.Receipt.worst(), "each task passed in its own clone, but their sum fails in %s: %s; resume with a plan that mends it", in.Repo, r.Receipt.summary())
+			return co.hold(nil, r.Receipt.worst(), "each task passed in its own clone, but their sum fails in %s: %s; resume with a plan that mends it", in.Repo, r.Receipt.summary())
 		}
-		d.note("%s: the sum of the tasks passes", r.Name)
+		co.note("%s: the sum of the tasks passes", r.Name)
 	}
-	return d.save()
+	return co.save()
 }
 
 // target is the ref that gets the accepted work.
-func (d *driver) target() string {
-	if d.Job.Branch != "" {
-		return "refs/heads/" + d.Job.Branch
+func (cp *checkpoint) target() string {
+	if cp.Job.Branch != "" {
+		return "refs/heads/" + cp.Job.Branch
 	}
 	return "HEAD"
 }
 
 // deliver is the only step that writes to the user's repositories.
-func (d *driver) deliver(ctx context.Context) error {
-	if err := d.watch(ctx); err != nil {
+func (co checkouts) deliver(ctx context.Context) error {
+	if err := co.watch(ctx); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // half a checkout is worse than a late end
-	for _, r := range d.Repos {
+	for _, r := range co.Repos {
 		if r.Delivered || r.Tip == r.Base {
 			continue
 		}
-		g, store := git{dir: r.Dir}, d.store(r.Name)
+		g, store := git{dir: r.Dir}, co.store(r.Name)
 		if _, err := store.run(ctx, "update-ref", "refs/heads/accepted", r.Tip); err != nil {
 			return err
 		}
@@ -135,41 +137,41 @@ func (d *driver) deliver(ctx context.Context) error {
 			return err
 		}
 		move := []string{"merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", r.Tip}
-		if d.Job.Branch != "" {
-			move = []string{"update-ref", d.target(), r.Tip, ""}
+		if co.Job.Branch != "" {
+			move = []string{"update-ref", co.target(), r.Tip, ""}
 		}
 		if _, err := g.run(ctx, move...); err != nil {
 			return err
 		}
 		r.Delivered = true
-		d.note("%s: delivered as %.12s", r.Name, r.Tip)
-		if err := d.save(); err != nil {
+		co.note("%s: delivered as %.12s", r.Name, r.Tip)
+		if err := co.save(); err != nil {
 			return err
 		}
 	}
-	d.State = Accepted
-	if err := d.save(); err != nil {
+	co.State = Accepted
+	if err := co.save(); err != nil {
 		return err
 	}
-	d.tidy()
+	co.tidy()
 	return nil
 }
 
 // tidy removes the clones, but for those with work that was set aside, which
 // need the store too.
-func (d *driver) tidy() {
-	dirs, _ := os.ReadDir(workDir(d.Root, d.ID))
+func (co checkouts) tidy() {
+	dirs, _ := os.ReadDir(workDir(co.Root, co.ID))
 	var err error
 	for _, e := range dirs {
-		dir := filepath.Join(workDir(d.Root, d.ID), e.Name())
-		if !slices.ContainsFunc(d.SetAside, func(kept string) bool { return within(dir, kept) }) {
+		dir := filepath.Join(workDir(co.Root, co.ID), e.Name())
+		if !slices.ContainsFunc(co.SetAside, func(kept string) bool { return within(dir, kept) }) {
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}
-	if len(d.SetAside) == 0 {
-		err = errors.Join(err, os.RemoveAll(workDir(d.Root, d.ID)), os.RemoveAll(filepath.Join(runDir(d.Root, d.ID), "store")))
+	if len(co.SetAside) == 0 {
+		err = errors.Join(err, os.RemoveAll(workDir(co.Root, co.ID)), os.RemoveAll(filepath.Join(runDir(co.Root, co.ID), "store")))
 	}
 	if err != nil {
-		d.note("some clones are left over: %v", err)
+		co.note("some clones are left over: %v", err)
 	}
 }

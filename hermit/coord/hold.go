@@ -60,37 +60,37 @@ var errHeld = errors.New("the run is held")
 
 // hold stops all work. It is the first thing that a tripwire does, and explain
 // is the rest. A second finding is met again when the run resumes.
-func (d *driver) hold(t *Progress, wire Tripwire, format string, args ...any) error {
-	if d.Hold != nil {
+func (a *activeRun) hold(t *Progress, wire Tripwire, format string, args ...any) error {
+	if a.Hold != nil {
 		return errHeld
 	}
-	d.halt()
-	d.State, d.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}, ID: len(d.Journal) + 1}
+	a.halt()
+	a.State, a.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}, ID: len(a.Journal) + 1}
 	if t != nil {
-		d.Hold.Task = t.ID
+		a.Hold.Task = t.ID
 	}
-	d.note("held: %v", d.Hold.Finding)
-	return errors.Join(errHeld, d.keep(context.Background()))
+	a.note("held: %v", a.Hold.Finding)
+	return errors.Join(errHeld, a.keep(context.Background()))
 }
 
 // holdAt holds at a gate that the user's yes opens. Evidence has no such gate.
-func (d *driver) holdAt(gate string, t *Progress, wire Tripwire, format string, args ...any) error {
-	if d.Hold == nil {
-		d.Pending = gate
+func (a *activeRun) holdAt(gate string, t *Progress, wire Tripwire, format string, args ...any) error {
+	if a.Hold == nil {
+		a.Pending = gate
 	}
-	return d.hold(t, wire, format, args...)
+	return a.hold(t, wire, format, args...)
 }
 
-func (d *driver) cleared(gate string) bool { return slices.Contains(d.Cleared, gate) }
+func (cp *checkpoint) cleared(gate string) bool { return slices.Contains(cp.Cleared, gate) }
 
 // fail holds on an error that no step has explained.
-func (d *driver) fail(ctx context.Context, t *Progress, err error) {
+func (a *activeRun) fail(ctx context.Context, t *Progress, err error) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
 	found := Finding{Failure, err.Error()}
 	errors.As(err, &found)
-	_ = d.hold(t, found.Tripwire, "%s", found.Detail)
+	_ = a.hold(t, found.Tripwire, "%s", found.Detail)
 }
 
 // explain captures the evidence, once nothing runs any more, and then re-routes.
@@ -103,7 +103,7 @@ func (d *driver) explain(ctx context.Context) {
 		return
 	}
 	if t != nil && t.Receipt == nil && t.Dir != "" && d.pinsHold(t) {
-		t.Receipt, _, _ = Inspection{Task: t.ID, Repo: t.Dir, Base: t.Base, Own: t.Own}.take(ctx, d.bench(t.Repo))
+		t.Receipt, _, _ = Inspection{Task: t.ID, Repo: t.Dir, Base: t.Base, Own: t.Own}.take(ctx, d.checkouts.bench(t.Repo))
 		if t.Receipt != nil {
 			t.Receipt.find(Failure, "the checks were not run")
 			t.Receipt.Passed = false
@@ -134,36 +134,36 @@ func (d *driver) explain(ctx context.Context) {
 	h.Answers, h.TakesWords = d.answers(), h.Task != "" || d.canReplan()
 	d.note("re-routed: %v", h.Route)
 	if blocked && d.save() == nil {
-		d.diagnose(ctx, t)
+		d.advisor.diagnose(ctx, t)
 	}
 }
 
-func (d *driver) answers() (words []string) {
-	if d.Pending != "" {
+func (cp *checkpoint) answers() (words []string) {
+	if cp.Pending != "" {
 		words = append(words, "yes")
 	}
-	if !d.needsYes() {
+	if !cp.needsYes() {
 		words = append(words, "again")
 	}
-	if d.Hold.Task != "" {
+	if cp.Hold.Task != "" {
 		words = append(words, "restart")
 	}
 	return append(words, "stop")
 }
 
-func (d *driver) question() string {
+func (cp *checkpoint) question() string {
 	var choices []string
 	add := func(offered bool, choice string) {
 		if offered {
 			choices = append(choices, choice)
 		}
 	}
-	task := d.Hold.Task != ""
-	add(d.Pending != "", `"yes" to go on as things are`)
-	add(!d.needsYes(), `"again" to look again`)
+	task := cp.Hold.Task != ""
+	add(cp.Pending != "", `"yes" to go on as things are`)
+	add(!cp.needsYes(), `"again" to look again`)
 	add(task, `"restart" to begin the task afresh`)
 	add(task, "other words to give them to the worker")
-	add(!task && d.canReplan() && !d.AwaitsBudget(), "other words to add them to the request")
+	add(!task && cp.canReplan() && !cp.AwaitsBudget(), "other words to add them to the request")
 	return "Answer " + strings.Join(choices, ", ") + `, or "stop" to end the run.`
 }
 
@@ -183,11 +183,11 @@ type Answer struct {
 // ErrNoAnswer means that an Answer is not among those that the run takes. The run is unchanged.
 var ErrNoAnswer = errors.New("that does not answer the question")
 
-func (d *driver) needsYes() bool { return strings.HasPrefix(d.Pending, approvalGate) }
+func (cp *checkpoint) needsYes() bool { return strings.HasPrefix(cp.Pending, approvalGate) }
 
 // canReplan reports whether the plan is a model's, with no work done on it.
-func (d *driver) canReplan() bool {
-	return (d.Job.Plan == nil || d.Drafted) && !slices.ContainsFunc(d.Tasks, func(t *Progress) bool { return t.State != Waiting })
+func (cp *checkpoint) canReplan() bool {
+	return (cp.Job.Plan == nil || cp.Drafted) && !slices.ContainsFunc(cp.Tasks, func(t *Progress) bool { return t.State != Waiting })
 }
 
 func (d *driver) answer(ctx context.Context, a Answer) error {
@@ -237,7 +237,10 @@ func (d *driver) answer(ctx context.Context, a Answer) error {
 		}
 	case d.canReplan() && !d.AwaitsBudget():
 		d.Job.Request += "\n\n" + a.Text
-		d.Job.Plan, d.Tasks, d.Route, d.Cleared = nil, nil, Decision{}, nil
+		d.Job.Plan = nil
+		d.Tasks = nil
+		d.Route = Decision{}
+		d.Cleared = nil
 	default:
 		return fmt.Errorf("%w. %s", ErrNoAnswer, d.question())
 	}
@@ -245,7 +248,10 @@ func (d *driver) answer(ctx context.Context, a Answer) error {
 		d.record(journal.Release, "")
 	}
 	d.note("resumed with %q", a.Text)
-	d.State, d.Hold, d.Pending, d.Claimed = state, nil, "", false
+	d.State = state
+	d.Hold = nil
+	d.Pending = ""
+	d.Claimed = false
 	return d.save()
 }
 
@@ -259,25 +265,25 @@ func (d *driver) open(ctx context.Context, gate string) error {
 		d.Cleared = append(d.Cleared, gate)
 		return nil
 	}
-	return d.pinRepo(ctx, d.repo(name))
+	return d.checkouts.pinRepo(ctx, d.repo(name))
 }
 
 // restart leaves the task's clone as it is, and gives the task a new one.
-func (d *driver) restart(t *Progress) {
+func (a *activeRun) restart(t *Progress) {
 	if t.Dir != "" {
-		d.SetAside = append(d.SetAside, t.Dir)
-		d.note("%s: its work so far is set aside in %s", t.ID, t.Dir)
+		a.SetAside = append(a.SetAside, t.Dir)
+		a.note("%s: its work so far is set aside in %s", t.ID, t.Dir)
 	}
-	*t, *d.Desks[t.ID] = Progress{Task: t.Task, State: Waiting}, desk{}
+	*t, *a.Desks[t.ID] = Progress{Task: t.Task, State: Waiting}, desk{}
 }
 
 // adopt makes p the plan, keeping the work done on the tasks that it keeps.
-func (d *driver) adopt(p *Plan) error {
-	p, err := p.checked(d.repoNames())
+func (a *activeRun) adopt(p *Plan) error {
+	p, err := p.checked(a.repoNames())
 	if err != nil {
 		return err
 	}
-	for _, old := range d.Tasks {
+	for _, old := range a.Tasks {
 		if old.State == Accepted && !slices.ContainsFunc(p.Tasks, func(t Task) bool {
 			return t.ID == old.ID && t.Repo == old.Repo && t.Goal == old.Goal && slices.Equal(t.Own, old.Own)
 		}) {
@@ -285,39 +291,39 @@ func (d *driver) adopt(p *Plan) error {
 		}
 	}
 	for _, task := range p.Tasks {
-		if old := d.task(task.ID); d.repo(task.Repo).Delivered && (old == nil || old.State != Accepted) {
+		if old := a.task(task.ID); a.repo(task.Repo).Delivered && (old == nil || old.State != Accepted) {
 			return fmt.Errorf("%s is delivered already: give task %q to a new run", task.Repo, task.ID)
 		}
 	}
 	var tasks []*Progress
 	for _, task := range p.Tasks {
-		t := d.task(task.ID)
+		t := a.task(task.ID)
 		switch {
 		case t == nil:
-			t, d.Desks[task.ID] = &Progress{State: Waiting}, &desk{}
+			t, a.Desks[task.ID] = &Progress{State: Waiting}, &desk{}
 		case t.State == Accepted:
 		case t.Repo != task.Repo || t.Goal != task.Goal || !slices.Equal(t.After, task.After):
-			d.restart(t)
+			a.restart(t)
 		case !slices.Equal(t.Own, task.Own):
 			t.Session = "" // a session goes on only for the same files
 		}
 		t.Task, tasks = task, append(tasks, t)
 	}
-	for _, old := range d.Tasks {
+	for _, old := range a.Tasks {
 		if !slices.Contains(tasks, old) {
-			d.restart(old)
+			a.restart(old)
 		}
 	}
-	f := p.raise(d.Route.Facts)
-	f.Repos = len(d.Repos)
-	d.Job.Plan, d.Tasks = p, tasks
-	d.route(f)
+	f := p.raise(a.Route.Facts)
+	f.Repos = len(a.Repos)
+	a.Job.Plan, a.Tasks = p, tasks
+	a.route(f)
 	return nil
 }
 
-func (d *driver) route(f Facts) {
-	was := d.Route.String()
-	if d.Route = Route(f); d.Route.String() != was {
-		d.note("routed: %v", d.Route)
+func (a *activeRun) route(f Facts) {
+	was := a.Route.String()
+	if a.Route = Route(f); a.Route.String() != was {
+		a.note("routed: %v", a.Route)
 	}
 }

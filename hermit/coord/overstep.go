@@ -11,17 +11,17 @@ import (
 )
 
 // overstepOf says what in a tool call needs the user's authority, or is "".
-func (d *driver) overstepOf(e hermit.Event) string {
+func (cp *checkpoint) overstepOf(e hermit.Event) string {
 	switch tool := strings.ToLower(e.Tool); {
 	case tool == "bash" || tool == "shell" || tool == "monitor":
 		script := scriptOf(e)
 		if act := overstep(script); act != "" {
 			return "tried to run " + act
 		}
-		if act := firstAct(script, startsAgent); act != "" && len(d.Repos) > 1 {
+		if act := firstAct(script, startsAgent); act != "" && len(cp.Repos) > 1 {
 			return "started an agent with " + act + ", which a portfolio's workers may not"
 		}
-	case len(d.Repos) > 1 && (tool == "agent" || tool == "task" || tool == "workflow" || strings.HasSuffix(tool, "spawn_agent")):
+	case len(cp.Repos) > 1 && (tool == "agent" || tool == "task" || tool == "workflow" || strings.HasSuffix(tool, "spawn_agent")):
 		return "started an agent, which a portfolio's workers may not"
 	}
 	return ""

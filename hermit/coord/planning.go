@@ -38,13 +38,13 @@ func (s *notedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result
 
 // solicit asks a fresh session for a T until accept takes one, and lets it correct
 // itself once. It then asks one more. If that fails too, the error is a Finding.
-func solicit[T any](ctx context.Context, d *driver, m Model, spec hermit.Spec, what, prompt string, accept func(v T, session string) error) error {
+func solicit[T any](ctx context.Context, run *activeRun, m Model, spec hermit.Spec, what, prompt string, accept func(v T, session string) error) error {
 	text := prompt
 	talk := func(ctx context.Context, s hermit.Session) (hermit.Result, error) {
 		noted := &notedSession{Session: s}
 		form := answer.Form[T]{Tries: 2, IgnoreUnknown: true, Check: func(v T) error {
-			d.mu.Lock()
-			defer d.mu.Unlock()
+			run.mu.Lock()
+			defer run.mu.Unlock()
 			return accept(v, noted.id)
 		}}
 		_, res, err := form.Get(ctx, noted, hermit.Prompt{Text: text, Await: true})
@@ -52,28 +52,28 @@ func solicit[T any](ctx context.Context, d *driver, m Model, spec hermit.Spec, w
 	}
 	var invalid *answer.Error
 	for range 2 {
-		_, err := d.converse(ctx, m, spec, talk)
+		_, err := run.converse(ctx, m, spec, talk)
 		if err == nil {
 			return nil
 		}
 		if !errors.As(err, &invalid) {
 			return fmt.Errorf("%v could not give %s: %w", m, what, err)
 		}
-		d.note("%s from %v was malformed: %v", what, m, invalid.Cause)
+		run.note("%s from %v was malformed: %v", what, m, invalid.Cause)
 		text = fmt.Sprintf("Mind the form of the JSON. An earlier reply was refused: %v.\n\n%s", invalid.Cause, prompt)
 	}
 	return Finding{Malformed, fmt.Sprintf("%s from %v was malformed twice: %v", what, m, invalid.Cause)}
 }
 
 // request gives the user's words, and names the checkouts if there are several.
-func (d *driver) request() string {
+func (cp *checkpoint) request() string {
 	var b strings.Builder
-	for _, r := range d.Repos {
-		if len(d.Repos) > 1 {
+	for _, r := range cp.Repos {
+		if len(cp.Repos) > 1 {
 			fmt.Fprintf(&b, "The repository %s is at %s.\n", r.Name, r.Dir)
 		}
 	}
-	return b.String() + "The request:\n\n" + d.Job.Request
+	return b.String() + "The request:\n\n" + cp.Job.Request
 }
 
 // A survey is a model's account of the Facts.
@@ -102,7 +102,7 @@ func (s survey) Check() error {
 func (d *driver) findFacts(ctx context.Context) error {
 	const prompt = "Do not carry out the request below. Look at the repository as far as you need, and tell me the facts about it. Give every field that applies.\n\n"
 	var got survey
-	err := solicit(ctx, d, d.Job.Worker, d.spec(hermit.Reviewer, d.Repos[0].Dir), "the facts", prompt+d.request(), func(s survey, _ string) error {
+	err := solicit(ctx, d.activeRun, d.Job.Worker, d.spec(hermit.Reviewer, d.Repos[0].Dir), "the facts", prompt+d.request(), func(s survey, _ string) error {
 		got = s
 		return nil
 	})
@@ -114,14 +114,14 @@ func (d *driver) findFacts(ctx context.Context) error {
 		Writers: got.Writers, Dependencies: got.Dependencies, Phases: got.Phases, Repos: len(d.Repos),
 		LargeBlast: got.LargeBlast, Consult: got.Consult, Ask: got.Ask, Uncertainty: got.Uncertainty,
 	})
-	return d.watch(ctx)
+	return d.checkouts.watch(ctx)
 }
 
 func (d *driver) answerDirectly(ctx context.Context) error {
 	if err := d.approve(ctx); err != nil {
 		return err
 	}
-	if err := d.assessRisk(ctx); err != nil {
+	if err := d.advisor.assessRisk(ctx); err != nil {
 		return err
 	}
 	var said []string
@@ -138,7 +138,7 @@ func (d *driver) answerDirectly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.watch(ctx); err != nil {
+	if err := d.checkouts.watch(ctx); err != nil {
 		return err
 	}
 	d.State = Answered
@@ -176,19 +176,19 @@ func (d *driver) plan(ctx context.Context) error {
 		if err := d.approve(ctx); err != nil {
 			return err
 		}
-		if err := d.assessRisk(ctx); err != nil {
+		if err := d.advisor.assessRisk(ctx); err != nil {
 			return err
 		}
 		if d.Job.Advisor == (Model{}) || d.Route.Mode == Single && !d.Route.Consult {
 			return nil
 		}
 		q := d.planQuestion()
-		a, err := d.consult(ctx, q)
+		a, err := d.advisor.consult(ctx, q)
 		if a == nil || err != nil {
 			return err
 		}
 		if a.Verdict != "revise" || remarks != "" || !d.canReplan() {
-			return d.heed(q, a)
+			return d.advisor.heed(q, a)
 		}
 		remarks = fmt.Sprintf("An advisor asks that this plan be revised: %s It could fail like this: %s\n\n%s\n", a.Conclusion, a.Scenario, d.Job.Plan.toml())
 	}
@@ -240,12 +240,12 @@ A task may change only what it owns: files, folders or globs from the top of the
 		} else if len(d.Repos) > 1 {
 			size += " Other controllers plan the other repositories; give no task if this one needs none. Take no id that is in their tasks so far:\n" + whole.toml()
 		}
-		dir, p, err := d.clone(ctx, r, "plan", r.Tip, "")
+		dir, p, err := d.checkouts.clone(ctx, r, "plan", r.Tip, "")
 		if err != nil {
 			return err
 		}
 		text := fmt.Sprintf(prompt, r.Name, size, remarks, d.request())
-		err = solicit(ctx, d, d.Job.Worker, d.spec(hermit.Controller, dir), "the plan for "+r.Name, text, func(share proposal, _ string) error {
+		err = solicit(ctx, d.activeRun, d.Job.Worker, d.spec(hermit.Controller, dir), "the plan for "+r.Name, text, func(share proposal, _ string) error {
 			grown := share.addTo(whole, r.Name)
 			if len(grown.Tasks) > 0 || i == len(d.Repos)-1 {
 				if _, err := grown.checked(d.repoNames()); err != nil {
@@ -258,7 +258,7 @@ A task may change only what it owns: files, folders or globs from the top of the
 		if err != nil {
 			return err
 		}
-		if err := d.watch(ctx); err != nil {
+		if err := d.checkouts.watch(ctx); err != nil {
 			return err
 		}
 		if moved := p.moved(); len(moved) > 0 {

@@ -23,16 +23,16 @@ func (r *Run) AwaitsBudget() bool {
 	return r.State == Held && r.Hold != nil && r.Hold.Tripwire == OverBudget
 }
 
-func (d *driver) asker() hermit.Asker { return hermit.Asker{Source: hermit.FromRun, Name: d.ID} }
+func (cp *checkpoint) asker() hermit.Asker { return hermit.Asker{Source: hermit.FromRun, Name: cp.ID} }
 
 // metered returns a host whose turns are recorded as the run's, and are under its budgets.
-func (d *driver) metered(name string) hermit.Host {
-	host := d.Hosts[name]
-	if d.Records != nil {
-		host = d.Records.For(d.Agent(), "")(withoutLimits{host})
+func (a *activeRun) metered(name string) hermit.Host {
+	host := a.Hosts[name]
+	if a.Records != nil {
+		host = a.Records.For(a.Agent(), "")(withoutLimits{host})
 	}
-	if d.Budget != nil {
-		host = d.Budget.Middleware(d.Agent())(host)
+	if a.Budget != nil {
+		host = a.Budget.Middleware(a.Agent())(host)
 	}
 	return host
 }
@@ -65,23 +65,23 @@ func (s signedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Result
 }
 
 // holdIfOverBudget holds the run if err is the budget's, and else returns err.
-func (d *driver) holdIfOverBudget(err error) error {
+func (a *activeRun) holdIfOverBudget(err error) error {
 	held, ok := errors.AsType[*hermit.HoldError](err)
 	if !ok || !errors.Is(held, budget.ErrUsedUp) {
 		return err
 	}
 	reason := "A budget was used up."
-	if now := d.Budget.Hold(d.Agent()); now != nil { // held's own words are about a turn
+	if now := a.Budget.Hold(a.Agent()); now != nil { // held's own words are about a turn
 		reason = now.Reason
 	}
-	if d.Hold == nil {
-		d.record(journal.Hold, reason)
+	if a.Hold == nil {
+		a.record(journal.Hold, reason)
 	}
-	return d.hold(nil, OverBudget, "%s", reason)
+	return a.hold(nil, OverBudget, "%s", reason)
 }
 
-func (d *driver) record(kind journal.Kind, text string) {
-	if d.Records != nil {
-		d.Records.Append(journal.Entry{Agent: d.Agent(), Kind: kind, Asker: d.asker(), Aside: true, Text: text})
+func (a *activeRun) record(kind journal.Kind, text string) {
+	if a.Records != nil {
+		a.Records.Append(journal.Entry{Agent: a.Agent(), Kind: kind, Asker: a.asker(), Aside: true, Text: text})
 	}
 }

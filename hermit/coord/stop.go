@@ -38,32 +38,32 @@ func (c *Coordinator) Stop(ctx context.Context, id string) (*Run, error) {
 	if err := hermit.WriteFile(request, nil); err != nil {
 		return nil, err
 	}
-	d := &driver{Coordinator: c}
-	defer d.release()
-	if d.lock, err = takeLock(ctx, filepath.Join(runDir(c.Root, id), "lock"), time.Minute); err != nil {
+	a := &activeRun{Coordinator: c}
+	defer a.release()
+	if a.lock, err = takeLock(ctx, filepath.Join(runDir(c.Root, id), "lock"), time.Minute); err != nil {
 		return nil, fmt.Errorf("run %s is asked to stop, and has not yet: %w", id, err)
 	}
 	defer os.Remove(request)
-	if d.checkpoint, err = load(c.Root, id); err != nil {
+	if a.checkpoint, err = load(c.Root, id); err != nil {
 		return nil, err
 	}
 	switch {
-	case d.State == Stopped:
-		return &d.Run, nil
-	case d.Ended():
-		return nil, fmt.Errorf("run %s was %s before it could be stopped", id, d.State)
+	case a.State == Stopped:
+		return &a.Run, nil
+	case a.Ended():
+		return nil, fmt.Errorf("run %s was %s before it could be stopped", id, a.State)
 	}
 	if err := hermit.Sweep(c.Root.Groups()); err != nil { // a worker may have outlived a crash
 		return nil, err
 	}
-	return &d.Run, d.stop()
+	return &a.Run, a.stop()
 }
 
-func (d *driver) stop() error {
-	d.note("stopped")
-	d.State, d.Hold = Stopped, nil
-	d.Pending, d.Claimed = "", false
-	return d.save()
+func (a *activeRun) stop() error {
+	a.note("stopped")
+	a.State, a.Hold = Stopped, nil
+	a.Pending, a.Claimed = "", false
+	return a.save()
 }
 
 // drive takes the run forward until it rests or Stop is called.

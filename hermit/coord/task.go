@@ -18,7 +18,7 @@ func (d *driver) schedule(ctx context.Context) error {
 	// What tripped a hold is judged first, so that no writer starts if it trips again.
 	for _, t := range d.Tasks {
 		if t.Dir != "" && t.State != Accepted {
-			d.fail(ctx, t, d.checkPins(t))
+			d.fail(ctx, t, d.checkouts.checkPins(t))
 		}
 		if t.State == Written && d.ready(t) && ctx.Err() == nil {
 			d.fail(ctx, t, errors.Join(d.judge(ctx, t), d.save()))
@@ -48,16 +48,16 @@ func (d *driver) schedule(ctx context.Context) error {
 	}
 }
 
-func (d *driver) ready(t *Progress) bool {
-	return !slices.ContainsFunc(t.After, func(id string) bool { return d.task(id).State != Accepted })
+func (cp *checkpoint) ready(t *Progress) bool {
+	return !slices.ContainsFunc(t.After, func(id string) bool { return cp.task(id).State != Accepted })
 }
 
 // next picks a task that may run beside the given ones. One that was begun
 // before a hold comes first, since its files are still its own.
-func (d *driver) next(running []*Progress) *Progress {
+func (cp *checkpoint) next(running []*Progress) *Progress {
 	for _, begun := range []bool{true, false} {
-		for _, t := range d.Tasks {
-			if t.State != Accepted && begun == (t.State != Waiting) && d.ready(t) &&
+		for _, t := range cp.Tasks {
+			if t.State != Accepted && begun == (t.State != Waiting) && cp.ready(t) &&
 				!slices.ContainsFunc(running, func(o *Progress) bool { return o.Repo == t.Repo && overlap(o.Own, t.Own) }) {
 				return t
 			}
@@ -73,7 +73,7 @@ func (d *driver) carry(ctx context.Context, t *Progress) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := d.checkPins(t); err != nil {
+		if err := d.checkouts.checkPins(t); err != nil {
 			return err
 		}
 		if err := steps[t.State](ctx, t); err != nil {
@@ -89,9 +89,12 @@ func (d *driver) carry(ctx context.Context, t *Progress) error {
 func (d *driver) begin(ctx context.Context, t *Progress) error {
 	r := d.repo(t.Repo)
 	base := r.Tip
-	dir, p, err := d.clone(ctx, r, t.ID, base, d.Job.Setup)
+	dir, p, err := d.checkouts.clone(ctx, r, t.ID, base, d.Job.Setup)
 	if err == nil {
-		t.State, t.Dir, t.Base, d.Desks[t.ID].Pins = Working, dir, base, p
+		t.State = Working
+		t.Dir = dir
+		t.Base = base
+		d.Desks[t.ID].Pins = p
 	}
 	return err
 }
@@ -103,10 +106,10 @@ func (d *driver) judge(ctx context.Context, t *Progress) error {
 	if need := cmp.Or(desk.Overstep, said.need()); need != "" {
 		return d.hold(t, Authority, "%s %s", t.ID, need)
 	}
-	if err := d.watch(ctx); err != nil {
+	if err := d.checkouts.watch(ctx); err != nil {
 		return err
 	}
-	in, b := Inspection{Task: t.ID, Repo: t.Dir, Base: t.Base, Own: t.Own, Checks: t.Checks, Timeout: d.Job.CheckTimeout}, d.bench(t.Repo)
+	in, b := Inspection{Task: t.ID, Repo: t.Dir, Base: t.Base, Own: t.Own, Checks: t.Checks, Timeout: d.Job.CheckTimeout}, d.checkouts.bench(t.Repo)
 	var (
 		r   *Receipt
 		s   snapshot
@@ -117,10 +120,10 @@ func (d *driver) judge(ctx context.Context, t *Progress) error {
 		return err
 	}
 	t.Receipt = r
-	if err := d.checkPins(t); err != nil {
+	if err := d.checkouts.checkPins(t); err != nil {
 		return err
 	}
-	before, err := d.store(t.Repo).tree(ctx, t.Base)
+	before, err := d.checkouts.store(t.Repo).tree(ctx, t.Base)
 	if err != nil {
 		return err
 	}
@@ -133,18 +136,20 @@ func (d *driver) judge(ctx context.Context, t *Progress) error {
 	if i := slices.IndexFunc(paths, func(path string) bool { return git{dir: t.Dir}.stranded(ctx, path, s.files[path]) }); i >= 0 {
 		return d.hold(t, Failure, "%s is a git repository of its own, with work that cannot be delivered", paths[i])
 	}
-	if t.Commit, err = d.commit(ctx, t, t.Base, s.files, paths); err != nil {
+	if t.Commit, err = d.checkouts.commit(ctx, t, t.Base, s.files, paths); err != nil {
 		return err
 	}
-	if err := d.assessEvidence(ctx, t); err != nil {
+	if err := d.advisor.assessEvidence(ctx, t); err != nil {
 		return err
 	}
 	repo := d.repo(t.Repo)
-	tip, err := d.lay(ctx, t, repo.Tip)
+	tip, err := d.checkouts.lay(ctx, t, repo.Tip)
 	if err = cmp.Or(err, ctx.Err()); err != nil { // nothing is accepted once the run is held
 		return err
 	}
-	repo.Tip, t.State, d.Order = tip, Accepted, append(d.Order, t.ID)
+	repo.Tip = tip
+	t.State = Accepted
+	d.Order = append(d.Order, t.ID)
 	d.note("%s: accepted", t.ID)
 	return nil
 }

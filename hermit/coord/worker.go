@@ -86,17 +86,17 @@ func restate(ctx context.Context, s hermit.Session, r *report, res hermit.Result
 }
 
 // packet is the task in the words that the user would use.
-func (d *driver) packet(t *Progress) string {
+func (cp *checkpoint) packet(t *Progress) string {
 	var b strings.Builder
-	if !blank(d.Job.Request) {
-		fmt.Fprintf(&b, "For context, this is all that I am after:\n\n%s\n\n", d.Job.Request)
+	if !blank(cp.Job.Request) {
+		fmt.Fprintf(&b, "For context, this is all that I am after:\n\n%s\n\n", cp.Job.Request)
 	}
 	fmt.Fprintf(&b, "This folder is your own clone of %s. Change only these paths, since the rest is not yours:\n", t.Repo)
 	for _, glob := range t.Own {
 		fmt.Fprintf(&b, "- %s\n", glob)
 	}
 	for _, id := range t.After {
-		if o := d.task(id); o.Repo == t.Repo {
+		if o := cp.task(id); o.Repo == t.Repo {
 			fmt.Fprintf(&b, "The work on %q is here already.\n", id)
 		} else {
 			fmt.Fprintf(&b, "You can read the work on %q, in %s, at %s.\n", id, o.Repo, o.Dir)
@@ -188,13 +188,15 @@ func (d *driver) work(ctx context.Context, t *Progress) error {
 	case err != nil:
 		return fmt.Errorf("the worker of %s failed: %w", t.ID, err)
 	}
-	t.State, desk.Next, desk.Report = Written, "", said
+	t.State = Written
+	desk.Next = ""
+	desk.Report = said
 	d.ask(t, desk.Report.Questions...)
 	return nil
 }
 
-func (d *driver) ask(t *Progress, questions ...string) {
+func (cp *checkpoint) ask(t *Progress, questions ...string) {
 	for _, q := range distinct(questions) {
-		d.Questions = distinct(d.Questions, []string{t.ID + ": " + q})
+		cp.Questions = distinct(cp.Questions, []string{t.ID + ": " + q})
 	}
 }
