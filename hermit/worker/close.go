@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
@@ -24,12 +23,12 @@ func (c *Crew) Close(ctx context.Context, name string) error { return c.close(ct
 func (c *Crew) Discard(ctx context.Context, name string) error { return c.close(ctx, name, true) }
 
 func (c *Crew) close(ctx context.Context, name string, force bool) error {
-	slug, held, err := c.hold(name)
+	slug, held, err := c.store().hold(name)
 	if err != nil {
 		return err
 	}
 	defer held.Close()
-	r, err := c.read(slug)
+	r, err := c.store().read(slug)
 	if err != nil && (!force || errors.Is(err, ErrNoWorker)) {
 		return err
 	}
@@ -38,7 +37,7 @@ func (c *Crew) close(ctx context.Context, name string, force bool) error {
 		if force {
 			return nil
 		}
-		return c.alone(func() error { return c.checkSaved(ctx, r) })
+		return c.store().alone(func() error { return c.repos().checkSaved(ctx, r) })
 	}
 	if err := check(); err != nil {
 		return err
@@ -55,22 +54,10 @@ func (c *Crew) close(ctx context.Context, name string, force bool) error {
 // stop leaves no process and no window.
 func (c *Crew) stop(ctx context.Context, r record) error {
 	// Adopted here too, for a worker whose Spawn did not get that far.
-	if err := errors.Join(c.adopt(r), c.group(r.Slug).Kill()); err != nil {
+	if err := errors.Join(c.store().adopt(r), c.store().group(r.Slug).Kill()); err != nil {
 		return fmt.Errorf("end the worker's processes: %w", err)
 	}
-	return c.closePane(ctx, r)
-}
-
-func (c *Crew) closePane(ctx context.Context, r record) error {
-	if r.Pane == "" {
-		return nil
-	}
-	mux := c.multiplexer(r.Multiplexer)
-	panes, err := mux.Panes(ctx, "")
-	if err != nil || !slices.ContainsFunc(panes, r.owns) {
-		return err
-	}
-	return mux.Close(ctx, r.Pane)
+	return c.windows().closePane(ctx, r)
 }
 
 // owns is false for a pane that has r's id on a later server.
@@ -79,13 +66,13 @@ func (r record) owns(p pane.Pane) bool { return p.ID == r.Pane && p.PID == r.Pro
 func (c *Crew) remove(ctx context.Context, r record) error {
 	// With its repository gone, a worktree is a plain folder and may be the only copy.
 	if _, err := os.Stat(r.Repo); r.Branch != "" && !errors.Is(err, fs.ErrNotExist) {
-		if err := c.alone(func() error { return c.removeWorktree(ctx, r) }); err != nil {
+		if err := c.store().alone(func() error { return c.repos().removeWorktree(ctx, r) }); err != nil {
 			return err
 		}
 	}
-	defer c.awaitWatcher(ctx, r.Slug)
-	return c.counting(r.Slug, func() error {
+	defer c.store().awaitWatcher(ctx, r.Slug)
+	return c.store().counting(r.Slug, func() error {
 		_, _ = c.count(ctx, r, false) // a worker must be closable without its transcript
-		return os.RemoveAll(c.path(r.Slug))
+		return os.RemoveAll(c.store().path(r.Slug))
 	})
 }

@@ -20,30 +20,35 @@ import (
 
 const branchPrefix = "wt/"
 
-func (c *Crew) environment() []string { return internal.WithoutGitPlaces(hermit.ChildEnv(c.Env)) }
+// repos makes, checks and removes the workers' worktrees.
+type repos struct{ env []string }
+
+func (c *Crew) repos() repos { return repos{c.Env} }
+
+func (g repos) environment() []string { return internal.WithoutGitPlaces(hermit.ChildEnv(g.env)) }
 
 // command is for a program that will itself run git in dir.
-func (c *Crew) command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
+func (g repos) command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = dir
-	cmd.Env = c.environment()
+	cmd.Env = g.environment()
 	cmd.WaitDelay = time.Second
 	return cmd
 }
 
-func (c *Crew) git(ctx context.Context, dir string, args ...string) (string, error) {
-	return gitcmd.Runner{Dir: dir, Env: c.environment()}.Run(ctx, args...)
+func (g repos) git(ctx context.Context, dir string, args ...string) (string, error) {
+	return gitcmd.Runner{Dir: dir, Env: g.environment()}.Run(ctx, args...)
 }
 
 // commit returns the commit that ref names, or "".
-func (c *Crew) commit(ctx context.Context, dir, ref string) string {
-	id, _ := c.git(ctx, dir, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+func (g repos) commit(ctx context.Context, dir, ref string) string {
+	id, _ := g.git(ctx, dir, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	return id
 }
 
 // worktrees lists a repository's folders, the main one first.
-func (c *Crew) worktrees(ctx context.Context, dir string) (dirs []string, err error) {
-	out, err := c.git(ctx, dir, "worktree", "list", "--porcelain")
+func (g repos) worktrees(ctx context.Context, dir string) (dirs []string, err error) {
+	out, err := g.git(ctx, dir, "worktree", "list", "--porcelain")
 	for line := range strings.SplitSeq(out, "\n") {
 		if path, ok := strings.CutPrefix(line, "worktree "); ok {
 			dirs = append(dirs, filepath.FromSlash(path))
@@ -54,23 +59,23 @@ func (c *Crew) worktrees(ctx context.Context, dir string) (dirs []string, err er
 
 // planWorktree moves r from a repository's folder to a new, empty one, and names
 // a branch that does not exist yet. What is there after that is ours to remove.
-func (c *Crew) planWorktree(ctx context.Context, r *record, base string) error {
+func (g repos) planWorktree(ctx context.Context, r *record, base string) error {
 	from := r.Dir
-	all, err := c.worktrees(ctx, from)
+	all, err := g.worktrees(ctx, from)
 	if err != nil || len(all) == 0 {
 		return fmt.Errorf("a worktree needs a git repository; name one, or work in the folder itself (--here): %w", err)
 	}
 	// A worker that spawns from its own worktree gets a sibling. A submodule's
 	// entry names its git folder, so the main folder is asked for directly.
 	r.Repo = all[0]
-	if top, err := c.git(ctx, from, "rev-parse", "--show-toplevel"); err == nil && !slices.Contains(all[1:], filepath.FromSlash(top)) {
+	if top, err := g.git(ctx, from, "rev-parse", "--show-toplevel"); err == nil && !slices.Contains(all[1:], filepath.FromSlash(top)) {
 		r.Repo = filepath.FromSlash(top)
 	}
 	base = cmp.Or(base, "HEAD")
-	if r.Base = c.commit(ctx, from, base); r.Base == "" {
+	if r.Base = g.commit(ctx, from, base); r.Base == "" {
 		return fmt.Errorf("%q is no commit in %s: make one, or name another base", base, from)
 	}
-	r.Target, _ = c.git(ctx, from, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
+	r.Target, _ = g.git(ctx, from, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
 	parent := r.Repo + ".wt"
 	if real, err := filepath.EvalSymlinks(parent); err == nil {
 		parent = real
@@ -79,7 +84,7 @@ func (c *Crew) planWorktree(ctx context.Context, r *record, base string) error {
 	if _, err := os.Lstat(r.Dir); err == nil || slices.Contains(all, r.Dir) {
 		return fmt.Errorf("%s exists, or is still a worktree to git: remove it, or choose another name", r.Dir)
 	}
-	if c.commit(ctx, from, "refs/heads/"+r.Branch) != "" {
+	if g.commit(ctx, from, "refs/heads/"+r.Branch) != "" {
 		return fmt.Errorf("the branch %s exists: delete it, or choose another name", r.Branch)
 	}
 	// Only one can make the folder, should another crew be after the same name.
@@ -91,8 +96,8 @@ func (r record) encloses(dir string) bool {
 	return strings.HasPrefix(dir, r.Dir+string(filepath.Separator))
 }
 
-func (c *Crew) removeWorktree(ctx context.Context, r record) error {
-	all, err := c.worktrees(ctx, r.Repo)
+func (g repos) removeWorktree(ctx context.Context, r record) error {
+	all, err := g.worktrees(ctx, r.Repo)
 	if err != nil {
 		return err
 	}
@@ -101,12 +106,12 @@ func (c *Crew) removeWorktree(ctx context.Context, r record) error {
 		if dir != r.Dir && !r.encloses(dir) {
 			continue
 		}
-		if _, err := c.git(ctx, r.Repo, "worktree", "remove", "--force", dir); err != nil {
+		if _, err := g.git(ctx, r.Repo, "worktree", "remove", "--force", dir); err != nil {
 			return err
 		}
 	}
-	if c.commit(ctx, r.Repo, "refs/heads/"+r.Branch) != "" {
-		_, err = c.git(ctx, r.Repo, "branch", "--delete", "--force", r.Branch)
+	if g.commit(ctx, r.Repo, "refs/heads/"+r.Branch) != "" {
+		_, err = g.git(ctx, r.Repo, "branch", "--delete", "--force", r.Branch)
 	}
 	for _, dir := range []string{r.Dir, r.Repo + ".wt"} {
 		if info, bad := os.Lstat(dir); bad == nil && info.IsDir() {
@@ -139,19 +144,19 @@ func (e *UnsavedError) Error() string {
 }
 
 // checkSaved returns an *UnsavedError if removing r's worktree would lose work.
-func (c *Crew) checkSaved(ctx context.Context, r record) error {
+func (g repos) checkSaved(ctx context.Context, r record) error {
 	if r.Branch == "" {
 		return nil
 	}
 	var unsaved UnsavedError
-	tips := []string{c.commit(ctx, r.Repo, "refs/heads/"+r.Branch)}
-	inner, _ := c.worktrees(ctx, r.Repo) // without the repository, the status below fails
+	tips := []string{g.commit(ctx, r.Repo, "refs/heads/"+r.Branch)}
+	inner, _ := g.worktrees(ctx, r.Repo) // without the repository, the status below fails
 	inner = slices.DeleteFunc(inner, func(dir string) bool { return !r.encloses(dir) })
 	for _, dir := range append([]string{r.Dir}, inner...) {
 		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		out, err := c.git(ctx, dir, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none",
+		out, err := g.git(ctx, dir, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none",
 			"--", ".", ":!"+DoneFile, ":!"+StopFile)
 		if err != nil {
 			return err
@@ -160,8 +165,8 @@ func (c *Crew) checkSaved(ctx context.Context, r record) error {
 		for _, line := range lines(out) {
 			unsaved.Changes = append(unsaved.Changes, line[:len("XY ")]+prefix+line[len("XY "):])
 		}
-		tips = append(tips, c.commit(ctx, dir, "HEAD")) // it may have left its branch
-		unpushed, err := c.unpushedInside(ctx, dir, r.Base)
+		tips = append(tips, g.commit(ctx, dir, "HEAD")) // it may have left its branch
+		unpushed, err := g.unpushedInside(ctx, dir, r.Base)
 		if err != nil {
 			return err
 		}
@@ -172,12 +177,12 @@ func (c *Crew) checkSaved(ctx context.Context, r record) error {
 			continue
 		}
 		// A worker's branch keeps nothing, pushed or not: it is there to be deleted.
-		out, err := c.git(ctx, r.Repo, "log", "--format=%h %s", "--no-show-signature", tip, "--not", r.Base,
+		out, err := g.git(ctx, r.Repo, "log", "--format=%h %s", "--no-show-signature", tip, "--not", r.Base,
 			"--exclude="+branchPrefix+"*", "--branches", "--exclude=*/"+branchPrefix+"*", "--remotes", "--")
 		if err != nil {
 			return err
 		}
-		if out == "" || c.absorbed(ctx, r, tip) {
+		if out == "" || g.absorbed(ctx, r, tip) {
 			continue
 		}
 		for _, commit := range lines(out) {
@@ -195,8 +200,8 @@ func (c *Crew) checkSaved(ctx context.Context, r record) error {
 // unpushedInside lists the commits that only the submodules of dir have. Each
 // worktree has its own copies of those, and merging its branch carries no more
 // than a pointer. What base points to was fetched from somewhere.
-func (c *Crew) unpushedInside(ctx context.Context, dir, base string) (commits []string, err error) {
-	entries, err := c.git(ctx, dir, "ls-files", "--stage", "-z")
+func (g repos) unpushedInside(ctx context.Context, dir, base string) (commits []string, err error) {
+	entries, err := g.git(ctx, dir, "ls-files", "--stage", "-z")
 	if err != nil {
 		return nil, err
 	}
@@ -211,11 +216,11 @@ func (c *Crew) unpushedInside(ctx context.Context, dir, base string) (commits []
 		}
 		began := ""
 		if base != "" {
-			began, _ = c.git(ctx, dir, "rev-parse", "--verify", "--quiet", base+":"+path) // none, if it is new
+			began, _ = g.git(ctx, dir, "rev-parse", "--verify", "--quiet", base+":"+path) // none, if it is new
 		}
-		out, err := c.git(ctx, module, slices.Concat(
+		out, err := g.git(ctx, module, slices.Concat(
 			[]string{"log", "--format=%h %s", "--no-show-signature", "--ignore-missing", "HEAD", "--branches", "--not", "--remotes"}, lines(began), []string{"--"})...)
-		deeper, errDeeper := c.unpushedInside(ctx, module, began)
+		deeper, errDeeper := g.unpushedInside(ctx, module, began)
 		if err := cmp.Or(err, errDeeper); err != nil {
 			return nil, err
 		}
@@ -228,12 +233,12 @@ func (c *Crew) unpushedInside(ctx context.Context, dir, base string) (commits []
 
 // absorbed reports whether merging tip would change nothing where it is meant to
 // go, as after a squash or a rebase. A git older than 2.38 cannot tell.
-func (c *Crew) absorbed(ctx context.Context, r record, tip string) bool {
+func (g repos) absorbed(ctx context.Context, r record, tip string) bool {
 	target := strings.TrimPrefix(cmp.Or(r.Target, "HEAD"), "refs/heads/")
 	for _, ref := range []string{target, target + "@{upstream}"} {
-		if into := c.commit(ctx, r.Repo, ref); into != "" {
-			merged, err := c.git(ctx, r.Repo, "merge-tree", "--write-tree", into, tip)
-			if tree, _ := c.git(ctx, r.Repo, "rev-parse", into+"^{tree}"); err == nil && merged == tree {
+		if into := g.commit(ctx, r.Repo, ref); into != "" {
+			merged, err := g.git(ctx, r.Repo, "merge-tree", "--write-tree", into, tip)
+			if tree, _ := g.git(ctx, r.Repo, "rev-parse", into+"^{tree}"); err == nil && merged == tree {
 				return true
 			}
 		}

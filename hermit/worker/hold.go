@@ -23,19 +23,13 @@ type hold struct {
 }
 
 // Held returns why the named worker waits for its budget, or "" if it does not.
-func (c *Crew) Held(name string) string { return c.held(Slug(name)).Reason }
-
-// held returns the zero hold for a worker that has none.
-func (c *Crew) held(slug string) hold {
-	h, _ := internal.ReadJSON[hold](c.path(slug, holdFile))
-	return h
-}
+func (c *Crew) Held(name string) string { return c.store().held(Slug(name)).Reason }
 
 func (c *Crew) setHold(w Worker, h hold) error {
-	if c.held(w.Slug).Reason == "" {
+	if c.store().held(w.Slug).Reason == "" {
 		c.note(w, journal.Hold, h.Reason)
 	}
-	return internal.WriteJSON(c.path(w.Slug, holdFile), h, internal.Flushed)
+	return internal.WriteJSON(c.store().path(w.Slug, holdFile), h, internal.Flushed)
 }
 
 func (c *Crew) note(w Worker, kind journal.Kind, text string) {
@@ -60,7 +54,7 @@ func (c *Crew) overBudget(w Worker) string {
 
 // keepBack stores a message for a worker that is held, or has to be, and reports whether it did.
 func (c *Crew) keepBack(r record, text string) (kept bool, err error) {
-	if c.held(r.Slug).Reason == "" {
+	if c.store().held(r.Slug).Reason == "" {
 		reason := c.overBudget(r.Worker)
 		if reason == "" {
 			return false, nil
@@ -69,31 +63,31 @@ func (c *Crew) keepBack(r record, text string) (kept bool, err error) {
 			return false, err
 		}
 	}
-	return true, errors.Join(c.post(r.Slug, text), c.watch(r.Slug))
+	return true, errors.Join(c.store().post(r.Slug, text), c.watch(r.Slug))
 }
 
 // release has a held worker go on, with the messages that have waited.
 func (c *Crew) release(ctx context.Context, slug string) error {
-	_, lock, err := c.hold(slug)
+	_, lock, err := c.store().hold(slug)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	r, err := c.read(slug)
+	r, err := c.store().read(slug)
 	if err != nil {
 		return err
 	}
-	h := c.held(slug)
+	h := c.store().held(slug)
 	if h.Reason == "" { // another process was quicker
 		return nil
 	}
 	lift := func() error {
 		c.note(r.Worker, journal.Release, "")
-		return internal.IgnoreMissing(os.Remove(c.path(slug, holdFile)))
+		return internal.IgnoreMissing(os.Remove(c.store().path(slug, holdFile)))
 	}
-	if c.pursued(r) { // which reads its messages itself
+	if c.clis().pursued(r) { // which reads its messages itself
 		if h.Stopped {
-			err = c.post(slug, goOn)
+			err = c.store().post(slug, goOn)
 		}
 		if err = errors.Join(err, lift()); err != nil || r.Process.Alive() {
 			return err
@@ -103,7 +97,7 @@ func (c *Crew) release(ctx context.Context, slug string) error {
 	if r.Role == hermit.Reviewer && !r.Process.Alive() { // which cannot be resumed, and so shows as exited
 		return lift()
 	}
-	files := c.inbox(slug)
+	files := c.store().inbox(slug)
 	texts, err := readMessages(files)
 	if h.Stopped {
 		texts = append([]string{goOn}, texts...)

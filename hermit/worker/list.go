@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,7 +58,7 @@ func (c *Crew) List(ctx context.Context) ([]Status, error) { return c.list(ctx, 
 func (c *Crew) Look(ctx context.Context) ([]Status, error) { return c.list(ctx, false) }
 
 func (c *Crew) list(ctx context.Context, pulls bool) ([]Status, error) {
-	records, err := c.readAll()
+	records, err := c.store().readAll()
 	var events []pane.Event
 	if c.Events != "" && (pulls || len(records) > 0) {
 		var broken error
@@ -80,24 +78,6 @@ func (c *Crew) list(ctx context.Context, pulls bool) ([]Status, error) {
 		})
 	}
 	return all, errors.Join(err, work.Wait())
-}
-
-func (c *Crew) readAll() (records []record, err error) {
-	entries, err := os.ReadDir(c.Records)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	for _, e := range entries {
-		if !e.IsDir() || strings.HasPrefix(e.Name(), ".") {
-			continue
-		}
-		if r, bad := c.read(e.Name()); bad == nil {
-			records = append(records, r)
-		} else if !errors.Is(bad, ErrNoWorker) {
-			err = errors.Join(err, bad)
-		}
-	}
-	return records, err
 }
 
 func (c *Crew) status(ctx context.Context, r record, events []pane.Event) Status {
@@ -132,7 +112,7 @@ func (c *Crew) pull(ctx context.Context, r record) *PullRequest {
 	if err != nil || r.Branch == "" {
 		return nil
 	}
-	cache := c.path(r.Slug, pullFile)
+	cache := c.store().path(r.Slug, pullFile)
 	var answer []byte
 	if info, err := os.Stat(cache); err == nil && time.Since(info.ModTime()).Abs() < pullMaxAge {
 		answer, _ = os.ReadFile(cache)
@@ -140,8 +120,8 @@ func (c *Crew) pull(ctx context.Context, r record) *PullRequest {
 		asking, cancel := context.WithTimeout(ctx, ghPatience)
 		defer cancel()
 		// A failure is kept too, so that a signed-out or offline gh slows one call in 30 s.
-		answer, _ = c.command(asking, r.Repo, gh, "pr", "list", "--head", r.Branch, "--state", "all", "--limit", "1", "--json", "number,state,url,createdAt").Output()
-		if _, err := c.read(r.Slug); err == nil && ctx.Err() == nil {
+		answer, _ = c.repos().command(asking, r.Repo, gh, "pr", "list", "--head", r.Branch, "--state", "all", "--limit", "1", "--json", "number,state,url,createdAt").Output()
+		if _, err := c.store().read(r.Slug); err == nil && ctx.Err() == nil {
 			_ = hermit.WriteFile(cache, answer)
 		}
 	}

@@ -41,10 +41,10 @@ func ignoreMarkers(dir string) error {
 
 // freezeMarkers has a new worktree overlook changes to a marker that the
 // repository tracks already, which no exclude file covers.
-func (c *Crew) freezeMarkers(ctx context.Context, dir string) error {
-	tracked, err := c.git(ctx, dir, "ls-files", "--", DoneFile, StopFile)
+func (g repos) freezeMarkers(ctx context.Context, dir string) error {
+	tracked, err := g.git(ctx, dir, "ls-files", "--", DoneFile, StopFile)
 	if err == nil && tracked != "" {
-		_, err = c.git(ctx, dir, append([]string{"update-index", "--skip-worktree", "--"}, lines(tracked)...)...)
+		_, err = g.git(ctx, dir, append([]string{"update-index", "--skip-worktree", "--"}, lines(tracked)...)...)
 	}
 	return err
 }

@@ -28,7 +28,7 @@ import (
 // own interface on the conversation, and returns when that ends. A message from
 // [Crew.Send] closes the interface, and begins another pursuit.
 func (c *Crew) Pursue(ctx context.Context, slug string) error {
-	r, err := c.read(slug)
+	r, err := c.store().read(slug)
 	if err != nil {
 		return err
 	}
@@ -38,15 +38,15 @@ func (c *Crew) Pursue(ctx context.Context, slug string) error {
 	p := &pursuit{crew: c, record: r}
 	for {
 		p.awaitRelease(ctx)
-		due := c.inbox(slug)
+		due := c.store().inbox(slug)
 		err := p.headless(ctx)
 		if errors.Is(err, errHeld) && ctx.Err() == nil {
 			continue
 		}
-		if c.pursuedSession(slug) == "" || ctx.Err() != nil {
+		if c.store().pursuedSession(slug) == "" || ctx.Err() != nil {
 			return err
 		}
-		if left := c.inbox(slug); len(left) > 0 {
+		if left := c.store().inbox(slug); len(left) > 0 {
 			if err != nil && slices.Contains(due, left[0]) { // no turn could begin, so none would now
 				return err
 			}
@@ -54,7 +54,7 @@ func (c *Crew) Pursue(ctx context.Context, slug string) error {
 		}
 		if err != nil {
 			fmt.Println("Stopped:", plain(err.Error()))
-			err = errors.Join(err, internal.WriteJSON(c.path(slug, haltFile), halt{err.Error(), time.Now()}, internal.Flushed))
+			err = errors.Join(err, internal.WriteJSON(c.store().path(slug, haltFile), halt{err.Error(), time.Now()}, internal.Flushed))
 		}
 		if failed := p.attend(ctx); !errors.Is(failed, errMessage) && !errors.Is(failed, errHeld) {
 			return errors.Join(err, failed)
@@ -68,19 +68,6 @@ type halt struct {
 	Time   time.Time `json:"time"`
 }
 
-// pursued reports whether r keeps going by Host.Pursuer.
-func (c *Crew) pursued(r record) bool { return r.GoalID != "" && c.Hosts[r.Host].Hooked == nil }
-
-func (c *Crew) pursuer(r record) hermit.Launch {
-	argv := append(slices.Clone(c.Hosts[r.Host].Pursuer), r.Slug)
-	return hermit.Launch{Argv: argv, Env: hermit.ChildEnv(c.Env, r.environment()...), Dir: r.Dir}
-}
-
-func (c *Crew) pursuedSession(slug string) string {
-	id, _ := os.ReadFile(c.path(slug, sessionFile))
-	return string(id)
-}
-
 type pursuit struct {
 	crew *Crew
 	record
@@ -88,8 +75,8 @@ type pursuit struct {
 
 func (p *pursuit) headless(ctx context.Context) error {
 	spec := p.spec()
-	spec.Resume, spec.OnEvent = p.crew.pursuedSession(p.Slug), p.report
-	if err := internal.IgnoreMissing(os.Remove(p.crew.path(p.Slug, haltFile))); err != nil {
+	spec.Resume, spec.OnEvent = p.crew.store().pursuedSession(p.Slug), p.report
+	if err := internal.IgnoreMissing(os.Remove(p.crew.store().path(p.Slug, haltFile))); err != nil {
 		return err
 	}
 	session, err := p.crew.Hosts[p.Host].CLI.Open(ctx, spec)
@@ -109,7 +96,7 @@ func (p *pursuit) untilStopped(ctx context.Context) (context.Context, context.Ca
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for internal.Sleep(ctx, watchEvery/4, nil) {
-			if p.crew.held(p.Slug).Stopped {
+			if p.crew.store().held(p.Slug).Stopped {
 				cancel(errHeld)
 			}
 		}
@@ -129,7 +116,7 @@ func (p *pursuit) awaitRelease(ctx context.Context) {
 // turns, a new message waits.
 func (p *pursuit) attend(ctx context.Context) error {
 	spec, r := p.spec(), p.record
-	r.Session = p.crew.pursuedSession(p.Slug)
+	r.Session = p.crew.store().pursuedSession(p.Slug)
 	spec.Resume = r.Session
 	l, err := p.crew.Hosts[p.Host].CLI.Launch(ctx, spec, hermit.Prompt{})
 	if err != nil {
@@ -141,11 +128,11 @@ func (p *pursuit) attend(ctx context.Context) error {
 	opened := time.Now()
 	go func() {
 		for internal.Sleep(open, waitEvery, nil) {
-			if len(p.crew.inbox(p.Slug)) == 0 {
+			if len(p.crew.store().inbox(p.Slug)) == 0 {
 				continue
 			}
 			// An earlier turn that was killed has no end on record.
-			if d, _ := p.crew.follow(open, r, 1); !d.Busy || !p.crew.prompted(open, r, opened) {
+			if d, _ := p.crew.clis().follow(open, r, 1); !d.Busy || !p.crew.clis().prompted(open, r, opened) {
 				cancel(errMessage)
 			}
 		}
@@ -166,7 +153,7 @@ func (p *pursuit) attend(ctx context.Context) error {
 
 // next returns the messages that wait, with their files, or else the goal's continuation.
 func (p *pursuit) next() (prompt string, files []string, err error) {
-	if files = p.crew.inbox(p.Slug); len(files) == 0 {
+	if files = p.crew.store().inbox(p.Slug); len(files) == 0 {
 		// Not by the session's id, which a turn that timed out may not have.
 		prompt, err = p.goal().Continue(p.Slug)
 		return prompt, nil, err
@@ -179,12 +166,12 @@ func (p *pursuit) next() (prompt string, files []string, err error) {
 }
 
 func (p *pursuit) first() (prompt string, files []string, err error) {
-	if p.crew.pursuedSession(p.Slug) != "" {
+	if p.crew.store().pursuedSession(p.Slug) != "" {
 		return p.next()
 	}
-	data, err := os.ReadFile(p.crew.path(p.Slug, promptFile))
+	data, err := os.ReadFile(p.crew.store().path(p.Slug, promptFile))
 	if !utf8.Valid(data) {
-		return p.crew.pointer(p.Slug), nil, err
+		return p.crew.store().pointer(p.Slug), nil, err
 	}
 	return string(data), nil, err
 }
@@ -196,7 +183,7 @@ func (p *pursuit) run(ctx context.Context, session hermit.Session) error {
 	}
 	ctx, cancel := p.untilStopped(ctx)
 	defer cancel(nil)
-	pointer := p.crew.pointer(p.Slug)
+	pointer := p.crew.store().pointer(p.Slug)
 	for prompt != "" {
 		res, err := session.Turn(ctx, hermit.Prompt{Text: prompt, Await: true})
 		if ctx.Err() == nil || errors.Is(context.Cause(ctx), errHeld) && res.Usage != (hermit.Usage{}) {
@@ -250,7 +237,7 @@ func (p *pursuit) report(e hermit.Event) {
 	var line string
 	switch e.Kind {
 	case hermit.EventSession:
-		if err := hermit.WriteFile(p.crew.path(p.Slug, sessionFile), []byte(e.Session)); err != nil {
+		if err := hermit.WriteFile(p.crew.store().path(p.Slug, sessionFile), []byte(e.Session)); err != nil {
 			line = err.Error()
 		}
 	case hermit.EventTurnStart:

@@ -33,7 +33,7 @@ func TestPursuitOutlastsALimitAndATimeoutButNotALostLogin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		is, reset := is.New(t), time.Now().Add(5*time.Hour)
 		p := &pursuit{&Crew{Records: t.TempDir()}, record{Worker: Worker{Slug: "job", Dir: t.TempDir()}, GoalID: "goal"}}
-		is.NoErr(hermit.WriteFile(p.crew.path("job", promptFile), []byte("the job")))
+		is.NoErr(hermit.WriteFile(p.crew.store().path("job", promptFile), []byte("the job")))
 		session := &failing{errs: []error{&hermit.LimitError{Reset: reset}, hermit.ErrTimeout, hermit.ErrSignedOut}}
 		is.True(errors.Is(p.run(t.Context(), session), hermit.ErrSignedOut))
 		is.True(session.prompts[0] == "the job" && strings.Contains(session.prompts[2], "continuation 2 of 40"))

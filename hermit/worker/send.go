@@ -5,13 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/budget"
@@ -46,12 +42,12 @@ func (c *Crew) Send(ctx context.Context, name, text string) error {
 	if len(text) > hermit.MaxText {
 		return fmt.Errorf("the message is %w: put the text in a file, and name that", hermit.ErrTooLarge)
 	}
-	slug, held, err := c.hold(name)
+	slug, held, err := c.store().hold(name)
 	if err != nil {
 		return err
 	}
 	defer held.Close()
-	r, err := c.read(slug)
+	r, err := c.store().read(slug)
 	if err != nil {
 		return err
 	}
@@ -68,16 +64,16 @@ func (c *Crew) Send(ctx context.Context, name, text string) error {
 func (c *Crew) deliver(ctx context.Context, r record, text string) error {
 	r = r.current(c.events())
 	slug := r.Slug
-	d, err := c.follow(ctx, r, 1)
+	d, err := c.clis().follow(ctx, r, 1)
 	if err != nil {
 		return err
 	}
-	if text, err = c.typeable(slug, text); err != nil {
+	if text, err = c.store().typeable(slug, text); err != nil {
 		return err
 	}
 	switch alive := r.Process.Alive(); {
-	case c.pursued(r):
-		if err := c.post(slug, text); err != nil || alive {
+	case c.clis().pursued(r):
+		if err := c.store().post(slug, text); err != nil || alive {
 			return err
 		}
 	case alive && (d.WaitingFor != "" || d.Busy && r.Role == hermit.Restricted):
@@ -92,7 +88,7 @@ func (c *Crew) deliver(ctx context.Context, r record, text string) error {
 
 // Resume tells a worker that has stopped, or whose CLI has exited, to go on.
 func (c *Crew) Resume(ctx context.Context, name string) error {
-	r, err := c.read(Slug(name))
+	r, err := c.store().read(Slug(name))
 	if err != nil {
 		return err
 	}
@@ -107,24 +103,8 @@ func (c *Crew) Resume(ctx context.Context, name string) error {
 	return c.Send(ctx, name, goOn)
 }
 
-// typeable returns text, or if a terminal would change it a pointer to a copy.
-func (c *Crew) typeable(slug, text string) (string, error) {
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	changed := func(r rune) bool { return r != '\n' && unicode.IsControl(r) }
-	if len(text) <= maxTyped && utf8.ValidString(text) && !strings.ContainsFunc(text, changed) {
-		// An interface takes a sign at the start for a command, and quits on two words.
-		word := strings.ToLower(strings.TrimSpace(text))
-		if strings.ContainsAny(word[:1], "/!#:?&$") || word == "exit" || word == "quit" {
-			text = "Message: " + text
-		}
-		return text, nil
-	}
-	path := c.absolute(slug, "message-"+stamp())
-	return "My message is in the file " + path + ". Read all of it.", hermit.WriteFile(path, []byte(text))
-}
-
 func (c *Crew) typeIn(ctx context.Context, r record, text string, busy bool) error {
-	mux, began := c.multiplexer(r.Multiplexer), time.Now()
+	mux, began := c.windows().multiplexer(r.Multiplexer), time.Now()
 	// The space closes a list of completions, and keeps a last backslash from taking the Enter.
 	if err := mux.Paste(ctx, r.Pane, text+" "); err != nil {
 		return err
@@ -137,11 +117,11 @@ func (c *Crew) typeIn(ctx context.Context, r record, text string, busy bool) err
 			return context.Cause(ctx)
 		}
 		// In a turn the CLI keeps the message until its next step, and shows nothing.
-		if busy && presses == 2 || c.prompted(ctx, r, began) {
+		if busy && presses == 2 || c.clis().prompted(ctx, r, began) {
 			return nil
 		}
 		if !r.Process.Alive() || time.Since(began) > defaultTimeout {
-			return fmt.Errorf("%s has not taken the message\n%s", r.Slug, c.screen(ctx, r))
+			return fmt.Errorf("%s has not taken the message\n%s", r.Slug, c.windows().screen(ctx, r))
 		}
 		// Further presses could meet the dialog of a turn that has begun unseen.
 		if presses < 2 && (presses == 0 || r.Role != hermit.Restricted) {
@@ -150,14 +130,6 @@ func (c *Crew) typeIn(ctx context.Context, r record, text string, busy bool) err
 			}
 		}
 	}
-}
-
-// prompted reports whether r's transcript has a prompt from after a time.
-func (c *Crew) prompted(ctx context.Context, r record, after time.Time) bool {
-	d, _ := c.follow(ctx, r, recent)
-	return slices.ContainsFunc(d.Entries, func(e hermit.DialogueEntry) bool {
-		return e.Kind == hermit.DialoguePrompt && e.Time.After(after)
-	})
 }
 
 func (r record) reopenGoal() error {
@@ -184,7 +156,7 @@ func (c *Crew) restart(ctx context.Context, r record, text string) error {
 		}
 	}
 	old, began := r, time.Now()
-	l, err := c.relaunch(ctx, r, text)
+	l, err := c.clis().relaunch(ctx, r, text)
 	if err != nil {
 		return err
 	}
@@ -192,50 +164,18 @@ func (c *Crew) restart(ctx context.Context, r record, text string) error {
 	if err := c.open(whole, &r, l); err != nil {
 		return err
 	}
-	if err := c.closePane(whole, old); err != nil {
+	if err := c.windows().closePane(whole, old); err != nil {
 		return err
 	}
-	for !c.prompted(ctx, r, began) && err == nil {
+	for !c.clis().prompted(ctx, r, began) && err == nil {
 		if !r.Process.Alive() || time.Since(began) > defaultTimeout {
-			err = fmt.Errorf("%s has not taken the message\n%s", r.Slug, c.screen(whole, r))
+			err = fmt.Errorf("%s has not taken the message\n%s", r.Slug, c.windows().screen(whole, r))
 		} else if !internal.Sleep(ctx, lookEvery, nil) {
 			err = context.Cause(ctx)
 		}
 	}
-	return cmp.Or(err, c.adopt(r))
-}
-
-func (c *Crew) relaunch(ctx context.Context, r record, text string) (hermit.Launch, error) {
-	host, spec := c.Hosts[r.Host], r.spec()
-	spec.Env, spec.Resume = r.environment(), r.Session
-	if c.pursued(r) {
-		return c.pursuer(r), nil
-	}
-	var terminal hermit.Terminal = host.CLI
-	if r.GoalID != "" {
-		terminal = host.Hooked
-	}
-	if err := r.reopenGoal(); err != nil {
-		return hermit.Launch{}, err
-	}
-	return terminal.Launch(ctx, spec, hermit.Prompt{Text: text})
+	return cmp.Or(err, c.store().adopt(r))
 }
 
 // stamp names files so that they sort by time.
 func stamp() string { return fmt.Sprintf("%020d", time.Now().UnixNano()) }
-
-// post leaves a message for Pursue.
-func (c *Crew) post(slug, text string) error {
-	return hermit.WriteFile(c.path(slug, inboxFolder, stamp()+".txt"), []byte(text))
-}
-
-// inbox lists the messages that Pursue has yet to see through, oldest first.
-func (c *Crew) inbox(slug string) (paths []string) {
-	entries, _ := os.ReadDir(c.path(slug, inboxFolder))
-	for _, e := range entries {
-		if strings.HasSuffix(e.Name(), ".txt") && !strings.HasPrefix(e.Name(), ".") {
-			paths = append(paths, c.path(slug, inboxFolder, e.Name()))
-		}
-	}
-	return paths
-}

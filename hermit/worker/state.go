@@ -3,8 +3,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -51,7 +49,7 @@ type Progress struct {
 // the error comes with the last status that was read.
 func (c *Crew) Wait(ctx context.Context, name string) (Status, error) {
 	for {
-		r, err := c.read(Slug(name))
+		r, err := c.store().read(Slug(name))
 		if err != nil {
 			return Status{}, err
 		}
@@ -67,11 +65,11 @@ func (c *Crew) Wait(ctx context.Context, name string) (Status, error) {
 
 // Log returns the last n steps of the named worker's conversation, oldest first.
 func (c *Crew) Log(ctx context.Context, name string, n int) ([]hermit.DialogueEntry, error) {
-	r, err := c.read(Slug(name))
+	r, err := c.store().read(Slug(name))
 	if err != nil {
 		return nil, err
 	}
-	d, err := c.follow(ctx, r.current(c.events()), n)
+	d, err := c.clis().follow(ctx, r.current(c.events()), n)
 	return d.Entries, err
 }
 
@@ -92,35 +90,22 @@ func (r record) current(events []pane.Event) record {
 	return r
 }
 
-func (c *Crew) follow(ctx context.Context, r record, n int) (hermit.Dialogue, error) {
-	follower, ok := c.Hosts[r.Host].CLI.(hermit.Follower)
-	if !ok {
-		return hermit.Dialogue{}, fmt.Errorf("read a conversation on %s: %w", r.Host, errors.ErrUnsupported)
-	}
-	if r.Session == "" {
-		return hermit.Dialogue{}, fmt.Errorf("%s has not taken its prompt", r.Slug)
-	}
-	spec := r.spec()
-	spec.Env, spec.Resume = r.Env, r.Session
-	return follower.Follow(ctx, spec, n)
-}
-
 // progress reads the signs in the order opposite to that in which they change, so
 // that a worker is never taken to be at rest between two of them.
 func (c *Crew) progress(ctx context.Context, r record, alive bool) Progress {
-	if h := c.held(r.Slug); h.Reason != "" {
-		if c.Budget != nil && c.overBudget(r.Worker) == "" && !h.Failed && c.watched(r.Slug) { // it is about to go on
+	if h := c.store().held(r.Slug); h.Reason != "" {
+		if c.Budget != nil && c.overBudget(r.Worker) == "" && !h.Failed && c.store().watched(r.Slug) { // it is about to go on
 			return Progress{State: Working, Since: h.Time}
 		}
 		return Progress{State: Blocked, Since: h.Time, Reason: h.Reason, Held: !h.Failed}
 	}
-	mail := len(c.inbox(r.Slug)) > 0
-	halt, _ := internal.ReadJSON[halt](c.path(r.Slug, haltFile))
+	mail := len(c.store().inbox(r.Slug)) > 0
+	halt, _ := internal.ReadJSON[halt](c.store().path(r.Slug, haltFile))
 	var goal GoalState
 	if r.GoalID != "" {
 		goal, _ = r.goal().State()
 	}
-	d, err := c.follow(ctx, r, 1)
+	d, err := c.clis().follow(ctx, r, 1)
 	last := hermit.DialogueEntry{Time: r.Started}
 	if len(d.Entries) > 0 {
 		last = d.Entries[0]
@@ -134,14 +119,14 @@ func (c *Crew) progress(ctx context.Context, r record, alive bool) Progress {
 		halted, goal = false, ""
 	}
 	// A pursuit outlasts some failures, and says when it has given up.
-	failed := last.Kind == hermit.DialogueFailure && (goal != GoalOpen || !c.pursued(r))
+	failed := last.Kind == hermit.DialogueFailure && (goal != GoalOpen || !c.clis().pursued(r))
 	switch unfinished := err != nil || d.Busy || mail || goal == GoalOpen && !failed; {
 	case halted:
 		p.State, p.Reason = Blocked, halt.Reason
 	case alive && d.WaitingFor != "" && last.Kind == hermit.DialogueTool:
 		p.State, p.Reason = Asking, d.WaitingFor+": "+last.Text
 		p.Dialog = true
-	case unfinished && (alive || c.changing(r)):
+	case unfinished && (alive || c.store().changing(r)):
 		p.State = Working
 	case unfinished:
 		p.State = Exited
@@ -190,17 +175,4 @@ func (r record) stopReason() string {
 	data := make([]byte, maxReason)
 	n, _ := f.Read(data)
 	return strings.TrimSpace(strings.ToValidUTF8(string(data[:n]), ""))
-}
-
-// changing reports whether r is being spawned, resumed or closed, or has been
-// since it was read.
-func (c *Crew) changing(r record) bool {
-	if lock, err := c.lock(r.Slug); err == nil {
-		defer lock.Close()
-		if free, err := lock.TryRLock(); err == nil && !free {
-			return true
-		}
-	}
-	now, err := c.read(r.Slug)
-	return err != nil || now.Process != r.Process
 }

@@ -35,7 +35,7 @@ func TestAMessageIsTypedAsTextOrKeptWhole(t *testing.T) {
 		for strings.TrimSpace(text) == "" || random.IntN(2) == 0 {
 			text += pieces[random.IntN(len(pieces))]
 		}
-		typed, err := c.typeable("job", text)
+		typed, err := c.store().typeable("job", text)
 		is.NoErr(err)
 		word := strings.TrimSpace(typed)
 		is.True(word[0] != '/' && word[0] != '!' && word != "exit")

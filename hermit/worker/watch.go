@@ -29,7 +29,7 @@ const (
 // worker is closed, or its CLI has ended and nothing holds it, or another process
 // watches it.
 func (c *Crew) Watch(ctx context.Context, slug string) error {
-	lock, err := c.lock(slug + watchLock)
+	lock, err := c.store().lock(slug + watchLock)
 	if err != nil {
 		return err
 	}
@@ -52,10 +52,10 @@ func (c *Crew) Watch(ctx context.Context, slug string) error {
 // KeepWatched starts Crew.Watcher for each worker that needs one and has none, as
 // after a reboot.
 func (c *Crew) KeepWatched() error {
-	records, _ := c.readAll() // List reports what is broken
+	records, _ := c.store().readAll() // List reports what is broken
 	var all error
 	for _, r := range records {
-		if c.held(r.Slug).Reason != "" || r.Process.Alive() {
+		if c.store().held(r.Slug).Reason != "" || r.Process.Alive() {
 			all = errors.Join(all, c.watch(r.Slug))
 		}
 	}
@@ -64,7 +64,7 @@ func (c *Crew) KeepWatched() error {
 
 // watch starts Crew.Watcher, unless it runs.
 func (c *Crew) watch(slug string) error {
-	if len(c.Watcher) == 0 || c.watched(slug) {
+	if len(c.Watcher) == 0 || c.store().watched(slug) {
 		return nil
 	}
 	cmd := exec.Command(c.Watcher[0], append(c.Watcher[1:len(c.Watcher):len(c.Watcher)], slug)...)
@@ -77,27 +77,6 @@ func (c *Crew) watch(slug string) error {
 	return nil
 }
 
-func (c *Crew) watched(slug string) bool {
-	lock, err := c.lock(slug + watchLock)
-	if err != nil {
-		return false
-	}
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
-
-// awaitWatcher gives the watcher of a worker that is gone the time to see that.
-func (c *Crew) awaitWatcher(ctx context.Context, slug string) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	for c.watched(slug) && internal.Sleep(ctx, watchEvery/4, nil) {
-	}
-}
-
-// counting runs do while no other process counts or removes the worker.
-func (c *Crew) counting(slug string, do func() error) error { return c.locked(slug+countLock, do) }
-
 // count brings the journal up to date, and reports whether r is at work on more.
 func (c *Crew) count(ctx context.Context, r record, alive bool) (working bool, err error) {
 	cli, ok := c.Hosts[r.Host].CLI.(hermit.Tailer)
@@ -105,7 +84,7 @@ func (c *Crew) count(ctx context.Context, r record, alive bool) (working bool, e
 		return false, nil
 	}
 	t := journal.Tail{
-		Journal: c.Journal, CLI: cli, Path: c.path(r.Slug, placeFile),
+		Journal: c.Journal, CLI: cli, Path: c.store().path(r.Slug, placeFile),
 		Agent: r.agent(), Asker: hermit.Asker{Source: hermit.FromWorker, Name: r.Slug},
 	}
 	spec := r.spec()
@@ -138,11 +117,11 @@ func (w *watcher) look(ctx context.Context) (over bool, err error) {
 	c := w.crew
 	var r record
 	var alive, working bool
-	if _, err := c.read(w.slug); errors.Is(err, ErrNoWorker) { // a lock would bring its folder back
+	if _, err := c.store().read(w.slug); errors.Is(err, ErrNoWorker) { // a lock would bring its folder back
 		return true, nil
 	}
-	err = c.counting(w.slug, func() (err error) {
-		if r, err = c.read(w.slug); err != nil {
+	err = c.store().counting(w.slug, func() (err error) {
+		if r, err = c.store().read(w.slug); err != nil {
 			return err
 		}
 		alive = r.Process.Alive()
@@ -152,17 +131,17 @@ func (w *watcher) look(ctx context.Context) (over bool, err error) {
 		}
 		reason := c.overBudget(r.Worker)
 		working = reason != ""
-		if working && !c.held(w.slug).Stopped {
+		if working && !c.store().held(w.slug).Stopped {
 			_ = c.setHold(r.Worker, hold{Reason: reason, Time: time.Now(), Stopped: true}) // it is stopped all the same
 		}
 		return nil
 	})
-	held := c.held(w.slug)
+	held := c.store().held(w.slug)
 	switch {
 	case err != nil:
 		return true, err
 	case time.Now().Before(w.next):
-	case working && !c.pursued(r): // a pursuit stops by itself
+	case working && !c.clis().pursued(r): // a pursuit stops by itself
 		w.stop(ctx, r)
 	case held.Reason != "" && c.overBudget(r.Worker) == "":
 		w.escapes = 0
@@ -170,7 +149,7 @@ func (w *watcher) look(ctx context.Context) (over bool, err error) {
 			w.next = time.Now().Add(retryAfter)
 		}
 	}
-	return !alive && held.Reason == "" && !c.changing(r), nil
+	return !alive && held.Reason == "" && !c.store().changing(r), nil
 }
 
 // stop interrupts r's turn. If that does not help, as with a sub-agent in the
@@ -180,8 +159,8 @@ func (w *watcher) stop(ctx context.Context, r record) {
 	w.next = time.Now().Add(settleTime)
 	w.escapes++
 	// At rest, Escape would open a dialog.
-	d, _ := c.follow(ctx, r.current(c.events()), 1)
-	if d.Busy && w.escapes <= maxEscapes && c.multiplexer(r.Multiplexer).Press(ctx, r.Pane, pane.Escape) == nil {
+	d, _ := c.clis().follow(ctx, r.current(c.events()), 1)
+	if d.Busy && w.escapes <= maxEscapes && c.windows().multiplexer(r.Multiplexer).Press(ctx, r.Pane, pane.Escape) == nil {
 		return
 	}
 	if w.escapes > 1 || d.Busy { // or its turn has just ended

@@ -7,25 +7,15 @@
 package worker
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
-	"github.com/gofrs/flock"
-
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/budget"
-	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/pane"
 )
@@ -161,98 +151,8 @@ func Slug(name string) string {
 	return strings.TrimRight(strings.ToValidUTF8(slug[:min(len(slug), maxSlug)], ""), "-")
 }
 
-// path is under the worker's folder. The crew's own files start with a dot,
-// which no slug does.
-func (c *Crew) path(slug string, name ...string) string {
-	return filepath.Join(append([]string{c.Records, slug}, name...)...)
-}
-
-// absolute is path for a CLI, which works in another folder.
-func (c *Crew) absolute(slug, name string) string {
-	path, _ := filepath.Abs(c.path(slug, name))
-	return path
-}
-
-func (c *Crew) read(slug string) (r record, err error) {
-	path := c.path(slug, recordFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, fmt.Errorf("%w: %s", ErrNoWorker, slug)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &r)
-	}
-	if err == nil && (r.Slug != slug || r.Dir == "") {
-		err = errors.New("it does not describe this worker")
-	}
-	if err != nil {
-		return record{}, fmt.Errorf("%s is broken, and only a forced close will remove it: %w", path, err)
-	}
-	return r, nil
-}
-
 // Find returns the record of the named worker, or ErrNoWorker.
 func (c *Crew) Find(name string) (Worker, error) {
-	r, err := c.read(Slug(name))
+	r, err := c.store().read(Slug(name))
 	return r.Worker, err
-}
-
-func (c *Crew) save(r record) error {
-	return internal.WriteJSON(c.path(r.Slug, recordFile), r, internal.Flushed)
-}
-
-func (c *Crew) lock(name string) (*flock.Flock, error) {
-	if c.Records == "" {
-		return nil, errors.New("worker: Crew.Records is not set")
-	}
-	return flock.New(c.path(".locks", name)), os.MkdirAll(c.path(".locks"), 0o700)
-}
-
-// hold gives the caller alone the right to spawn, talk to or close the named worker.
-func (c *Crew) hold(name string) (slug string, held io.Closer, err error) {
-	if slug = Slug(name); slug == "" {
-		return "", nil, fmt.Errorf("%q cannot name a worker: use letters or digits", name)
-	}
-	lock, err := c.lock(slug)
-	if err != nil {
-		return "", nil, err
-	}
-	// It waits a moment, since changing takes the lock to test it.
-	moment, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if _, err = lock.TryLockContext(moment, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("the worker %s is being spawned, given a message or closed: %w", slug, hermit.ErrLocked)
-	}
-	return slug, lock, err
-}
-
-// alone runs do in no other process at the same time. Git fails on meeting a
-// worktree that another git has half made.
-func (c *Crew) alone(do func() error) error { return c.locked(".crew", do) }
-
-func (c *Crew) locked(name string, do func() error) error {
-	lock, err := c.lock(name)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	return do()
-}
-
-// group holds all that a worker and its setup have started.
-func (c *Crew) group(slug string) *hermit.Group {
-	return &hermit.Group{Records: c.path(".groups"), Owner: hermit.Owner{Agent: slug}, Detached: true}
-}
-
-func (c *Crew) multiplexer(name string) pane.Multiplexer {
-	switch {
-	case c.Multiplexer != nil:
-		return c.Multiplexer(name)
-	case name == "zellij":
-		return &pane.Zellij{Env: c.Env}
-	}
-	return &pane.Tmux{Env: c.Env}
 }
