@@ -15,14 +15,11 @@ import (
 
 // A plan is a checked Spec, with all that is needed to start Codex for it.
 type plan struct {
-	hermit.Spec
+	rights
 	bin, home string
 	args, env []string
 	words     developerWords
 	servers   *session.Servers
-	// temp and git are what a workspace-write sandbox may write beside Dir.
-	temp string
-	git  []string
 }
 
 func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
@@ -32,7 +29,7 @@ func (h *Host) plan(spec hermit.Spec) (p plan, err error) {
 	if spec, err = spec.Resolve(); err != nil {
 		return p, err
 	}
-	p = plan{Spec: spec, args: slices.Clone(h.Args), env: spec.Environ(h.Env)}
+	p = plan{rights: rights{Spec: spec}, args: slices.Clone(h.Args), env: spec.Environ(h.Env)}
 	if p.bin, err = findProgram(cmp.Or(h.Bin, "codex")); err != nil {
 		return p, err
 	}

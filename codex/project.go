@@ -24,31 +24,31 @@ const (
 )
 
 // writable lists what a workspace-write sandbox may write beside Dir and temp.
-func (p plan) writable() []string {
-	roots := append([]string{}, p.git...)
-	if p.writes() {
-		roots = append(roots, p.Folders...)
+func (r rights) writable() []string {
+	roots := append([]string{}, r.git...)
+	if r.writes() {
+		roots = append(roots, r.Folders...)
 	}
-	if p.writes() && p.InProject() {
-		roots = append(roots, realPath(p.Agent.Dir()))
+	if r.writes() && r.InProject() {
+		roots = append(roots, realPath(r.Agent.Dir()))
 	}
 	return roots
 }
 
 // standingWords are the developer instructions, which alone outlast a compaction.
-func (p plan) standingWords() string {
-	words := wording(p.Role)
-	if !p.InProject() {
+func (r rights) standingWords() string {
+	words := wording(r.Role)
+	if !r.InProject() {
 		return words
 	}
 	return strings.TrimSpace(words + "\n\nYour own instructions and memory come in a message tagged agent_instructions. If you see none, read " +
-		filepath.Join(p.Agent.Dir(), "AGENTS.md") + " and the files that it names.")
+		filepath.Join(r.Agent.Dir(), "AGENTS.md") + " and the files that it names.")
 }
 
 // awayFromWorkspace reports whether the instructions in Dir are a repository's
 // own, as for an agent with a project, a worker or a run.
-func (p plan) awayFromWorkspace() bool {
-	return p.Agent == nil || p.InProject() || realPath(p.Dir) != realPath(p.Agent.Dir())
+func (r rights) awayFromWorkspace() bool {
+	return r.Agent == nil || r.InProject() || realPath(r.Dir) != realPath(r.Agent.Dir())
 }
 
 // needsOtherInstructions reports whether a folder of the project has

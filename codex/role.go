@@ -13,6 +13,14 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
+// rights says where a Spec has Codex work, what it may write there, and when it asks.
+type rights struct {
+	hermit.Spec
+	// temp and git are what a workspace-write sandbox may write beside Dir.
+	temp string
+	git  []string
+}
+
 // Clauses says how Codex keeps each promise of a role. FullAccess has none.
 func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 	const (
@@ -52,7 +60,7 @@ func (h *Host) Clauses(role hermit.Role) []hermit.Clause {
 // RoleFlags returns the flags that hold "codex exec" to a role, for display: the
 // repository's git folder is a placeholder. The app server gets the same rights.
 func (h *Host) RoleFlags(role hermit.Role) []string {
-	p := plan{Spec: hermit.Spec{Role: role}, temp: tempDir(hermit.ChildEnv(h.Env))}
+	p := plan{rights: rights{Spec: hermit.Spec{Role: role}, temp: tempDir(hermit.ChildEnv(h.Env))}}
 	if role == hermit.Impl {
 		p.git = []string{"GIT_DIR"}
 	}
@@ -64,10 +72,10 @@ func tempDir(env []string) string {
 }
 
 // writes reports whether the role has a workspace-write sandbox.
-func (p plan) writes() bool { return p.Role == hermit.Controller || p.Role == hermit.Impl }
+func (r rights) writes() bool { return r.Role == hermit.Controller || r.Role == hermit.Impl }
 
 // worksAlone reports whether the role is kept from spawning sub-agents.
-func (p plan) worksAlone() bool { return p.Role == hermit.Reviewer || p.Role == hermit.Controller }
+func (r rights) worksAlone() bool { return r.Role == hermit.Reviewer || r.Role == hermit.Controller }
 
 func (p plan) roleFlags() []string {
 	mode := "--sandbox=read-only"
@@ -101,8 +109,8 @@ func (p plan) roleSettings() (flags []string) {
 
 // headlessFlags close the two ways out of a sandbox: asking, and a command
 // that the user once chose to allow always.
-func (p plan) headlessFlags() []string {
-	if p.Role == hermit.FullAccess {
+func (r rights) headlessFlags() []string {
+	if r.Role == hermit.FullAccess {
 		return nil
 	}
 	return []string{"-c", `approval_policy="never"`, "--ignore-rules"}
@@ -166,9 +174,9 @@ func withoutRoleNote(prompt string) string {
 
 // repositories returns the gitDirs of Dir, and of each further folder that is the
 // top of a checkout. The sandbox guards that .git, and none above it.
-func (p plan) repositories() []string {
-	dirs := gitDirs(p.Dir)
-	for _, folder := range p.Folders {
+func (r rights) repositories() []string {
+	dirs := gitDirs(r.Dir)
+	for _, folder := range r.Folders {
 		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
 			dirs = append(dirs, gitDirs(folder)...)
 		}

@@ -150,11 +150,11 @@ func (s *server) checkNothingQueued(ctx context.Context, id string) error {
 	return err
 }
 
-func (p plan) sandboxMode() string {
+func (r rights) sandboxMode() string {
 	switch {
-	case p.Role == hermit.FullAccess:
+	case r.Role == hermit.FullAccess:
 		return "danger-full-access"
-	case p.writes():
+	case r.writes():
 		return "workspace-write"
 	}
 	return "read-only"
@@ -162,10 +162,10 @@ func (p plan) sandboxMode() string {
 
 // mayAsk reports whether a person can let a call out of the sandbox. For the
 // other roles that would break a promise.
-func (p plan) mayAsk() bool { return p.Role == hermit.Restricted && p.Ask != nil }
+func (r rights) mayAsk() bool { return r.Role == hermit.Restricted && r.Ask != nil }
 
-func (p plan) approvalPolicy() string {
-	if p.mayAsk() {
+func (r rights) approvalPolicy() string {
+	if r.mayAsk() {
 		return "on-request"
 	}
 	return "never"
@@ -173,27 +173,27 @@ func (p plan) approvalPolicy() string {
 
 // checkRights makes sure that a thread has the role's rights and no more. The
 // server can ignore what it is asked for without an error.
-func (p plan) checkRights(got threadReply) error {
+func (r rights) checkRights(got threadReply) error {
 	sandbox := got.Sandbox
 	types := map[string]string{"danger-full-access": "dangerFullAccess", "workspace-write": "workspaceWrite", "read-only": "readOnly"}
 	foreign := slices.IndexFunc(sandbox.WritableRoots, func(root string) bool {
-		return realPath(root) != p.Dir && !slices.Contains(p.writable(), realPath(root))
+		return realPath(root) != r.Dir && !slices.Contains(r.writable(), realPath(root))
 	})
 	var wrong string
 	switch {
-	case sandbox.Type != types[p.sandboxMode()]:
+	case sandbox.Type != types[r.sandboxMode()]:
 		wrong = fmt.Sprintf("the sandbox %q", sandbox.Type)
-	case p.Role != hermit.FullAccess && sandbox.NetworkAccess != p.writes():
+	case r.Role != hermit.FullAccess && sandbox.NetworkAccess != r.writes():
 		wrong = "the wrong access to the network"
 	case foreign >= 0:
 		wrong = "the right to write in " + sandbox.WritableRoots[foreign]
-	case p.writes() && p.temp != "/tmp" && !sandbox.ExcludeSlashTmp:
+	case r.writes() && r.temp != "/tmp" && !sandbox.ExcludeSlashTmp:
 		wrong = "the right to write in /tmp"
-	case got.ApprovalPolicy != p.approvalPolicy():
+	case got.ApprovalPolicy != r.approvalPolicy():
 		wrong = fmt.Sprintf("the approval policy %q", got.ApprovalPolicy)
-	case p.mayAsk() && got.ApprovalsReviewer != "user":
+	case r.mayAsk() && got.ApprovalsReviewer != "user":
 		wrong = fmt.Sprintf("approvals by %q", got.ApprovalsReviewer)
-	case realPath(got.Cwd) != p.Dir:
+	case realPath(got.Cwd) != r.Dir:
 		wrong = "the folder " + got.Cwd
 	default:
 		return nil

@@ -90,24 +90,24 @@ func (h *Host) Launch(ctx context.Context, spec hermit.Spec, prompt hermit.Promp
 	return hermit.Launch{Argv: argv, Env: p.env, Dir: p.Dir, Session: id}, err
 }
 
-func (p plan) trustFlags() []string {
-	return []string{"-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, tomlValue(p.Dir))}
+func (r rights) trustFlags() []string {
+	return []string{"-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, tomlValue(r.Dir))}
 }
 
-func (p plan) terminalFlags() []string {
+func (r rights) terminalFlags() []string {
 	flags := []string{
 		// The shared server would run the commands outside the pane, with an
 		// environment of its own.
 		"--no-daemon",
 		"-c", "check_for_update_on_startup=false",
 	}
-	if p.Role == hermit.FullAccess {
+	if r.Role == hermit.FullAccess {
 		return flags
 	}
 	// The interface brings tools that make worktrees and start other threads,
 	// from outside the sandbox. A server of the same name displaces them.
 	flags = append(flags, "-c", `mcp_servers.codex_tui={command="false",enabled=false}`)
-	if p.Role == hermit.Restricted {
+	if r.Role == hermit.Restricted {
 		return append(flags, "--ask-for-approval=on-request", "-c", `approvals_reviewer="user"`)
 	}
 	return append(flags, "--ask-for-approval=never")
