@@ -1,11 +1,10 @@
 // Agents: what each is doing.
 
-import { post } from "./api.js";
 import { agentControls } from "./controls.js";
-import { action, fromTemplate, KeyedList, setText, toast } from "./dom.js";
+import { action, fromTemplate, KeyedList, setText } from "./dom.js";
 import { agentLink, compact, count, dollars, joined, lookOf, matcher, relative, spending, stateOf, states } from "./format.js";
 import { fleet, loadAgents, on } from "./live.js";
-import { chips, PagedList, showEmpty, showState, unread } from "./widgets.js";
+import { act, chips, PagedList, showEmpty, showState, unread } from "./widgets.js";
 
 // The search and the length of the list outlast a visit to an agent.
 const kept = { search: "", state: "all", limit: 0 };
@@ -22,9 +21,10 @@ function agentRow({ name }) {
   const fitControls = agentControls(row.actions, name);
   const update = (agent) => {
     const tool = agent.state === "running" && agent.tool;
+    const approval = fleet.needs?.find((need) => need.agent === name && need.kind === "approval");
     setText(row.where, joined(agent.host, agent.machine));
     showState(row.state, lookOf(agent));
-    setText(row.now, agent.trouble || tool || agent.note || agent.tool || sinceText(agent));
+    setText(row.now, agent.trouble || tool || approval?.title || agent.note || agent.tool || sinceText(agent));
     row.now.title = row.now.textContent;
     row.now.dataset.kind = agent.trouble ? "trouble" : tool ? "tool" : "";
     setText(row.queue, agent.queue ? String(agent.queue) : "");
@@ -86,14 +86,14 @@ export function mountAgents(element, signal) {
   view.search.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && view.list.querySelector("a")?.click());
   view.list.addEventListener("mouseleave", draw);
   view.pauseAll.addEventListener("click", action(async () => {
-    toast((await post("api/pause")).text);
+    await act("api/pause");
     await loadAgents();
   }));
 
   list.limit = kept.limit || list.limit;
   list.growOnScroll(signal);
   signal.addEventListener("abort", () => (kept.limit = list.limit));
-  on("agents link tick", signal, draw);
+  on("agents needs link tick", signal, draw);
   draw();
   element.append(view.root);
 }

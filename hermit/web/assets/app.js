@@ -2,15 +2,15 @@
 
 import { mountAgent } from "./agent.js";
 import { mountAgents } from "./agents.js";
-import { loggedIn, login, logout, post } from "./api.js";
-import { action, el, KeyedList, setText, toast } from "./dom.js";
+import { loggedIn, login, logout } from "./api.js";
+import { action, el, KeyedList, setText } from "./dom.js";
 import { agentLink, lookOf } from "./format.js";
 import { connect, disconnect, fleet, loadAgents, on, reconnect } from "./live.js";
 import { mountNeeds } from "./needs.js";
 import { forgetUnsent } from "./outbox.js";
 import { mountSchedule } from "./schedule.js";
 import { mountUsage } from "./usage.js";
-import { announce, markCurrent, showText } from "./widgets.js";
+import { act, announce, markCurrent, showText } from "./widgets.js";
 
 const byId = (id) => document.getElementById(id);
 
@@ -132,7 +132,7 @@ on("needs", undefined, announceNeeds);
 byId("skip").addEventListener("click", () => byId("screen").focus());
 byId("reconnect").addEventListener("click", reconnect);
 byId("resume-fleet").addEventListener("click", action(async () => {
-  toast((await post("api/resume")).text);
+  await act("api/resume");
   await loadAgents();
 }));
 byId("logout").addEventListener("click", action(async () => {

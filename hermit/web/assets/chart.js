@@ -12,10 +12,11 @@ export function sized(element, fraction) {
   return element;
 }
 
-// roundStep returns a round number of which four reach peak.
-function roundStep(peak) {
-  const power = 10 ** Math.floor(Math.log10(peak / 4));
-  return power * [1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10].find((n) => n * power * 4 >= peak);
+// marksUpTo returns a few round numbers, from 0 to one that reaches peak.
+function marksUpTo(peak) {
+  const power = 10 ** Math.floor(Math.log10(peak / 5));
+  const step = power * ([1, 2, 5].find((n) => n * power * 5 >= peak) ?? 10);
+  return Array.from({ length: Math.ceil(peak / step) + 1 }, (_, i) => i * step);
 }
 
 // dayChart fills parent, and returns a function that shows {days, series, limit, format, tick}.
@@ -66,14 +67,15 @@ export function dayChart(parent) {
     const peak = Math.max(...days.map((_, i) => sum(series.map((s) => s.values[i]))));
     // A budget far above the bars would flatten them.
     const near = limit > 0 && limit <= 4 * peak;
-    const step = roundStep(Math.max(peak, near ? limit * 1.1 : 0) || 4);
+    const marks = marksUpTo(Math.max(peak, near ? limit : 0) || 4);
+    const top = marks.at(-1);
     const every = Math.ceil(days.length / 7);
     bars = el("div", { class: "bars" }, days.map((day, i) => el("div", { class: "bar" },
-      series.filter((s) => s.values[i] > 0).map((s) => sized(el("span", { "data-series": s.colour }), s.values[i] / (4 * step))),
+      series.filter((s) => s.values[i] > 0).map((s) => sized(el("span", { "data-series": s.colour }), s.values[i] / top)),
       (days.length - 1 - i) % every === 0 && el("small", {}, dateOf(day)))));
-    const rules = [0, 1, 2, 3, 4].map((n) => sized(el("div", { class: "rule" }, el("small", {}, tick(n * step))), n / 4));
+    const rules = marks.map((mark) => sized(el("div", { class: "rule" }, el("small", {}, tick(mark))), mark / top));
     plot.replaceChildren(...rules, bars);
-    if (near) plot.append(sized(el("div", { class: "rule limit" }, el("small", {}, `Daily budget ${tick(limit)}`)), limit / (4 * step)));
+    if (near) plot.append(sized(el("div", { class: "rule limit" }, el("small", {}, `Daily budget ${tick(limit)}`)), limit / top));
     choose(chosen);
   };
 }

@@ -7,12 +7,12 @@ import { fleet, on } from "./live.js";
 import { draftOf, keepDraft, send } from "./outbox.js";
 
 function hintFor(agent, hasKeyboard) {
-  if (fleet.reachable === false) return "Kept until the fleet is back";
+  if (fleet.reachable === false) return "Will be sent later";
   if (fleet.paused || agent?.paused) return "Waits until you resume";
   if (agent?.state === "running") return "Send steers this turn";
   if (agent?.state === "away") return "A message waits until its machine is back";
   if (agent?.state === "hibernated") return "A message wakes it";
-  return hasKeyboard ? "Enter sends, Shift+Enter adds a line" : "";
+  return hasKeyboard && agent?.state === "idle" ? "Enter sends, Shift+Enter adds a line" : "";
 }
 
 // mountComposer returns a function that puts a message back in the field. Files

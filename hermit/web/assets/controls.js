@@ -1,29 +1,27 @@
 // Stopping, pausing, hibernating and waking an agent.
 
-import { agentPath, post } from "./api.js";
-import { action, el, icon, toast } from "./dom.js";
+import { agentPath } from "./api.js";
+import { action, el, icon } from "./dom.js";
+import { act } from "./widgets.js";
 
 export const inTurn = (agent) => ["running", "stuck", "waiting"].includes(agent.state);
 const asleep = (agent) => agent.state === "hibernated";
 
 // The first that is quick and fits gets a button of its own.
 const verbs = [
-  { verb: "resume", label: "Resume", icon: "play", help: "Go on with the messages that wait", fits: (agent) => agent.paused, quick: true },
-  { verb: "stop", label: "Stop", icon: "stop", help: "End the turn that is running", fits: inTurn, quick: true },
+  { verb: "resume", label: "Resume", icon: "play", help: "Go on with the messages that wait", fits: (agent) => agent.paused, quick: () => true },
+  { verb: "interrupt", label: "Stop", icon: "stop", help: "End the turn. Background jobs go on", fits: inTurn, quick: (agent) => agent.state !== "waiting" },
+  { verb: "stop", label: "Stop everything", icon: "close", help: "End the turn and the background jobs", fits: (agent) => !asleep(agent) },
   { verb: "pause", label: "Pause", icon: "pause", help: "Keep new messages waiting", fits: (agent) => !agent.paused },
-  { verb: "wake", label: "Wake", icon: "sun", help: "Start it ahead of its next message", fits: asleep, quick: true },
+  { verb: "wake", label: "Wake", icon: "sun", help: "Start it ahead of its next message", fits: asleep, quick: () => true },
   { verb: "hibernate", label: "Hibernate", icon: "moon", help: "End its processes until its next message", fits: (agent) => !asleep(agent) },
 ];
-
-async function act(name, verb) {
-  toast((await post(agentPath(name, `/${verb}`))).text);
-}
 
 function openMenu(agent, button) {
   const item = ({ verb, label, icon: name, help }) => {
     const onclick = action(() => {
       menu.close();
-      return act(agent.name, verb);
+      return act(agentPath(agent.name, `/${verb}`));
     });
     return el("button", { onclick }, icon(name), el("span", {}, el("strong", {}, label), el("span", { class: "muted small" }, help)));
   };
@@ -40,12 +38,12 @@ function openMenu(agent, button) {
 // agentControls fills parent with buttons, and returns a function that fits them to the agent.
 export function agentControls(parent, name) {
   let current, offered;
-  const quick = el("button", { class: "quick", hidden: true, onclick: action(() => act(name, offered.verb)) });
+  const quick = el("button", { class: "quick", hidden: true, onclick: action(() => act(agentPath(name, `/${offered.verb}`))) });
   const more = el("button", { class: "quiet square", "aria-label": `Actions for ${name}`, "aria-haspopup": "dialog", onclick: () => openMenu(current, more) }, icon("more"));
   parent.append(quick, more);
   return (agent) => {
     current = agent;
-    const best = verbs.find((verb) => verb.quick && verb.fits(agent));
+    const best = verbs.find((verb) => verb.fits(agent) && verb.quick?.(agent));
     if (best === offered) return;
     offered = best;
     if (!best && document.activeElement === quick) more.focus({ preventScroll: true });

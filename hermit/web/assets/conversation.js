@@ -1,27 +1,27 @@
 // An agent's conversation, whichever channel it came by.
 
-import { agentPath, post } from "./api.js";
+import { agentPath } from "./api.js";
 import { mountComposer } from "./composer.js";
-import { action, el, fromTemplate, KeyedList, toast } from "./dom.js";
+import { action, el, fromTemplate, KeyedList } from "./dom.js";
 import { agentLink } from "./format.js";
 import { Journal } from "./journal.js";
-import { bubble, drawLine, linesOf } from "./lines.js";
+import { bubble, drawLine, linesOf, namedFiles } from "./lines.js";
 import { fleet, on } from "./live.js";
 import { needList } from "./needs.js";
 import { discard, resend, send, unsent } from "./outbox.js";
-import { announce, showEmpty, showText, unread } from "./widgets.js";
+import { act, announce, showEmpty, showText, unread } from "./widgets.js";
 
 // A Follower keeps the end of a conversation in view, until the reader scrolls up.
 class Follower {
   following = true;
+  #top = 0;
 
   constructor({ scroller, thread, latest }, signal) {
     Object.assign(this, { scroller, latest });
-    let top = 0;
     scroller.addEventListener("scroll", () => {
       const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
-      if (atEnd || scroller.scrollTop < top) this.#set(atEnd);
-      top = scroller.scrollTop;
+      if (atEnd || scroller.scrollTop < this.#top) this.#set(atEnd);
+      this.#top = scroller.scrollTop;
     });
     // What someone opens stays where it is.
     thread.addEventListener("click", (event) => {
@@ -45,6 +45,7 @@ class Follower {
   follow() {
     this.#set(true);
     this.scroller.scrollTop = this.scroller.scrollHeight;
+    this.#top = this.scroller.scrollTop; // its event may come only after the reader has scrolled up
   }
 
   // prepend runs a change above what is in view, which stays in view.
@@ -63,18 +64,18 @@ function pendingLine(message, restore) {
   if (!problem && !delay) return { root: bubble(text, files, "Sending…", "pending") };
   const button = (label, onclick) => el("button", { class: "quiet", onclick }, label);
   const edit = () => {
-    restore(message);
+    if (!message.button) restore(message);
     discard(message);
   };
   const caption = problem
     ? [el("span", {}, `Not sent: ${problem}`), button("Try again", () => resend(message)), !message.button && button("Edit", edit), button("Discard", () => discard(message))]
-    : [el("span", {}, `Not confirmed yet. ${delay}`), button("Stop trying", () => discard(message))];
+    : [el("span", {}, `Not confirmed yet. ${delay}`), button("Take back", edit)];
   return { root: bubble(text, files, caption, problem ? "pending refused" : "pending") };
 }
 
 function continueBar(name, session) {
   const goOn = action(async () => {
-    toast((await post(agentPath(name, `/conversations/${encodeURIComponent(session)}`))).text);
+    await act(agentPath(name, `/conversations/${encodeURIComponent(session)}`));
     location.hash = agentLink(name);
   });
   return el("div", { class: "card continue" }, el("span", { class: "muted" }, "This is an earlier conversation."), el("button", { class: "primary", onclick: goOn }, "Continue it"));
@@ -95,7 +96,7 @@ export function mountConversation(element, signal, name, session) {
   const confirmed = new Set();
 
   function pendingMessages() {
-    const waiting = journal.waiting.map((m) => ({ ...m, taken: true, files: m.files?.map((path) => ({ name: path.split("/").pop() })) }));
+    const waiting = journal.waiting.map((m) => ({ ...m, taken: true, files: namedFiles(m.files) }));
     const shown = new Set([...waiting.map((m) => m.id), ...(journal.entries ?? []).map((entry) => entry.asker?.message)]);
     return [...waiting, ...[...confirmed].filter((m) => !shown.has(m.id)), ...unsent().filter((m) => m.agent === name)];
   }

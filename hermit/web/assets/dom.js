@@ -65,7 +65,7 @@ export class KeyedList {
 
 // toast tells of something that has no place of its own on the screen.
 export function toast(text, { bad = false } = {}) {
-  const note = el("p", { class: bad ? "toast bad" : "toast", onclick: () => note.remove() }, text);
+  const note = el("div", { class: bad ? "toast bad" : "toast", onclick: () => note.remove() }, text);
   document.getElementById("toasts").append(note);
   setTimeout(() => note.remove(), bad ? 10_000 : 4000);
 }

@@ -31,6 +31,9 @@ export class Journal {
     follow("delta", (delta) => this.#extend(delta));
     follow("retract", (delta) => void this.drafts.delete(`${delta.turn} ${delta.id}`));
     on("fresh", signal, this.load);
+    on("tick", signal, () => this.error && this.load());
+    // Messages that ran as one have an entry for only one of them.
+    on("entry", signal, (entry) => entry.agent === agent && ["prompt", "end"].includes(entry.kind) && this.waiting.length > 0 && this.load());
 
     // No event tells of a waiting message, but the length of the queue does.
     let queue = fleet.agents?.get(agent)?.queue;
@@ -101,7 +104,7 @@ export class Journal {
   }
 
   // #extend returns false if some text before the delta was missed.
-  #extend({ turn, id, offset, text = "" }) {
+  #extend({ turn, id, offset = 0, text = "" }) {
     const key = `${turn} ${id}`;
     const before = this.drafts.get(key)?.text ?? "";
     if (offset > before.length) return false;

@@ -4,6 +4,12 @@ import { action, el, icon, setText } from "./dom.js";
 import { clock, day, duration, fullTime, joined, spending, whole } from "./format.js";
 import { codeBlock, fileList, markdown, toolInput } from "./rich.js";
 
+// explains reports whether a reply gives the reason of a failure or a hold, which then need not.
+function explains(reply, entry) {
+  if (entry?.kind === "hold") return reply.text?.includes(entry.text);
+  return entry?.kind === "end" && reply.failed && entry.asker?.message === reply.asker?.message;
+}
+
 // linesOf joins each call to its result and each question to its choice, and marks
 // where a day or a conversation begins.
 export function linesOf(entries) {
@@ -37,6 +43,7 @@ export function linesOf(entries) {
       if (session && session !== entry.session) lines.splice(starts.get(turn) ?? lines.length, 0, { key: `session ${key}`, kind: "divider", text: "Another conversation" });
       session = entry.session;
     }
+    if (kind === "reply" && explains(entry, lines.at(-1).entry)) lines.at(-1).explained = true;
     const line = { key, kind, entry };
     if (kind === "tool" || kind === "question") open.set(pair, line);
     lines.push(line);
@@ -61,6 +68,8 @@ function askerOf({ source, name, from } = {}) {
   }
 }
 
+export const namedFiles = (paths) => paths?.map((path) => ({ name: path.split("/").pop() }));
+
 // bubble is a message to the agent, with a caption under it.
 export function bubble(text, files, caption, look = "") {
   return el("div", { class: `asked ${look}` }, text && el("p", { class: "bubble", dir: "auto" }, text), fileList(files), el("div", { class: "caption" }, caption));
@@ -69,7 +78,7 @@ export function bubble(text, files, caption, look = "") {
 function asked({ entry }) {
   const who = joined(askerOf(entry.asker), entry.kind === "steer" && "steered the turn");
   const byPerson = ["web", "chat", "terminal"].includes(entry.asker?.source);
-  return { root: bubble(entry.text, entry.downloads, el("span", {}, who && `${who} · `, timeOf(entry)), byPerson ? "" : "automatic") };
+  return { root: bubble(entry.text, namedFiles(entry.files), el("span", {}, who && `${who} · `, timeOf(entry)), byPerson ? "" : "automatic") };
 }
 
 const said = (entry, ...more) => el("div", { class: "said" }, entry.text && markdown(entry.tree, entry.text), fileList(entry.downloads), more);
@@ -79,14 +88,17 @@ function ended({ entry }) {
   const word = { failed: "The turn failed", held: "The turn is on hold", stopped: "The turn was stopped" }[entry.outcome];
   const facts = joined(entry.model, entry.duration_ns && duration(entry.duration_ns / 1e9), spending(entry.usage));
   const notice = tone && el("p", { class: "notice", "data-tone": tone }, entry.error ? `${word}: ${entry.error}` : `${word}.`);
-  return { root: said(entry, notice, el("p", { class: "caption" }, el("span", {}, timeOf(entry), facts && ` · ${facts}`))) };
+  const root = said(entry, notice, el("p", { class: "caption" }, el("span", {}, timeOf(entry), facts && ` · ${facts}`)));
+  return { root, update: (line) => line.explained && notice?.remove() };
 }
 
 function replied({ entry }, tap) {
-  const buttons = entry.asker?.source === "chat" ? [] : entry.buttons ?? [];
+  // A button belongs to the chat that it was sent to.
+  const buttons = (entry.asker?.chat?.channel === "web" && entry.buttons) || [];
   const row = buttons.length > 0 && el("div", { class: "row" }, buttons.map((button) => el("button", { onclick: action(() => tap(button)) }, button.label)));
   const root = said(entry, row, el("p", { class: "caption" }, timeOf(entry)));
-  if (entry.text) root.classList.add("reply");
+  root.classList.toggle("reply", Boolean(entry.text));
+  root.classList.toggle("failed", Boolean(entry.failed));
   return { root };
 }
 
@@ -106,10 +118,15 @@ function fold(name, about, content) {
   return { root, setMark };
 }
 
+// aboutCall keeps the end of a long path, which is what tells files apart.
+function aboutCall({ tool, text = "", input }) {
+  const about = text.startsWith(`${tool}: `) ? text.slice(tool.length + 2) : text;
+  return about === input?.file_path ? about.replace(/^\/.+((\/[^/]+){2})$/, "…$1") : about;
+}
+
 function called({ entry }) {
   let result;
-  const about = entry.text?.startsWith(`${entry.tool}: `) ? entry.text.slice(entry.tool.length + 2) : entry.text;
-  const { root, setMark } = fold(entry.tool, about, () => [
+  const { root, setMark } = fold(entry.tool, aboutCall(entry), () => [
     ...toolInput(entry.input),
     result && el("p", { class: "label" }, result.failed ? "Error" : result.text ? "Result" : "No output"),
     result?.text && codeBlock(result.text),
@@ -128,8 +145,7 @@ function called({ entry }) {
 function questioned({ entry }) {
   let result;
   const { root, setMark } = fold("Asked", entry.text?.split("\n")[0], () => [
-    markdown(entry.tree, entry.text),
-    ...toolInput(entry.input),
+    entry.tool ? codeBlock(entry.text ?? "") : markdown(entry.tree, entry.text),
     result && el("p", { class: "muted small" }, result.error || joined(askerOf(result.asker), result.text)),
   ]);
   const update = (line) => {
@@ -140,9 +156,11 @@ function questioned({ entry }) {
   return { root, update };
 }
 
-const happened = (name, words) => ({ entry }) => ({
-  root: el("p", { class: "happening" }, icon(name), el("span", {}, entry.text ? `${words}: ${entry.text}` : words, " · ", timeOf(entry))),
-});
+const happened = (name, words) => ({ entry }) => {
+  const reason = el("span", {}, entry.text && `: ${markdown(entry.tree, entry.text).textContent}`);
+  const root = el("p", { class: "happening" }, icon(name), el("span", {}, words, reason, " · ", timeOf(entry)));
+  return { root, update: (line) => line.explained && reason.remove() };
+};
 
 // A draft only grows, so a selection in it lasts.
 function drafted() {
@@ -159,6 +177,7 @@ function divider() {
 const views = {
   prompt: asked,
   steer: asked,
+  command: asked,
   text: ({ entry }) => ({ root: said(entry) }),
   tool: called,
   question: questioned,

@@ -133,7 +133,7 @@ export async function reconnect() {
 
 // connect keeps the stream open, with the entries of agent unless that is empty.
 export function connect(agent) {
-  if (wanted && (agent === followed || agent === "")) return;
+  if (wanted && agent === followed) return;
   wanted = true;
   followed = agent;
   if (document.hidden) loadNeeds();
@@ -150,6 +150,9 @@ document.addEventListener("visibilitychange", reconnect);
 addEventListener("online", reconnect);
 addEventListener("offline", reconnect);
 setInterval(() => {
-  if (wanted && document.hidden) loadNeeds(); // for the count in the title
-  else emit("tick");
+  if (!wanted) return;
+  if (document.hidden || fleet.needsError) loadNeeds(); // a hidden tab has the count in its title
+  if (document.hidden) return;
+  if (fleet.agentsError) loadAgents();
+  emit("tick");
 }, 30_000);

@@ -1,11 +1,10 @@
 // Needs you: all that waits for the owner, answered in place.
 
-import { post } from "./api.js";
-import { action, el, fromTemplate, KeyedList, setText, toast } from "./dom.js";
+import { action, el, fromTemplate, KeyedList, setText } from "./dom.js";
 import { agentLink, count, relative } from "./format.js";
 import { fleet, loadNeeds, on } from "./live.js";
 import { codeBlock, markdown } from "./rich.js";
-import { showEmpty, showText, unread } from "./widgets.js";
+import { act, showEmpty, showText, unread } from "./widgets.js";
 
 const kinds = new Map([
   ["question", { label: "Question", tone: "info" }],
@@ -24,7 +23,7 @@ const typed = new Map();
 
 async function answer(need, body) {
   try {
-    toast((await post(`api/needs/${encodeURIComponent(need.id)}`, body)).text || "Answered.");
+    await act(`api/needs/${encodeURIComponent(need.id)}`, body);
     typed.delete(need.id);
   } finally {
     await loadNeeds();
@@ -47,11 +46,13 @@ function optionsOf(need) {
     ];
   }
   const choose = (i) => action(() => answer(need, { options: [i] }));
-  if (options.some((option) => option.description)) {
+  if (need.kind === "question" && options.some((option) => option.description)) {
     return el("div", { class: "choices" }, options.map((option, i) => el("button", { class: "choice", onclick: choose(i) }, words(option))));
   }
   const look = (i) => i === 0 && need.kind !== "question" && "primary";
-  return options.length > 0 && el("div", { class: "row answers" }, options.map(({ label }, i) => el("button", { class: look(i), onclick: choose(i) }, label)));
+  const button = ({ label, description }, i) =>
+    el("button", { class: look(i), onclick: choose(i) }, label, description && el("span", { class: "aside" }, description));
+  return options.length > 0 && el("div", { class: "row answers" }, options.map(button));
 }
 
 function wordsOf(need) {
@@ -77,7 +78,8 @@ function needCard(first) {
     if (content === drawn) return;
     drawn = content;
     root.ariaLabel = need.title;
-    const parts = [el("h2", {}, need.title), need.text && markdown(need.tree, need.text), need.code && codeBlock(need.code, need.syntax), optionsOf(need)];
+    const asked = need.kind === "question" && need.words; // then the question is its own heading
+    const parts = [el("h2", { class: asked && "unseen" }, need.title), need.text && markdown(need.tree, need.text), need.code && codeBlock(need.code, need.syntax), optionsOf(need)];
     body.replaceChildren(...parts.flat().filter(Boolean));
   };
   return { root, update };

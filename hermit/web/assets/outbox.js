@@ -55,7 +55,7 @@ async function deliver(message) {
     discard(message);
   } catch (error) {
     if (error.uncertain !== false || [401, 429].includes(error.status)) {
-      note({ delay: error.status ? error.message : "It goes as soon as the fleet answers." });
+      note({ delay: error.status ? error.message : "Trying again…" });
       return false;
     }
     note({ problem: error.message });

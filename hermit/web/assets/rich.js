@@ -40,9 +40,14 @@ function diffLine(line) {
   return el("span", { class: kind }, line, "\n");
 }
 
+function diff(text) {
+  const [header = "", path] = text.match(/^--- (.+)\n\+\+\+ \1\n/) ?? [];
+  return el("pre", { class: "diff" }, path && el("span", { class: "path" }, path, "\n"), text.slice(header.length).split("\n").map(diffLine));
+}
+
 export function codeBlock(text, syntax) {
   const shown = reveal(text.replace(/\n$/, ""));
-  const pre = syntax === "diff" ? el("pre", { class: "diff" }, shown.split("\n").map(diffLine)) : el("pre", {}, shown);
+  const pre = syntax === "diff" ? diff(shown) : el("pre", {}, shown);
   const copy = async () => {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
@@ -52,7 +57,7 @@ export function codeBlock(text, syntax) {
   return el("div", { class: "code" }, pre, button);
 }
 
-// toolInput shows a command as a command and an edit as a diff, and the other arguments as JSON.
+// toolInput shows a command as a command and an edit as a diff, and lists the other arguments.
 export function toolInput(input) {
   if (input === null || typeof input !== "object") return input ? [codeBlock(String(input))] : [];
   const rest = { ...input };
@@ -67,8 +72,8 @@ export function toolInput(input) {
     blocks.push(codeBlock(`${marked("-", take("old_string"))}\n${marked("+", take("new_string"))}`, "diff"));
   }
   if (typeof rest.content === "string") blocks.push(codeBlock(take("content")));
-  if (Object.keys(rest).length > 0) blocks.push(codeBlock(JSON.stringify(rest, null, 2)));
-  return blocks;
+  const argument = ([name, value]) => [el("dt", {}, name), el("dd", {}, reveal(typeof value === "string" ? value : JSON.stringify(value, null, 2)))];
+  return [Object.keys(rest).length > 0 && el("dl", { class: "arguments" }, Object.entries(rest).map(argument)), ...blocks];
 }
 
 // Not SVG, which can hold a script.

@@ -1,10 +1,10 @@
 // Schedule: the next and last run of each task.
 
-import { get, post } from "./api.js";
-import { action, el, fromTemplate, KeyedList, setText, toast } from "./dom.js";
+import { get } from "./api.js";
+import { action, el, fromTemplate, KeyedList, setText } from "./dom.js";
 import { agentLink, count, dayAndTime, joined, matcher, relative } from "./format.js";
 import { on, serially } from "./live.js";
-import { PagedList, showEmpty, showState, showText, unread } from "./widgets.js";
+import { act, PagedList, showEmpty, showState, showText, unread } from "./widgets.js";
 
 function lookOf(task) {
   if (task.running) return { label: "Running", tone: "good" };
@@ -20,7 +20,7 @@ function taskRow({ agent, name, reminder, machine }, ran) {
   row.run.ariaLabel = `Run now: ${joined(name, agent)}`;
   row.run.addEventListener("click", action(async () => {
     if (row.run.ariaDisabled) return;
-    toast((await post("api/schedule/run", { agent, task: name })).text);
+    await act("api/schedule/run", { agent, task: name });
     await ran();
   }));
   const update = (task) => {
@@ -28,9 +28,10 @@ function taskRow({ agent, name, reminder, machine }, ran) {
     row.name.title = row.name.textContent;
     showState(row.state, lookOf(task));
     setText(row.when, joined(task.schedule, task.check && "after a check"));
-    setText(row.next, task.next_run ? `${dayAndTime(task.next_run)}\n${relative(task.next_run)}` : "None");
-    setText(row.last, task.last_run ? `${relative(task.last_run)}${task.declined ? "\nnothing to do" : ""}` : "Never");
-    row.last.title = task.last_run ? dayAndTime(task.last_run) : "";
+    setText(row.next, task.next_run ? dayAndTime(task.next_run) : "None");
+    showText(row.nextNote, task.next_run && relative(task.next_run));
+    setText(row.last, task.last_run ? dayAndTime(task.last_run) : "Never");
+    showText(row.lastNote, task.declined ? "its check said no" : task.last_run && relative(task.last_run));
     showText(row.problem, task.problem || task.failure);
     row.run.ariaDisabled = task.running ? "true" : null; // a disabled button would lose the focus
   };

@@ -57,11 +57,11 @@ function seriesOf(agents, days) {
   return [...spenders.slice(0, colours), { name: count(rest.length, "other"), colour: colours, values: days.map((_, i) => sum(rest.map((line) => line.values[i]))) }];
 }
 
-function budgetLine({ agent, machine, period, unit, limit, spent }) {
+function budgetLine({ agent, machine, period, unit, limit, spent, reset }) {
   const { format } = units[unit];
   return {
     key: [agent, machine, period, unit].join(), name: joined(agent || "The fleet", machine, period === "day" ? "today" : "this month"),
-    figure: `${format(spent)} of ${format(limit)}${unit === "tokens" ? " tokens" : ""}`, fraction: spent / limit, note: spent >= limit && "Used up",
+    figure: `${format(spent)} of ${format(limit)}${unit === "tokens" ? " tokens" : ""}`, fraction: spent / limit, note: spent >= limit && joined("Used up", reset && `starts again ${relative(reset)}`),
   };
 }
 
@@ -108,6 +108,7 @@ export function mountUsage(element, signal) {
     showEmpty(view.empty, report ? totals.length === 0 && none : unread(failure));
     view.spent.hidden = view.byAgent.hidden = totals.length === 0;
     view.limits.hidden = !report;
+    showText(view.missing, report?.missing?.join("\n"));
     showText(view.missing, report?.missing && `Not complete: ${report.missing.join("; ")}.`);
     if (!report) return;
 

@@ -1,8 +1,22 @@
 // Pieces that several screens use.
 
-import { el, icon, KeyedList, setText } from "./dom.js";
+import { post } from "./api.js";
+import { el, icon, KeyedList, setText, toast } from "./dom.js";
 import { whole } from "./format.js";
 import { fleet } from "./live.js";
+import { markdown } from "./rich.js";
+
+// act asks the fleet to do something, and shows what it says to that.
+export async function act(path, body) {
+  const { tree, text } = await post(`${path}?tree=1`, body);
+  const said = markdown(tree, text || "Done.");
+  if (said.textContent.length <= 160) return toast(said);
+  // It is too long to read before a toast goes.
+  const close = el("button", { onclick: () => dialog.close() }, "Close");
+  const dialog = el("dialog", { class: "card result", "aria-label": "The fleet's answer", onclose: () => dialog.remove() }, said, close);
+  document.body.append(dialog);
+  dialog.showModal();
+}
 
 // announce tells only a screen reader.
 export function announce(text) {
