@@ -40,6 +40,12 @@ type Part struct {
 // Sections implements fleet.Part.
 func (Part) Sections() []string { return []string{section} }
 
+// CheckSettings is for [fleet.CheckSettings].
+func (Part) CheckSettings(config fleet.Config) error {
+	_, err := readSettings(config)
+	return err
+}
+
 // Join implements fleet.Part.
 func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	settings, err := readSettings(f.Config)

@@ -22,7 +22,9 @@ func (a *app) doctorCommands() []*cobra.Command {
 				return err
 			}
 			stop := a.stderr.Progress("Checking the set-up")
-			report := doctor.Doctor{Config: config, Hosts: hosts.Known(), Self: selfPath(config.Root), Bot: a.bot, Browser: a.browser}.Examine(cmd.Context())
+			report := doctor.Doctor{
+				Config: config, Parts: upOptions{}.parts(), Hosts: hosts.Known(), Self: selfPath(config.Root), Bot: a.bot, Browser: a.browser,
+			}.Examine(cmd.Context())
 			stop()
 			if asJSON {
 				err = printJSON(report)

@@ -13,7 +13,6 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/cluster"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 	"github.com/hermitkit/hermitkit/hermit/local"
-	"github.com/hermitkit/hermitkit/hermit/web"
 )
 
 func leaveCommands(a *app) []*cobra.Command {
@@ -82,7 +81,6 @@ func prepareRestart(config fleet.Config) error {
 
 func checkStart(config fleet.Config) error {
 	_, errSettings := config.Settings()
-	_, errWeb := web.ReadSettings(config)
 	_, errCluster := cluster.ReadSettings(config)
-	return cmp.Or(errSettings, errWeb, errCluster)
+	return cmp.Or(errSettings, fleet.CheckSettings(config, upOptions{}.parts()...), errCluster)
 }

@@ -42,6 +42,20 @@ func Sections(parts ...Part) []string {
 	return all
 }
 
+// CheckSettings returns the first error with which one of the parts would refuse to
+// join, for a program that asks before it ends a running fleet. It hears of those
+// that have a method CheckSettings(Config) error.
+func CheckSettings(config Config, parts ...Part) error {
+	for _, p := range parts {
+		if checker, ok := p.(interface{ CheckSettings(Config) error }); ok {
+			if err := checker.CheckSettings(config); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Wiring is what the parts of a fleet have brought. It starts out with what the
 // Fleet's fields of the same names hold. A part changes it only in Join, and may
 // keep it to read later, when all have joined.

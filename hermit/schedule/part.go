@@ -34,12 +34,26 @@ type Part struct{}
 // Sections implements fleet.Part.
 func (Part) Sections() []string { return []string{section} }
 
+type partSettings struct {
+	MaxRuns uint16 `toml:"max_runs"`
+}
+
+func readPartSettings(config fleet.Config) (partSettings, error) {
+	s := partSettings{MaxRuns: defaultMaxRuns}
+	err := fleet.Section(config.Path(""), section, &s)
+	return s, err
+}
+
+// CheckSettings is for [fleet.CheckSettings].
+func (Part) CheckSettings(config fleet.Config) error {
+	_, err := readPartSettings(config)
+	return err
+}
+
 // Join implements fleet.Part.
 func (Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
-	settings := struct {
-		MaxRuns uint16 `toml:"max_runs"`
-	}{defaultMaxRuns}
-	if err := fleet.Section(f.Path(""), section, &settings); err != nil {
+	settings, err := readPartSettings(f.Config)
+	if err != nil {
 		return err
 	}
 	s := &fleetScheduler{fleet: f}

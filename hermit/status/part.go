@@ -30,18 +30,33 @@ type Part struct {
 // Sections implements fleet.Part.
 func (Part) Sections() []string { return []string{"status"} }
 
+type settings struct {
+	Digest bool           `toml:"digest"`
+	Every  fleet.Duration `toml:"digest_every"`
+}
+
+func readSettings(config fleet.Config) (settings, error) {
+	s := settings{Digest: true}
+	if err := fleet.Section(config.Path(""), "status", &s); err != nil {
+		return s, err
+	}
+	if every := time.Duration(s.Every); 0 < every && every < time.Minute {
+		return s, fmt.Errorf(`%s: digest_every is %v, which would flood the chat: give "1m" or more`, config.Path(""), every)
+	}
+	return s, nil
+}
+
+// CheckSettings is for [fleet.CheckSettings].
+func (Part) CheckSettings(config fleet.Config) error {
+	_, err := readSettings(config)
+	return err
+}
+
 // Join implements fleet.Part.
 func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
-	settings := struct {
-		Digest bool           `toml:"digest"`
-		Every  fleet.Duration `toml:"digest_every"`
-	}{Digest: true}
-	if err := fleet.Section(f.Path(""), "status", &settings); err != nil {
+	settings, err := readSettings(f.Config)
+	if err != nil {
 		return err
-	}
-	every := time.Duration(settings.Every)
-	if 0 < every && every < time.Minute {
-		return fmt.Errorf(`%s: digest_every is %v, which would flood the chat: give "1m" or more`, f.Path(""), every)
 	}
 	w.Middleware = append(w.Middleware, func(m fleet.Member) session.Middleware {
 		return func(host hermit.Host) hermit.Host { return toolCounter{host, m.Agent, f.Log} }
@@ -66,7 +81,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	alone := reader
 	alone.Elsewhere = nil
 	reporter := Reporter{
-		Reader: alone, Every: every, Log: f.Log,
+		Reader: alone, Every: time.Duration(settings.Every), Log: f.Log,
 		Send:      func(digest string) error { return send(hermit.Reply{Text: digest}) },
 		SendQuiet: func(digest string) error { return send(hermit.Reply{Text: digest, Quiet: true}) },
 	}

@@ -125,3 +125,9 @@ func (s Settings) isOwnOrigin(origin, host string) bool {
 	public, _ := url.Parse(s.URL)
 	return strings.EqualFold(from.Host, host) || from.Scheme == public.Scheme && strings.EqualFold(from.Host, public.Host)
 }
+
+// CheckSettings is for [fleet.CheckSettings].
+func (*Server) CheckSettings(config fleet.Config) error {
+	_, err := ReadSettings(config)
+	return err
+}

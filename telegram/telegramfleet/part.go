@@ -23,12 +23,25 @@ type Part struct {
 // Sections implements fleet.Part.
 func (Part) Sections() []string { return []string{"telegram"} }
 
+type settings struct {
+	Unpaced bool `toml:"unpaced"`
+}
+
+func readSettings(config fleet.Config) (s settings, err error) {
+	err = fleet.Section(config.Path(""), "telegram", &s)
+	return s, err
+}
+
+// CheckSettings is for [fleet.CheckSettings].
+func (Part) CheckSettings(config fleet.Config) error {
+	_, err := readSettings(config)
+	return err
+}
+
 // Join implements fleet.Part.
 func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
-	var settings struct {
-		Unpaced bool `toml:"unpaced"`
-	}
-	if err := fleet.Section(f.Path(""), "telegram", &settings); err != nil {
+	settings, err := readSettings(f.Config)
+	if err != nil {
 		return err
 	}
 	stagger := new(telegram.Stagger)

@@ -60,7 +60,9 @@ func (r Report) String() string {
 // A Doctor examines one root. All its fields must be set.
 type Doctor struct {
 	Config fleet.Config
-	Hosts  hosts.Table
+	// Parts are those that the fleet would run.
+	Parts []fleet.Part
+	Hosts hosts.Table
 	// Self is the copy of hermitctl that hooks run.
 	Self string
 	Bot  func(token string) *telegram.Bot
@@ -115,7 +117,11 @@ func (d Doctor) Examine(ctx context.Context) Report {
 
 func (e *exam) settings() {
 	root := e.Config.Root
-	if _, err := e.Config.Settings(); err != nil {
+	_, err := e.Config.Settings()
+	if err == nil {
+		err = fleet.CheckSettings(e.Config, e.Parts...)
+	}
+	if err != nil {
 		e.add("settings", Fail, err.Error(), "correct "+e.Config.Path(""))
 	}
 	names, err := root.Names()
