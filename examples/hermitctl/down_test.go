@@ -10,10 +10,19 @@ import (
 	"time"
 
 	"github.com/matryer/is"
+
+	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
 // leaving starts `down` or `restart`, and returns once it waits for a turn.
 func (w *world) leaving(args ...string) *running {
+	w.t.Helper()
+	r := w.background(args...)
+	r.expect("Waiting for the turns of")
+	return r
+}
+
+func (w *world) background(args ...string) *running {
 	w.t.Helper()
 	out, err := os.CreateTemp(w.home, "leave-*.log")
 	is.New(w.t).NoErr(err)
@@ -26,7 +35,6 @@ func (w *world) leaving(args ...string) *running {
 		close(r.done)
 	}()
 	w.t.Cleanup(r.kill)
-	r.expect("Waiting for the turns of")
 	return r
 }
 
@@ -118,16 +126,58 @@ func TestDownCanBeTakenBackOrCutATurnShort(t *testing.T) {
 	w.write("a/go", "")
 	w.expect(chat, "First.")
 
-	good := w.read("hermit.toml")
-	w.write("hermit.toml", good+"\nbroken = [")
-	w.hasText(w.run("restart").stderr, "the fleet runs on", "hermit.toml")
-	w.write("hermit.toml", good)
-
 	chat.Say(script(step{Shell: "echo $$ >second.pid; sleep 600"}))
 	command := w.processIn("a/second.pid")
 	w.hasText(w.ok("down", "--timeout", "300ms"), "has stopped", "cut short", ": a.")
 	is.True(!command.Alive())
 	is.Equal(fleet.exitCode(), 0)
+	w.hasText(w.ok("log", "a"), "cut short by hermitctl down")
+}
+
+// A part that reads a table only in Join would end the fleet for good.
+func TestRestartIsRefusedWhileTheFleetCouldNotStart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.useEcho()
+	w.newQuiet("a")
+	w.up()
+	good := w.read("hermit.toml")
+	w.write("hermit.toml", good+"\nbroken = [")
+	w.saysNo("the fleet runs on", "restart")
+	for _, table := range fleet.Sections(upOptions{}.parts()...) {
+		w.write("hermit.toml", good+"\n["+table+"]\nmisspelt = 1\n")
+		if out := w.run("restart"); out.code != 0 {
+			w.hasText(out.stderr, "the fleet runs on", table+".misspelt")
+		}
+		w.write("hermit.toml", good)
+		w.ok("send", "a", "still there?")
+	}
+	w.write("hermit.toml", good+"\n[journal]\nkeep_days = -1\n")
+	w.examine("settings fail: keep_days")
+}
+
+func TestAWaitForTurnsSaysWhatHoldsItUp(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useClaude()
+	_, chat := w.newOnBot(w.useTelegram(), "a", "--host", "claude")
+	w.up()
+	const colours = `{"questions":[{"question":"Which colour?","header":"Colour","multiSelect":false,
+		"options":[{"label":"Red","description":"warm"},{"label":"Blue","description":"cold"}]}]}`
+	chat.Say(script(step{Tool: "AskUserQuestion", Input: []byte(colours)}, step{Text: "Chosen."}))
+	question := w.expect(chat, "Which colour?")
+	restart := w.leaving("restart")
+	restart.expect("a (which has asked a question")
+	w.hasText(w.ok("status"), "the fleet restarts once the running turns have ended")
+
+	send := w.background("send", "a", script(step{Text: "After the restart."}))
+	send.expect("about to restart")
+	is.NoErr(chat.Tap(question, "Red"))
+	is.Equal(restart.exitCode(), 0)
+	is.Equal(send.exitCode(), 1)
+	w.hasText(send.output(), "do not send that again")
+	w.expect(chat, "Chosen.")
+	w.expect(chat, "After the restart.")
 }
 
 func TestStatusNamesAnUntestedCLIAndAsksItOnce(t *testing.T) {

@@ -92,9 +92,9 @@ func (a *app) upCommand() *cobra.Command {
 			return err
 		}
 		f := a.newFleet(config)
-		ctx, stop := context.WithCancel(cmd.Context())
-		defer stop()
-		chat := terminalChat{stderr: &a.stderr, stopFleet: stop}
+		ctx, stop := context.WithCancelCause(cmd.Context())
+		defer stop(nil)
+		chat := terminalChat{stderr: &a.stderr, stopFleet: func() { stop(nil) }}
 		chat.makeRoom(f)
 		leave := &upgrade.Part{Stop: stop}
 		records := &journal.Journal{Root: f.Root, Log: f.Log}

@@ -62,9 +62,13 @@ func (c Client) Send(ctx context.Context, agent, text string, other func(hermit.
 	}
 	defer conv.Close()
 	id, err := conv.Say(text)
-	for err == nil {
+	for kept := false; err == nil; {
 		var r hermit.Reply
-		switch r, err = conv.Next(); {
+		r, err = conv.Next()
+		kept = kept || r.To == id
+		switch {
+		case kept && errors.Is(err, errStopped):
+			err = fmt.Errorf("%w. It has the message, so do not send that again: the answer goes to the agent's home chat", err)
 		case err != nil:
 		case r.To == id && (r.Kind == hermit.Answer || r.Kind == hermit.Failure):
 			return r, nil

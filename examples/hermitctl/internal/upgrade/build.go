@@ -42,13 +42,16 @@ func (b build) String() string {
 	return "hermitctl " + b.Version
 }
 
-// An Outdated is a running fleet that is older than this program.
-type Outdated struct{ Detail, Mend string }
+// A Remark is what there is to say of a running fleet, and what can be done.
+type Remark struct{ Detail, Mend string }
 
-// CheckFleet reports whether the running fleet is older than this program. kept is
-// the copy that `up` makes of itself. It is false when no fleet answers.
-func CheckFleet(ctx context.Context, c local.Client, kept string) (Outdated, bool) {
+// CheckFleet reports whether the running fleet is about to end, or is older than this
+// program. kept is the copy that `up` makes of itself. It is false when no fleet answers.
+func CheckFleet(ctx context.Context, c local.Client, kept string) (Remark, bool) {
 	now, err := ask(ctx, c)
+	if now.Goal != "" {
+		return Remark{"the fleet " + now.Goal.verb() + " once the running turns have ended, and meanwhile begins no other", "`hermitctl " + string(now.Goal) + " --now` cuts them short"}, true
+	}
 	running, this := now.Build, thisBuild()
 	mend := "run `hermitctl restart`, which lets running turns end first"
 	if errors.Is(err, errOldFleet) {
@@ -57,7 +60,7 @@ func CheckFleet(ctx context.Context, c local.Client, kept string) (Outdated, boo
 	}
 	same := running.Size == this.Size && running.Version == this.Version
 	if running.Made.IsZero() || same || !running.Made.Before(this.Made) {
-		return Outdated{}, false
+		return Remark{}, false
 	}
-	return Outdated{"the running fleet is " + running.String() + ", which is older than this one", mend}, true
+	return Remark{"the running fleet is " + running.String() + ", which is older than this one", mend}, true
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
@@ -57,7 +58,7 @@ func (r Request) Do(ctx context.Context) (string, error) {
 		}
 	}
 	if before.Inside {
-		return map[Goal]string{Down: "The fleet stops", Restart: "The fleet restarts"}[r.Goal] + " once the running turns have ended, so end yours.", nil
+		return "The fleet " + r.Goal.verb() + " once the running turns have ended, so end yours.", nil
 	}
 	cut, err := r.awaitEnd(ctx, before, deadline)
 	if err != nil {
@@ -99,12 +100,24 @@ func (r Request) awaitEnd(ctx context.Context, run about, deadline time.Time) (c
 			return nil, errors.New("another call of down or restart has taken the place of this one")
 		case time.Now().Before(deadline):
 			busy = now.Busy
-			if len(busy) > 0 && !slices.Equal(busy, told) {
-				r.OnWait(busy)
-				told = busy
+			if news := r.describe(busy); len(news) > 0 && !slices.Equal(news, told) {
+				r.OnWait(news)
+				told = news
 			}
 		}
 	}
+}
+
+// describe marks the agents whose turns will not end until a person answers.
+func (r Request) describe(busy []string) (words []string) {
+	for _, name := range busy {
+		state, _ := hermit.Agent{Root: r.Client.Root, Name: name}.State() // the name alone will do
+		if state.Status.WaitingFor != "" {
+			name += " (which has asked a question: answer it, or send /interrupt)"
+		}
+		words = append(words, name)
+	}
+	return words
 }
 
 func (r Request) awaitGoal(ctx context.Context, run about) error {

@@ -35,6 +35,19 @@ const (
 	Restart Goal = "restart"
 )
 
+func (g Goal) verb() string {
+	if g == Restart {
+		return "restarts"
+	}
+	return "stops"
+}
+
+// cutShort is why a turn that was still running has ended, as the journal shows it.
+type cutShort Goal
+
+func (c cutShort) Error() string { return "cut short by hermitctl " + string(c) }
+func (cutShort) Unwrap() error   { return context.Canceled }
+
 // about is what a running fleet says of itself.
 type about struct {
 	Process hermit.Process `json:"process"`
@@ -51,7 +64,7 @@ type about struct {
 // A Part lets `down` and `restart` end the fleet.
 type Part struct {
 	// Stop ends the fleet's context.
-	Stop func()
+	Stop context.CancelCauseFunc
 
 	fleet *fleet.Fleet
 	self  about
@@ -137,7 +150,7 @@ func (p *Part) stopWhenIdle(ctx context.Context, deadline time.Time) {
 	defer p.mu.Unlock()
 	if ctx.Err() == nil {
 		p.left = true
-		p.Stop()
+		p.Stop(cutShort(p.goal))
 	}
 }
 
