@@ -18,6 +18,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/claude/claudetest"
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/clustertest"
 	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
@@ -435,6 +436,41 @@ func (p pageWorld) logOut() {
 	p.sees("#login", "login has ended")
 }
 
+func TestAPhoneWritesToAnotherMachinesAgent(t *testing.T) {
+	t.Parallel()
+	p, server := newPageTab(t), new(clustertest.Server)
+	server.Start(t)
+	home, laptop := newMachine(t, server, "home"), newMachine(t, server, "laptop")
+	home.useEcho()
+	home.usePage()
+	home.newQuiet("asst")
+	laptop.useEcho()
+	laptop.newQuiet("coder")
+	home.up()
+	laptopFleet := laptop.up()
+	home.awaitStatus("coder laptop claude")
+
+	p.do(chromedp.EmulateViewport(390, 844, chromedp.EmulateMobile, chromedp.EmulateTouch), chromedp.Navigate(home.pageLink()))
+	p.press("#screens a", "Agents")
+	p.sees(".grid-row", "laptop")
+	p.press(".grid-row a", "coder")
+	p.sees(".agent-title", "laptop")
+	p.press("textarea", "")
+	p.write("one")
+	p.key(kb.Enter) // on a touch screen it adds a line
+	p.write("two")
+	p.press("button", "Send")
+	p.sees(".asked:not(.pending)", "one\ntwo")
+	p.sees(".said", "two")
+	p.fits()
+	p.quiet(false)
+
+	laptopFleet.stop()
+	p.sees(".agent-title .pill", "Away")
+	p.visit("usage")
+	p.sees(".notice", "laptop")
+}
+
 // BenchmarkPage has 1,000 agents. It reports medians, by the browser's clock.
 func BenchmarkPage(b *testing.B) {
 	w, p := newWorld(b), newPageTab(b)
@@ -467,7 +503,8 @@ func BenchmarkPage(b *testing.B) {
 	}
 	opening := func(path, selector, text string) func(pageTab, int) float64 {
 		return func(p pageTab, _ int) float64 {
-			p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(address+path))
+			p.do(chromedp.Navigate("about:blank"), chromedp.Sleep(time.Second)) // for the last page's process to end
+			p.do(chromedp.Navigate(address + path))
 			return evaluate[float64](p, shown+".then((at) => at - performance.timeOrigin)", selector, text)
 		}
 	}
