@@ -1,8 +1,3 @@
-// Package telegram makes a Telegram bot a [hermit.Channel].
-//
-// A [Bot] acknowledges a message only once its caller has stored it, turns
-// Markdown into messages that Telegram accepts, and keeps within the sending
-// limits. Who may talk to it is for its caller to decide.
 package telegram
 
 import (

@@ -1,21 +1,3 @@
-// Package bridge carries one agent's conversation: it takes messages from a
-// channel, runs them one at a time on a host, and delivers the replies.
-//
-// A message is one record on disk, and each step replaces it atomically:
-//
-//	queued    before the channel hears that we have it
-//	started   before the host sees it; after a crash it is run once more
-//	answered  before the reply is sent; it never runs again
-//	sent      only its name is kept, to recognise a redelivery
-//
-// A turn is live. What the agent writes before a tool call is stored and sent as
-// it comes, the answer can be shown while it is written, and a further message
-// can steer the turn. Such a message keeps its own record until the turn is
-// answered, and goes with it if the turn has to run again.
-//
-// A Bridge serves a channel alone, or is fed by a program that routes between
-// many, through Route and Store. An idle one has no goroutine but the caller
-// of Run, no timer and no open file.
 package bridge
 
 import (

@@ -1,4 +1,3 @@
-// Package chat is the terminal's side of a conversation with an agent.
 package chat
 
 import (
