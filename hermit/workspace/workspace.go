@@ -3,6 +3,11 @@
 // An agent is a folder of persona files made from embedded templates, a
 // settings file beside it, and perhaps a bot token. Each change holds one lock
 // on the root, so calls may race, also from several processes.
+//
+// A Create that is killed leaves a folder with a file .unfinished, which is no
+// agent and can be removed. What an earlier agent of the same name left behind
+// when it was deleted by hand is set aside in .hermit/agents, and its token is
+// dropped.
 package workspace
 
 import (
