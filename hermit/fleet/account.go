@@ -65,10 +65,10 @@ func (c Config) Account(m Member) string {
 }
 
 // describeAccount tells a host's usual login from the others, if there are any.
-func (f *Fleet) describeAccount(account string) string {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	for _, m := range f.members {
+func (ro *roster) describeAccount(account string) string {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	for _, m := range ro.members {
 		if m.Host == account && m.bridge.Account != account {
 			return account + " with the usual login"
 		}

@@ -50,7 +50,8 @@ func (b *bot) String() string {
 
 // wantedBots reads the tokens of the fleet and of the agents that it serves.
 // Of two that are one bot, only the first counts, and a pane's comes first.
-func (f *Fleet) wantedBots() (map[string]*bot, error) {
+func (l *loader) wantedBots() (map[string]*bot, error) {
+	f := l.fleet
 	if f.wiring.Bot == nil {
 		return nil, nil
 	}
@@ -85,10 +86,12 @@ func (f *Fleet) wantedBots() (map[string]*bot, error) {
 }
 
 // followTokens starts and stops bots, and reports whether any changed.
-func (f *Fleet) followTokens() (changed bool) {
-	wanted, err := f.wantedBots()
+func (l *loader) followTokens() (changed bool) {
+	f := l.fleet
+	wanted, err := l.wantedBots()
 	ctx := f.running()
-	if f.report("tokens", err); err != nil || ctx == nil {
+	f.problems.report("tokens", err)
+	if err != nil || ctx == nil {
 		return false
 	}
 	f.mu.RLock()
@@ -104,8 +107,9 @@ func (f *Fleet) followTokens() (changed bool) {
 		}
 		b.cancel()
 		<-b.done
-		f.report(b.name(), nil)
-		if changed = true; wanted[name] == nil {
+		f.problems.report(b.name(), nil)
+		changed = true
+		if wanted[name] == nil {
 			f.mu.Lock()
 			delete(f.bots, name)
 			f.mu.Unlock()
@@ -116,7 +120,7 @@ func (f *Fleet) followTokens() (changed bool) {
 			if problem != nil {
 				problem = fmt.Errorf("%s: %w", b, problem)
 			}
-			f.report(b.name(), problem)
+			f.problems.report(b.name(), problem)
 		})
 		var polling context.Context
 		polling, b.cancel = context.WithCancel(ctx)
@@ -125,19 +129,21 @@ func (f *Fleet) followTokens() (changed bool) {
 		f.mu.Lock()
 		f.bots[name] = b
 		f.mu.Unlock()
-		if changed = true; !b.polled || !f.spawn(func() { defer close(b.done); f.poll(polling, b) }) {
+		changed = true
+		if !b.polled || !f.spawn(func() { defer close(b.done); f.reception().poll(polling, b) }) {
 			close(b.done)
 		}
 	}
 	return changed
 }
 
-func (f *Fleet) poll(ctx context.Context, b *bot) {
+func (rc reception) poll(ctx context.Context, b *bot) {
+	f := rc.fleet
 	if menu, ok := b.channel.(hermit.Menu); ok {
-		f.spawn(func() { f.serveMenu(ctx, b, menu) })
+		f.spawn(func() { rc.serveMenu(ctx, b, menu) })
 	}
 	for {
-		err := b.channel.Receive(ctx, func(m hermit.Message) error { return f.hear(ctx, b, m) })
+		err := b.channel.Receive(ctx, func(m hermit.Message) error { return rc.hear(ctx, b, m) })
 		if ctx.Err() != nil {
 			return
 		}
@@ -148,10 +154,11 @@ func (f *Fleet) poll(ctx context.Context, b *bot) {
 				err = fmt.Errorf("%w: set a new one%s", err, f.Hint("token "+b.agent))
 			}
 		}
-		if f.alarm(b.name(), fmt.Errorf("%s: %w", b, err)); !internal.Sleep(ctx, pause, nil) {
+		f.alarm(b.name(), fmt.Errorf("%s: %w", b, err))
+		if !internal.Sleep(ctx, pause, nil) {
 			return
 		}
-		f.report(b.name(), nil)
+		f.problems.report(b.name(), nil)
 	}
 }
 

@@ -24,8 +24,9 @@ const (
 
 // detachedOp stores a message that no one waits for. It takes the text, and then
 // perhaps a name for the sender.
-func (f *Fleet) detachedOp() local.Op {
-	store := f.countHops(f.trusted(detachedChannel))
+func (o operations) detachedOp() local.Op {
+	f := o.fleet
+	store := f.hops.count(f.trusted(detachedChannel))
 	return func(_ context.Context, c local.Call) (string, error) {
 		if len(c.Args) == 0 || strings.TrimSpace(c.Args[0]) == "" {
 			return "", errors.New("the message is empty")

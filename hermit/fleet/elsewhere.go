@@ -63,8 +63,6 @@ type Elsewhere interface {
 // neighbours is an Elsewhere that may be nil.
 type neighbours struct{ Elsewhere }
 
-func (f *Fleet) neighbours() neighbours { return neighbours{f.wiring.Elsewhere} }
-
 func (n neighbours) find(agent string) (Remote, bool) {
 	if n.Elsewhere == nil {
 		return Remote{}, false
@@ -112,11 +110,11 @@ type profile struct {
 }
 
 // profileLocked knows the agents of this machine and of the others.
-func (f *Fleet) profileLocked(s *service, agent string) profile {
-	if m := f.members[agent]; m != nil {
-		return profile{m.AgentSettings, true, f.bots[s.channel()+"/"+agent] != nil}
+func (ro *roster) profileLocked(s *service, agent string) profile {
+	if m := ro.members[agent]; m != nil {
+		return profile{m.AgentSettings, true, ro.bots[s.channel()+"/"+agent] != nil}
 	}
-	r, known := f.neighbours().find(agent)
+	r, known := ro.neighbours().find(agent)
 	return profile{AgentSettings{Role: r.Role, Mode: r.Mode, Allow: r.Allow, AllowOn: r.AllowOn}, known, r.OwnBot && s.Name == ""}
 }
 
@@ -197,7 +195,7 @@ func (g Gateway) roleOf(c local.Call) (hermit.Role, error) {
 		if r, ok := f.neighbours().find(c.Agent); ok {
 			return r.Role, nil
 		}
-		f.reload(false) // it may have been made by hand just now
+		f.loader.reload(false) // it may have been made by hand just now
 		if to, err = f.member(c.Agent); errors.Is(err, fs.ErrNotExist) && f.neighbours().holds(c.Agent) {
 			return hermit.Restricted, nil // it is being moved, and its next machine checks the role
 		} else if err != nil {

@@ -3,7 +3,7 @@ package fleet
 import "time"
 
 // Rescan is what Run does every 25 seconds.
-func (f *Fleet) Rescan() { f.reload(false) }
+func (f *Fleet) Rescan() { f.loader.reload(false) }
 
 // AgeCode makes the pairing code older.
 func (f *Fleet) AgeCode(d time.Duration) {
@@ -15,7 +15,7 @@ func (f *Fleet) AgeCode(d time.Duration) {
 
 // OpsWithNoRight lists the fleet's own operations that rightTo does not know.
 func (f *Fleet) OpsWithNoRight() (missing []string) {
-	for op := range f.ops() {
+	for op := range f.operations().table() {
 		if _, listed := rightTo(op); !listed {
 			missing = append(missing, op)
 		}

@@ -18,7 +18,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -82,34 +81,12 @@ type Fleet struct {
 	// Log is silent by default.
 	Log *slog.Logger
 
+	roster
+	loader loader
 	anchor anchor
-	wiring Wiring
 	socket local.Server
-	work   sync.WaitGroup
 	gate   bridge.Gate
 	hops   hopCounter
-
-	// loading makes one reload run at a time, and guards the files read.
-	loading sync.Mutex
-	files   map[string]*memberFile
-	// ownVersion is that of hermit.toml at the last reload.
-	ownVersion version
-	// routed is closed once the last reload has made its agents' bots.
-	routed chan struct{}
-
-	mu       sync.RWMutex
-	ctx      context.Context // Run's; nil when not running
-	settings Settings
-	stored   stored
-	master   string
-	members  map[string]*member
-	services []*service      // the tokens' first; set once, before any other goroutine starts
-	bots     map[string]*bot // by Chat.Channel
-	problems map[string]string
-	// unrecorded names the problems, and unstored says of stored, that the
-	// files are behind.
-	unrecorded map[string]bool
-	unstored   bool
 }
 
 var errNotRunning = errors.New("the fleet is not running")
@@ -132,7 +109,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 	}
 	defer f.end(stop)
 
-	f.reload(true)
+	f.loader.reload(true)
 	failed := make(chan error, 1+len(f.wiring.Background))
 	onStart := func() {
 		if f.OnStart != nil {
@@ -146,13 +123,13 @@ func (f *Fleet) Run(ctx context.Context) error {
 			})
 		}
 	}
-	f.spawn(func() { failed <- f.listen(ctx, onStart) })
+	f.spawn(func() { failed <- f.operations().listen(ctx, onStart) })
 	for name, channel := range f.wiring.Channels {
 		r := receiver{name: name, channel: channel, store: f.trusted(name)}
-		r.report = func(problem error) { f.report("channel/"+name, problem) }
+		r.report = func(problem error) { f.problems.report("channel/"+name, problem) }
 		f.spawn(func() { r.run(ctx) })
 	}
-	f.runServices(ctx)
+	f.reception().runServices(ctx)
 	f.spawn(func() {
 		if err := f.Root.RemoveStrays(ctx); err != nil {
 			f.log().Warn("cannot remove temporary files", "error", err)
@@ -164,7 +141,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 	for {
 		select {
 		case <-tick.C:
-			f.reload(false)
+			f.loader.reload(false)
 		case err := <-f.anchor.lost:
 			f.announceLoss(ctx, err)
 			return err
@@ -200,21 +177,27 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 		return err
 	}
 	f.socket = local.Server{
-		Root: f.Root, Ops: f.ops(), Permit: f.permit,
+		Root: f.Root, Ops: f.operations().table(), Permit: f.operations().permit,
 		OnWait: f.wiring.onWait, OnListen: f.wake,
 	}
 	f.hops.fleet = f
 	f.setUpGate(stored.Paused)
 	f.gate.Save = f.wiring.announceResume(f.gate.Save)
-	f.files = map[string]*memberFile{}
+	f.loader.fleet = f
+	f.loader.files = map[string]*memberFile{}
+	f.problems.open(f.Root, f.log())
 	f.mu.Lock()
-	f.ctx, f.settings, f.stored = ctx, settings, stored
-	f.services, f.bots = services, serviceBots(services)
-	f.members, f.problems, f.unrecorded = map[string]*member{}, map[string]string{}, map[string]bool{}
+	f.root = f.Root
+	f.ctx = ctx
+	f.settings = settings
+	f.stored = stored
+	f.services = services
+	f.bots = serviceBots(services)
+	f.members = map[string]*member{}
 	f.mu.Unlock()
-	f.forgetProblems()
+	f.problems.clearFiles()
 	if err := hermit.Sweep(f.Root.Groups()); err != nil {
-		f.report("sweep", fmt.Errorf("processes of an earlier run are left: %w", err))
+		f.problems.report("sweep", fmt.Errorf("processes of an earlier run are left: %w", err))
 	}
 	return nil
 }
@@ -227,25 +210,8 @@ func (f *Fleet) end(stop func()) {
 	f.work.Wait()
 	if f.anchor.check() == nil {
 		f.catchUp()
-		f.forgetProblems()
+		f.problems.clearFiles()
 	}
-}
-
-// running returns Run's context, or nil.
-func (f *Fleet) running() context.Context {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.ctx
-}
-
-// spawn starts a goroutine that Run waits for, unless Run is already waiting.
-func (f *Fleet) spawn(do func()) bool {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if f.ctx != nil {
-		f.work.Go(do)
-	}
-	return f.ctx != nil
 }
 
 func (f *Fleet) log() *slog.Logger { return cmp.Or(f.Log, slog.New(slog.DiscardHandler)) }
@@ -304,22 +270,5 @@ func (f *Fleet) wake(agent string) {
 		b.RetrySends()
 	} else {
 		f.neighbours().homeChanged(agent)
-	}
-}
-
-func (f *Fleet) bridges() []*bridge.Bridge {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	var all []*bridge.Bridge
-	for _, m := range f.members {
-		all = append(all, m.bridge)
-	}
-	return all
-}
-
-func (f *Fleet) wakeAll() {
-	f.neighbours().homeChanged("")
-	for _, b := range f.bridges() {
-		b.RetrySends()
 	}
 }

@@ -21,7 +21,7 @@ func (f *Fleet) setUpGate(paused bool) {
 		if cause != nil {
 			cause = fmt.Errorf("agents on %s are on hold: %w", f.describeAccount(account), cause)
 		}
-		f.report("outage/"+account, cause)
+		f.problems.report("outage/"+account, cause)
 	}
 }
 

@@ -141,7 +141,7 @@ func (g Gateway) mayUse(agent string, chat hermit.Chat) bool {
 // machine's chats failed with hermit.ErrTopicGone or a *hermit.MovedError.
 func (g Gateway) Relocate(ctx context.Context, agent string, chat hermit.Chat, cause error) (hermit.Chat, error) {
 	if _, err := g.Channel(agent, chat); err == nil {
-		return g.Fleet.relocate(ctx, agent, chat, cause)
+		return g.Fleet.topics().relocate(ctx, agent, chat, cause)
 	}
 	if home, _ := g.Home(agent); home != (hermit.Chat{}) {
 		return home, nil

@@ -17,10 +17,10 @@ type hopCounter struct {
 	stopped sync.Map
 }
 
-// countHops returns a store func that sets the Hops of an agent's message, and
+// count returns a store func that sets the Hops of an agent's message, and
 // refuses one that has too many.
-func (f *Fleet) countHops(store func(hermit.Message) error) func(hermit.Message) error {
-	return func(m hermit.Message) error { return f.hops.pass(m, store) }
+func (c *hopCounter) count(store func(hermit.Message) error) func(hermit.Message) error {
+	return func(m hermit.Message) error { return c.pass(m, store) }
 }
 
 func (c *hopCounter) pass(m hermit.Message, store func(hermit.Message) error) error {
@@ -61,11 +61,11 @@ func (c *hopCounter) tellOwner(from, to string, limit int) {
 	}
 }
 
-func (f *Fleet) maxHops() int {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if f.settings.MaxHops == nil {
+func (ro *roster) maxHops() int {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	if ro.settings.MaxHops == nil {
 		return defaultMaxHops
 	}
-	return int(*f.settings.MaxHops)
+	return int(*ro.settings.MaxHops)
 }

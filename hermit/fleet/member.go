@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -17,7 +16,7 @@ import (
 
 // A member is an agent while one bridge serves it.
 type member struct {
-	Member // Allow and AllowOn change in place, under Fleet.mu
+	Member // Allow and AllowOn change in place, under roster.mu
 	plan   plan
 	bridge *bridge.Bridge
 	cancel context.CancelFunc
@@ -27,7 +26,7 @@ type member struct {
 	// writing while it is replaced, so that two never share the queue.
 	gate     sync.RWMutex
 	retired  bool
-	changing bool // under Fleet.loading
+	changing bool // under loader.mu
 }
 
 // A plan is the part of the settings that a running bridge cannot change.
@@ -46,10 +45,11 @@ type plan struct {
 	askTimeout   time.Duration
 }
 
-func (f *Fleet) planFor(m Member, s Settings) plan {
+func (l *loader) planFor(m Member, s Settings) plan {
+	f := l.fleet
 	return plan{
 		agent: m.Agent, host: m.Host, model: m.Model, role: m.Role, mode: m.Mode, noDailyLog: m.NoDailyLog,
-		hostSettings: f.files[m.Agent.Name].host.settings,
+		hostSettings: l.files[m.Agent.Name].host.settings,
 		tools:        fmt.Sprintf("%q %#v", m.Env, m.MCP),
 		timeout:      cmp.Or(f.TurnTimeout, time.Duration(m.TurnTimeout), time.Duration(s.TurnTimeout)),
 		transcriber:  strings.Join(s.Transcriber, "\x00"),
@@ -57,20 +57,6 @@ func (f *Fleet) planFor(m Member, s Settings) plan {
 		stream:       *cmp.Or(m.Stream, s.Stream, &f.DefaultStream),
 		askTimeout:   time.Duration(cmp.Or(m.AskTimeout, s.AskTimeout)),
 	}
-}
-
-func (f *Fleet) member(name string) (*member, error) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	switch m := f.members[name]; {
-	case f.ctx == nil:
-		return nil, errNotRunning
-	case m != nil:
-		return m, nil
-	case f.problems["agent/"+name] != "":
-		return nil, notServed{errors.New(f.problems["agent/"+name])}
-	}
-	return nil, notServed{unknownAgent{name, f.Root}}
 }
 
 // notServed says why an agent has no bridge.
@@ -98,7 +84,8 @@ func (f *Fleet) withBridge(name string, use func(*member) error) error {
 }
 
 // follow serves an agent with these settings, now or once its turn has ended.
-func (f *Fleet) follow(want Member, s Settings) error {
+func (l *loader) follow(want Member, s Settings) error {
+	f := l.fleet
 	f.mu.Lock()
 	m := f.members[want.Agent.Name]
 	rehome := m != nil && (!slices.Equal(m.Allow, want.Allow) || !sameLists(m.AllowOn, want.AllowOn))
@@ -107,46 +94,48 @@ func (f *Fleet) follow(want Member, s Settings) error {
 	}
 	f.mu.Unlock()
 	if m == nil {
-		return f.serve(want, s)
+		return l.serve(want, s)
 	}
 	if rehome {
 		m.bridge.RetrySends()
 	}
 	select {
 	case <-m.done:
-		return f.replace(m) // its bridge failed
+		return l.replace(m) // its bridge failed
 	default:
 	}
-	if m.plan != f.planFor(want, s) && !m.changing {
+	if m.plan != l.planFor(want, s) && !m.changing {
 		ctx := f.running()
 		m.bridge.Hold("settings", "") // at once, so that no further turn has the old role
 		m.changing = f.spawn(func() {
 			if m.bridge.Suspend(ctx, "settings", "") != nil && ctx.Err() != nil {
 				return
 			}
-			f.loading.Lock()
-			f.alarm("agent/"+want.Agent.Name, f.replace(m))
-			f.loading.Unlock()
-			f.tellMove(m.plan.agent)
-			f.reload(false) // a new mode changes who polls its bot
+			l.mu.Lock()
+			f.alarm("agent/"+want.Agent.Name, l.replace(m))
+			l.mu.Unlock()
+			l.tellMove(m.plan.agent)
+			l.reload(false) // a new mode changes who polls its bot
 		})
 	}
 	return nil
 }
 
 // replace ends m's bridge and starts another on the latest settings.
-func (f *Fleet) replace(m *member) (err error) {
-	f.retire(m, func() {
+func (l *loader) replace(m *member) (err error) {
+	f := l.fleet
+	l.retire(m, func() {
 		f.mu.RLock()
 		settings := f.settings
 		f.mu.RUnlock()
-		err = f.serve(f.files[m.Agent.Name].member, settings)
+		err = l.serve(l.files[m.Agent.Name].member, settings)
 	})
 	return err
 }
 
 // retire ends m's bridge, and calls then before anyone can miss it.
-func (f *Fleet) retire(m *member, then func()) {
+func (l *loader) retire(m *member, then func()) {
+	f := l.fleet
 	m.cancel()
 	<-m.done // outside the gate, which the bridge's commands may want
 	m.gate.Lock()
@@ -164,15 +153,17 @@ func (f *Fleet) retire(m *member, then func()) {
 }
 
 // drop lets go of an agent, ending its turn.
-func (f *Fleet) drop(name string) {
+func (l *loader) drop(name string) {
+	f := l.fleet
 	if m, err := f.member(name); err == nil {
-		f.dismiss(m, fmt.Errorf("%s has been removed, so it will not answer", name))
+		l.dismiss(m, fmt.Errorf("%s has been removed, so it will not answer", name))
 	}
-	delete(f.files, name)
-	f.report("agent/"+name, nil)
+	delete(l.files, name)
+	f.problems.report("agent/"+name, nil)
 }
 
-func (f *Fleet) serve(want Member, s Settings) error {
+func (l *loader) serve(want Member, s Settings) error {
+	f := l.fleet
 	ctx := f.running()
 	if ctx == nil {
 		return nil
@@ -182,9 +173,9 @@ func (f *Fleet) serve(want Member, s Settings) error {
 	if err != nil {
 		return fmt.Errorf("%s is not served: %w", name, err)
 	}
-	m := &member{Member: want, plan: f.planFor(want, s), done: make(chan struct{})}
+	m := &member{Member: want, plan: l.planFor(want, s), done: make(chan struct{})}
 	m.bridge = &bridge.Bridge{
-		Agent: want.Agent, Host: f.files[name].host.Host, Role: want.Role, Model: want.Model,
+		Agent: want.Agent, Host: l.files[name].host.Host, Role: want.Role, Model: want.Model,
 		Env: want.Environ(f.Env), MCP: want.MCP,
 		Timeout: m.plan.timeout, Transcriber: s.Transcriber, NoDailyLog: want.NoDailyLog,
 		Steer: m.plan.steer, Stream: m.plan.stream, AskTimeout: m.plan.askTimeout,
@@ -192,7 +183,7 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		Route:     func(c hermit.Chat) hermit.Channel { return f.neighbours().channel(f, name, c) },
 		Home:      func() (hermit.Chat, bool) { return f.Home(name) },
 		Relocate: func(ctx context.Context, c hermit.Chat, err error) (hermit.Chat, error) {
-			return f.relocate(ctx, name, c, err)
+			return f.topics().relocate(ctx, name, c, err)
 		},
 		Gate: &f.gate, Account: f.Account(want), Outage: f.outageOf(f.Account(want)),
 		Commands: f.commands(), Log: f.Log,
@@ -220,13 +211,19 @@ func (f *Fleet) serve(want Member, s Settings) error {
 		release()
 		close(m.done)
 	}
-	if routed := f.routed; !f.spawn(func() { defer finish(); f.runMember(ctx, m, want, routed) }) {
+	routed := l.routed
+	started := f.spawn(func() {
+		defer finish()
+		l.runMember(ctx, m, want, routed)
+	})
+	if !started {
 		finish()
 	}
 	return nil
 }
 
-func (f *Fleet) runMember(ctx context.Context, m *member, want Member, routed <-chan struct{}) {
+func (l *loader) runMember(ctx context.Context, m *member, want Member, routed <-chan struct{}) {
+	f := l.fleet
 	select { // or a stored reply would take its bot to be gone, and go to the home chat
 	case <-routed:
 	case <-ctx.Done():
@@ -237,7 +234,7 @@ func (f *Fleet) runMember(ctx context.Context, m *member, want Member, routed <-
 		beside.Go(func() { work(ctx, want) })
 	}
 	if err := m.bridge.Run(ctx); err != nil && ctx.Err() == nil {
-		f.report("agent/"+want.Agent.Name, fmt.Errorf("%s has stopped, and will be started again: %w", want.Agent.Name, err))
+		f.problems.report("agent/"+want.Agent.Name, fmt.Errorf("%s has stopped, and will be started again: %w", want.Agent.Name, err))
 	}
 	m.cancel()
 	beside.Wait()

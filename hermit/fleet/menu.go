@@ -12,7 +12,8 @@ import (
 
 // serveMenu keeps a bot's menu up to date. One that agents share has the
 // master's commands, since a topic can have no menu of its own.
-func (f *Fleet) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
+func (rc reception) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
+	f := rc.fleet
 	pause := time.Second
 	for {
 		agent := hermit.Agent{Root: f.Root, Name: cmp.Or(b.agent, f.Master())}
@@ -32,11 +33,11 @@ func (f *Fleet) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
 }
 
 // announceMenu tells the bots that show an agent's commands that those have changed.
-func (f *Fleet) announceMenu(agent string) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	for _, b := range f.bots {
-		if cmp.Or(b.agent, f.master) != agent {
+func (ro *roster) announceMenu(agent string) {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	for _, b := range ro.bots {
+		if cmp.Or(b.agent, ro.master) != agent {
 			continue
 		}
 		select {

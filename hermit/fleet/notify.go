@@ -14,7 +14,8 @@ import (
 )
 
 // notifyOp takes a text and then the absolute paths of files.
-func (f *Fleet) notifyOp(_ context.Context, c local.Call) (string, error) {
+func (o operations) notifyOp(_ context.Context, c local.Call) (string, error) {
+	f := o.fleet
 	if len(c.Args) == 0 {
 		return "", errors.New("there is nothing to send")
 	}

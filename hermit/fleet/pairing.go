@@ -32,7 +32,8 @@ func (p *pairing) valid() bool { return p.tries > 0 && time.Now().Before(p.expir
 
 // offerPairing announces a new code if a bot of s has no allow-list and no code
 // is valid.
-func (f *Fleet) offerPairing(s *service) {
+func (rc reception) offerPairing(s *service) {
+	f := rc.fleet
 	var unclaimed *bot
 	f.mu.RLock()
 	ctx := f.ctx
@@ -64,14 +65,15 @@ func (f *Fleet) offerPairing(s *service) {
 
 // pair takes a direct message to a bot that has no allow-list. Any but the
 // right code gets no reply.
-func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
+func (rc reception) pair(s *service, agent string, m hermit.Message) error {
+	f := rc.fleet
 	guess, started := strings.CutPrefix(m.Text, "/start ")
 	guess = strings.ToUpper(strings.TrimSpace(strings.Trim(guess, "`* \n"))) // a pasted code may keep its formatting
 	if m.Edited || !started && (len(guess) != codeLength || strings.Contains(guess, " ")) {
 		return nil // not meant as a code, so it spends no try
 	}
-	if paired, err := f.redeem(s, guess, m); !paired {
-		f.offerPairing(s)
+	if paired, err := rc.redeem(s, guess, m); !paired {
+		rc.offerPairing(s)
 		return err
 	}
 	f.log().Info("paired", "channel", m.Chat.Channel, "owner", m.From.ID, "name", m.From.Name)
@@ -80,7 +82,8 @@ func (f *Fleet) pair(s *service, agent string, m hermit.Message) error {
 	return nil
 }
 
-func (f *Fleet) redeem(s *service, guess string, m hermit.Message) (paired bool, err error) {
+func (rc reception) redeem(s *service, guess string, m hermit.Message) (paired bool, err error) {
+	f := rc.fleet
 	p := &s.pairing
 	p.Lock()
 	defer p.Unlock()
@@ -106,8 +109,8 @@ func pairingKey(m hermit.Message) string { return m.Chat.Channel + " " + m.ID }
 
 // pairedBy reports whether m is the message that made its sender the owner. If the
 // fleet ends before the service hears that it arrived, it comes again.
-func (f *Fleet) pairedBy(s *service, m hermit.Message) bool {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.stored.of(s).PairedBy == pairingKey(m)
+func (ro *roster) pairedBy(s *service, m hermit.Message) bool {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	return ro.stored.of(s).PairedBy == pairingKey(m)
 }

@@ -37,7 +37,8 @@ func rightTo(op string) (r right, listed bool) {
 }
 
 // permit lets a restricted session do no more through the socket than its role may.
-func (f *Fleet) permit(c local.Call) error {
+func (o operations) permit(c local.Call) error {
+	f := o.fleet
 	talk := c.Op == local.OpSend || c.Op == local.OpChat || c.Op == detachedChannel
 	var to hermit.Role
 	if talk {

@@ -61,7 +61,8 @@ func contains(dir, path string) bool {
 }
 
 // tellMove tells an agent's chat if it no longer works where it did.
-func (f *Fleet) tellMove(before hermit.Agent) {
+func (l *loader) tellMove(before hermit.Agent) {
+	f := l.fleet
 	_ = f.withBridge(before.Name, func(m *member) error { // one that is not served has been reported
 		if now := m.plan.agent; now.WorkDir() != before.WorkDir() && m.plan.mode != Pane {
 			m.bridge.Tell(hermit.Reply{Text: now.Name + " now works in:\n\n    " + now.WorkDir(), Quiet: true})

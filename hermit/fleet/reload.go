@@ -8,8 +8,22 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 	"time"
 )
+
+// A loader makes the bridges and bots that run agree with the files.
+type loader struct {
+	fleet *Fleet
+
+	// mu makes one reload run at a time, and guards the rest.
+	mu    sync.Mutex
+	files map[string]*memberFile
+	// ownVersion is that of hermit.toml at the last reload.
+	ownVersion version
+	// routed is closed once the last reload has made its agents' bots.
+	routed chan struct{}
+}
 
 // A memberFile is the last good reading of an agent's settings.
 type memberFile struct {
@@ -41,29 +55,31 @@ func (f *Fleet) Reload() error {
 	if f.running() == nil {
 		return errNotRunning
 	}
-	f.reload(true)
+	f.loader.reload(true)
 	return nil
 }
 
 // reload makes what runs agree with the files. Unless thorough, it takes a
 // settings file of the same size and time to be unchanged.
-func (f *Fleet) reload(thorough bool) {
-	f.loading.Lock()
-	defer f.loading.Unlock()
-	f.routed = make(chan struct{})
-	defer close(f.routed)
+func (l *loader) reload(thorough bool) {
+	f := l.fleet
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.routed = make(chan struct{})
+	defer close(l.routed)
 	all, err := f.Root.Names()
 	if f.anchor.check() != nil {
 		return
 	}
 	f.catchUp()
-	if f.report("root", err); err != nil {
+	f.problems.report("root", err)
+	if err != nil {
 		return
 	}
 	names, refused := f.wiring.admit(all)
-	if now, _ := versionOf(f.Path("")); now != f.ownVersion {
-		f.ownVersion = now
-		for _, file := range f.files {
+	if now, _ := versionOf(f.Path("")); now != l.ownVersion {
+		l.ownVersion = now
+		for _, file := range l.files {
 			file.version = version{} // its host may have settings there
 		}
 	}
@@ -78,43 +94,44 @@ func (f *Fleet) reload(thorough bool) {
 		if f.master != "" && len(names) > 0 && refused[f.master] == nil {
 			err = errors.Join(err, fmt.Errorf("%s: the master %q is no agent, so %s stands in", f.Path(""), f.master, names[0]))
 		}
-		if f.master = ""; len(names) > 0 {
+		f.master = ""
+		if len(names) > 0 {
 			f.master = names[0]
 		}
 	}
 	f.mu.Unlock()
 	f.alarm("settings", err)
-	unknown := []error{f.unknownServices(f.Path(""), settings.AllowOn)}
+	unknown := []error{l.unknownServices(f.Path(""), settings.AllowOn)}
 
 	present := make(map[string]bool, len(names))
 	for _, name := range names {
 		present[name] = true
-		file := f.read(name, thorough)
+		file := l.read(name, thorough)
 		problem := file.err
 		if file.good {
-			unknown = append(unknown, f.unknownServices(f.Path(name), file.member.AllowOn))
+			unknown = append(unknown, l.unknownServices(f.Path(name), file.member.AllowOn))
 			if problem != nil {
 				problem = fmt.Errorf("%w (the last good settings stay in use)", problem)
 			}
-			problem = cmp.Or(f.follow(file.member, settings), problem)
+			problem = cmp.Or(l.follow(file.member, settings), problem)
 		}
 		f.alarm("agent/"+name, problem)
 	}
 	for name, why := range refused {
 		present[name] = true
-		f.withhold(name, why)
+		l.withhold(name, why)
 	}
-	f.report("allow_on", errors.Join(unknown...))
-	for _, name := range slices.Collect(maps.Keys(f.files)) {
+	f.problems.report("allow_on", errors.Join(unknown...))
+	for _, name := range slices.Collect(maps.Keys(l.files)) {
 		if !present[name] {
-			f.drop(name)
+			l.drop(name)
 		}
 	}
-	if f.followTokens() || reroute {
+	if l.followTokens() || reroute {
 		f.wakeAll()
 	}
 	for _, s := range f.services {
-		f.offerPairing(s)
+		f.reception().offerPairing(s)
 		s.wantTopics()
 	}
 	for _, tell := range f.wiring.OnReload {
@@ -122,11 +139,12 @@ func (f *Fleet) reload(thorough bool) {
 	}
 }
 
-func (f *Fleet) read(name string, thorough bool) *memberFile {
-	file := f.files[name]
+func (l *loader) read(name string, thorough bool) *memberFile {
+	f := l.fleet
+	file := l.files[name]
 	if file == nil {
 		file = &memberFile{}
-		f.files[name] = file
+		l.files[name] = file
 	}
 	if !thorough && time.Now().Before(file.leaving) {
 		return file
@@ -162,10 +180,11 @@ func (f *Fleet) read(name string, thorough bool) *memberFile {
 }
 
 // withhold stops serving an agent whose files stay.
-func (f *Fleet) withhold(name string, why error) {
+func (l *loader) withhold(name string, why error) {
+	f := l.fleet
 	if m, err := f.member(name); err == nil {
-		f.dismiss(m, fmt.Errorf("%s is no longer served here, so it cannot answer now. What it has not answered stays with its files", name))
+		l.dismiss(m, fmt.Errorf("%s is no longer served here, so it cannot answer now. What it has not answered stays with its files", name))
 	}
-	f.files[name] = &memberFile{}
+	l.files[name] = &memberFile{}
 	f.alarm("agent/"+name, why)
 }

@@ -15,12 +15,19 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
+// reception polls the bots, and takes each message to its agent, to pairing or
+// nowhere. It alone uses service.pairing.
+type reception struct{ fleet *Fleet }
+
+func (f *Fleet) reception() reception { return reception{f} }
+
 // hear takes a message from a bot. An error leaves it unacknowledged.
-func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
+func (rc reception) hear(ctx context.Context, b *bot, m hermit.Message) error {
+	f := rc.fleet
 	m.Chat.Channel, m.Chat.Machine = b.name(), ""
 	m.From.Agent, m.Task, m.Hops = "", nil, 0 // only the fleet's own channels may set these
 	if m.MovedTo != "" {
-		return f.followMove(m.Chat, m.MovedTo)
+		return f.topics().followMove(m.Chat, m.MovedTo)
 	}
 	if f.pairedBy(b.service, m) {
 		return nil
@@ -29,7 +36,7 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 	m.Addressed = addressed
 	m.Shared = slices.ContainsFunc(allow, func(id UserID) bool { return id != UserID(m.From.ID) }) || f.heardElsewhere(b.service, agent)
 	if allow == nil && !m.Group && m.From.ID != "" {
-		return f.pair(b.service, agent, m)
+		return rc.pair(b.service, agent, m)
 	}
 	if agent == "" || m.From.ID == "" || !slices.Contains(allow, UserID(m.From.ID)) {
 		if !m.Group {
@@ -43,7 +50,7 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 			return nil
 		}
 		// It cannot wait unacknowledged: that would deafen the bot for all.
-		f.refuse(ctx, b, hermit.Reply{Chat: m.Chat, Kind: hermit.Failure, To: m.ID, Text: "This message was not delivered: " + err.Error()})
+		rc.refuse(ctx, b, hermit.Reply{Chat: m.Chat, Kind: hermit.Failure, To: m.ID, Text: "This message was not delivered: " + err.Error()})
 		return nil
 	}
 	return err
@@ -51,7 +58,8 @@ func (f *Fleet) hear(ctx context.Context, b *bot, m hermit.Message) error {
 
 // refuse sends the last word on a message that no bridge has. The master's
 // outbox keeps it through faults and restarts; with no master it is only retried.
-func (f *Fleet) refuse(ctx context.Context, b *bot, r hermit.Reply) {
+func (rc reception) refuse(ctx context.Context, b *bot, r hermit.Reply) {
+	f := rc.fleet
 	if f.tell(f.Master(), r) == nil {
 		return
 	}
@@ -66,20 +74,20 @@ func (f *Fleet) refuse(ctx context.Context, b *bot, r hermit.Reply) {
 
 // addressee returns the agent that a message would be for, whether in a group it
 // is addressed to that agent, and who may write to it.
-func (f *Fleet) addressee(b *bot, m hermit.Message) (agent string, addressed bool, allow []UserID) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	agent, addressed = cmp.Or(b.agent, f.master), m.Addressed
-	switch resident := f.stored.of(b.service).agentIn(m.Chat); {
+func (ro *roster) addressee(b *bot, m hermit.Message) (agent string, addressed bool, allow []UserID) {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	agent, addressed = cmp.Or(b.agent, ro.master), m.Addressed
+	switch resident := ro.stored.of(b.service).agentIn(m.Chat); {
 	case resident == "":
 	case b.agent == "":
 		agent, addressed = resident, m.Group
-	case m.Group && isCommand(m) && (resident != agent || f.bots[b.service.channel()] != nil):
+	case m.Group && isCommand(m) && (resident != agent || ro.bots[b.service.channel()] != nil):
 		// Every bot in a group gets a command. The fleet's takes it to the
 		// topic's agent, and no other may obey it.
 		addressed = false
 	}
-	return agent, addressed, f.allowedLocked(b.service, agent)
+	return agent, addressed, ro.allowedLocked(b.service, agent)
 }
 
 // isCommand reports whether m starts with "/name", and not with a longer path.
@@ -91,17 +99,17 @@ func isCommand(m hermit.Message) bool {
 	return m.ForwardedFrom == "" && strings.LastIndex(word, "/") == 0
 }
 
-func (f *Fleet) allowedLocked(s *service, agent string) []UserID {
-	return s.allowed(f.profileLocked(s, agent).AgentSettings, f.settings, f.stored.of(s).Owner)
+func (ro *roster) allowedLocked(s *service, agent string) []UserID {
+	return s.allowed(ro.profileLocked(s, agent).AgentSettings, ro.settings, ro.stored.of(s).Owner)
 }
 
 // heardElsewhere reports whether anyone can write to an agent on another service
 // than s. Nothing says whether that is the same person.
-func (f *Fleet) heardElsewhere(s *service, agent string) bool {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	for _, b := range f.bots {
-		if b.service != s && (b.agent == "" || b.agent == agent) && len(f.allowedLocked(b.service, agent)) > 0 {
+func (ro *roster) heardElsewhere(s *service, agent string) bool {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	for _, b := range ro.bots {
+		if b.service != s && (b.agent == "" || b.agent == agent) && len(ro.allowedLocked(b.service, agent)) > 0 {
 			return true
 		}
 	}
@@ -157,24 +165,24 @@ func (f *Fleet) Home(agent string) (hermit.Chat, bool) {
 
 // homeChat finds an agent's home on a service. That is the zero Chat while its
 // topic is being made.
-func (f *Fleet) homeChat(agent string) (chat hermit.Chat, found bool) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	own := f.bots[botChannel+"/"+agent]
-	bots := []*bot{own, f.bots[servicePrefix+f.stored.HomeOn]}
-	for _, s := range f.services {
-		bots = append(bots, f.bots[s.channel()])
+func (ro *roster) homeChat(agent string) (chat hermit.Chat, found bool) {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	own := ro.bots[botChannel+"/"+agent]
+	bots := []*bot{own, ro.bots[servicePrefix+ro.stored.HomeOn]}
+	for _, s := range ro.services {
+		bots = append(bots, ro.bots[s.channel()])
 	}
 	for _, b := range bots {
 		if b == nil {
 			continue
 		}
-		s, r := b.service, f.stored.of(b.service)
+		s, r := b.service, ro.stored.of(b.service)
 		inHome := hermit.Chat{Channel: b.name(), ID: r.Group, Topic: r.Topics[agent]}
-		switch allow := f.allowedLocked(s, agent); {
-		case b != own && (inHome.Topic != "" || r.Plain) && f.livesInLocked(s, r, agent):
+		switch allow := ro.allowedLocked(s, agent); {
+		case b != own && (inHome.Topic != "" || r.Plain) && ro.livesInLocked(s, r, agent):
 			return inHome, true
-		case b != own && !s.noTopics && f.lacksTopicLocked(s, r, agent):
+		case b != own && !s.noTopics && ro.lacksTopicLocked(s, r, agent):
 			return hermit.Chat{}, true
 		case len(allow) > 0:
 			return hermit.Chat{Channel: b.name(), ID: string(allow[0])}, true
@@ -184,39 +192,39 @@ func (f *Fleet) homeChat(agent string) (chat hermit.Chat, found bool) {
 }
 
 // ownerOnly refuses a fleet-wide command from someone whom only one agent admits.
-func (f *Fleet) ownerOnly(m hermit.Message) error {
-	if f.rankOf(m) < 0 {
+func (ro *roster) ownerOnly(m hermit.Message) error {
+	if ro.rankOf(m) < 0 {
 		return errors.New("only the fleet's owner can do that")
 	}
 	return nil
 }
 
-func (f *Fleet) fromOwner(m hermit.Message) bool {
-	return m.From.Agent == "" && m.Task == nil && !m.Unattended && f.rankOf(m) == 0
+func (ro *roster) fromOwner(m hermit.Message) bool {
+	return m.From.Agent == "" && m.Task == nil && !m.Unattended && ro.rankOf(m) == 0
 }
 
 // rankOf returns the sender's place on the fleet's allow-list, or -1. A trusted
 // channel's senders have the first.
-func (f *Fleet) rankOf(m hermit.Message) int {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	s := f.serviceOfLocked(m.Chat)
+func (ro *roster) rankOf(m hermit.Message) int {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	s := ro.serviceOfLocked(m.Chat)
 	if s == nil {
-		if strings.HasPrefix(m.Chat.Channel, servicePrefix) && f.wiring.Channels[m.Chat.Channel] == nil {
+		if strings.HasPrefix(m.Chat.Channel, servicePrefix) && ro.wiring.Channels[m.Chat.Channel] == nil {
 			return -1 // it was stored while the fleet had that service
 		}
 		return 0
 	}
-	owners := f.allowedLocked(s, "")
+	owners := ro.allowedLocked(s, "")
 	if owners == nil {
-		owners = f.allowedLocked(s, f.master)
+		owners = ro.allowedLocked(s, ro.master)
 	}
 	return slices.Index(owners, UserID(m.From.ID))
 }
 
 func (f *Fleet) commands() []bridge.Command {
 	return append([]bridge.Command{
-		{Name: "home", Help: "Give each agent a topic in this chat", Run: f.setHome},
+		{Name: "home", Help: "Give each agent a topic in this chat", Run: f.topics().setHome},
 		{Name: "diff", Help: "Show the uncommitted change in the agent's repository", Reply: showDiff},
 	}, f.wiring.Commands...)
 }

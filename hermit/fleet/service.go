@@ -42,7 +42,7 @@ type service struct {
 	making sync.Mutex
 	// topicDue has room for one signal.
 	topicDue chan struct{}
-	noTopics bool // the home chat refuses to make them; under Fleet.mu
+	noTopics bool // the home chat refuses to make them; under roster.mu
 }
 
 // channel is the Chat.Channel of the service's bot that all agents share.
@@ -85,25 +85,26 @@ func serviceBots(services []*service) map[string]*bot {
 }
 
 // runServices starts what each service does until ctx is done.
-func (f *Fleet) runServices(ctx context.Context) {
+func (rc reception) runServices(ctx context.Context) {
+	f := rc.fleet
 	for _, s := range f.services {
-		f.spawn(func() { f.keepTopics(ctx, s) })
+		f.spawn(func() { f.topics().keepTopics(ctx, s) })
 		if s.Channel != nil {
 			f.mu.RLock()
 			b := f.bots[s.channel()]
 			f.mu.RUnlock()
-			f.spawn(func() { f.poll(ctx, b) })
+			f.spawn(func() { rc.poll(ctx, b) })
 		}
 	}
 }
 
 // serviceOfLocked returns the service that a chat is on, or nil.
-func (f *Fleet) serviceOfLocked(chat hermit.Chat) *service {
+func (ro *roster) serviceOfLocked(chat hermit.Chat) *service {
 	name := chat.Channel
 	if strings.HasPrefix(name, botChannel+"/") {
 		name = botChannel
 	}
-	for _, s := range f.services {
+	for _, s := range ro.services {
 		if s.channel() == name {
 			return s
 		}
@@ -159,7 +160,8 @@ func checkLists(allowOn map[string][]string) error {
 }
 
 // unknownServices names the lists of a settings file that apply to no service.
-func (f *Fleet) unknownServices(path string, allowOn map[string][]string) error {
+func (l *loader) unknownServices(path string, allowOn map[string][]string) error {
+	f := l.fleet
 	if f.wiring.Elsewhere != nil {
 		return nil // another machine may have it
 	}

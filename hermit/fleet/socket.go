@@ -14,34 +14,42 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
+// operations serves the socket: what may be called there, and by whom.
+type operations struct{ fleet *Fleet }
+
+func (f *Fleet) operations() operations { return operations{f} }
+
 // listen serves the socket. A disk that has no room for it does not stop the
 // fleet, which through its bots can still tell the owner.
-func (f *Fleet) listen(ctx context.Context, onStart func()) error {
+func (o operations) listen(ctx context.Context, onStart func()) error {
+	f := o.fleet
 	started := sync.OnceFunc(onStart)
 	f.socket.OnReady = func() {
-		f.report("socket", nil)
+		f.problems.report("socket", nil)
 		started()
 	}
 	for {
-		err := f.socket.Receive(ctx, f.countHops(f.trusted(localChannel)))
+		err := f.socket.Receive(ctx, f.hops.count(f.trusted(localChannel)))
 		errno, _ := errors.AsType[syscall.Errno](err)
 		if errno != syscall.EROFS && errno != syscall.ENOSPC && errno != syscall.EDQUOT {
 			return err
 		}
 		f.alarm("socket", fmt.Errorf("the disk of %s cannot be written (%w): messages wait, and no command can reach the fleet, until that is mended", f.Root, errno))
-		if started(); !internal.Sleep(ctx, 2*time.Second, nil) {
+		started()
+		if !internal.Sleep(ctx, 2*time.Second, nil) {
 			return nil
 		}
 	}
 }
 
-func (f *Fleet) ops() map[string]local.Op {
+func (o operations) table() map[string]local.Op {
+	f := o.fleet
 	ops := map[string]local.Op{
-		detachedChannel: f.detachedOp(),
-		"notify":        f.notifyOp,
-		"notify-home":   f.notifyOp,
+		detachedChannel: o.detachedOp(),
+		"notify":        o.notifyOp,
+		"notify-home":   o.notifyOp,
 		"reload":        func(context.Context, local.Call) (string, error) { return "", f.Reload() },
-		"remove":        f.removeOp,
+		"remove":        f.loader.removeOp,
 	}
 	maps.Copy(ops, f.wiring.Ops)
 	return ops
@@ -49,19 +57,20 @@ func (f *Fleet) ops() map[string]local.Op {
 
 // removeOp lets go of an agent whose files are about to be removed. If they are
 // still there at the next reload, or after a minute, it is served again.
-func (f *Fleet) removeOp(_ context.Context, c local.Call) (string, error) {
-	f.loading.Lock()
-	defer f.loading.Unlock()
-	f.drop(c.Agent)
-	f.files[c.Agent] = &memberFile{leaving: time.Now().Add(time.Minute)}
-	f.followTokens()
+func (l *loader) removeOp(_ context.Context, c local.Call) (string, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.drop(c.Agent)
+	l.files[c.Agent] = &memberFile{leaving: time.Now().Add(time.Minute)}
+	l.followTokens()
 	return "", nil
 }
 
 // dismiss retires an agent, and tells whoever waits on it why no answer will
 // come. It looks before and after: the end of the bridge closes the running
 // turn's record, and more may arrive until then.
-func (f *Fleet) dismiss(m *member, why error) {
+func (l *loader) dismiss(m *member, why error) {
+	f := l.fleet
 	name := m.Agent.Name
 	waiting := map[hermit.Chat]string{} // the id of each chat's last message
 	look := func() {
@@ -71,7 +80,7 @@ func (f *Fleet) dismiss(m *member, why error) {
 		f.socket.HangUp(func(c local.Call) bool { return c.Agent == name && c.Op != "remove" }, why)
 	}
 	look()
-	f.retire(m, func() {})
+	l.retire(m, func() {})
 	look()
 
 	// One try: its outbox is gone, and its bot is about to go.

@@ -69,37 +69,38 @@ func (c Config) readStored() (stored, error) {
 	return internal.ReadJSON[stored](c.Root.Private("fleet.json"))
 }
 
-func (c Config) writeStored(s stored) error {
+func writeStored(root hermit.Root, s stored) error {
 	data, err := json.MarshalIndent(s, "", "  ")
 	if err != nil {
 		return err
 	}
-	return hermit.WriteFile(c.Root.Private("fleet.json"), append(data, '\n'))
+	return hermit.WriteFile(root.Private("fleet.json"), append(data, '\n'))
 }
 
 // remember changes what is stored, on disk first.
-func (f *Fleet) remember(change func(*stored)) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	next := f.stored
+func (ro *roster) remember(change func(*stored)) error {
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	next := ro.stored
 	change(&next)
-	if err := f.writeStored(next); err != nil {
+	if err := writeStored(ro.root, next); err != nil {
 		return err
 	}
-	f.stored, f.unstored = next, false
+	ro.stored = next
+	ro.unstored = false
 	return nil
 }
 
 // learn is remember for what has already happened at the service. If the disk
 // refuses it, it holds all the same and is written later.
-func (f *Fleet) learn(change func(*stored)) {
-	if f.remember(change) == nil {
+func (ro *roster) learn(change func(*stored)) {
+	if ro.remember(change) == nil {
 		return
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	change(&f.stored)
-	f.unstored = true
+	ro.mu.Lock()
+	defer ro.mu.Unlock()
+	change(&ro.stored)
+	ro.unstored = true
 }
 
 // SetOwner makes id the owner, as pairing would, unless there is one already.
@@ -110,7 +111,7 @@ func (c Config) SetOwner(id UserID) error {
 		return err
 	}
 	s.Owner = string(id)
-	return c.writeStored(s)
+	return writeStored(c.Root, s)
 }
 
 // Allowed lists who may talk to an agent, the owner first: its own list, else

@@ -14,8 +14,15 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 )
 
+// topics keeps each service's home chat, and makes the agents' topics there. It
+// alone takes service.making.
+type topics struct{ fleet *Fleet }
+
+func (f *Fleet) topics() topics { return topics{f} }
+
 // setHome is /home: it makes the chat in which it is said the fleet's.
-func (f *Fleet) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message, _ string) (string, error) {
+func (t topics) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message, _ string) (string, error) {
+	f := t.fleet
 	if err := f.ownerOnly(m); err != nil {
 		return "", err
 	}
@@ -36,7 +43,7 @@ func (f *Fleet) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message,
 	// given up. The rest may take minutes.
 	made := map[string]string{}
 	if len(due) > 0 {
-		topic, err := f.createTopic(ctx, s, m.Chat.ID, due[0])
+		topic, err := t.createTopic(ctx, s, m.Chat.ID, due[0])
 		if errors.Is(err, hermit.ErrUndeliverable) {
 			return "", err
 		}
@@ -57,7 +64,7 @@ func (f *Fleet) setHome(ctx context.Context, _ *bridge.Bridge, m hermit.Message,
 	if err != nil {
 		return "", err
 	}
-	f.report(s.topicsProblem(), nil)
+	f.problems.report(s.topicsProblem(), nil)
 	s.wantTopics()
 	f.wakeAll()
 	switch {
@@ -101,9 +108,9 @@ func (r record) agentIn(chat hermit.Chat) string {
 }
 
 // livesInLocked reports whether the home of r, on s, can be an agent's.
-func (f *Fleet) livesInLocked(s *service, r record, agent string) bool {
-	own := f.profileLocked(s, agent)
-	allow := s.allowed(own.AgentSettings, f.settings, r.Owner)
+func (ro *roster) livesInLocked(s *service, r record, agent string) bool {
+	own := ro.profileLocked(s, agent)
+	allow := s.allowed(own.AgentSettings, ro.settings, r.Owner)
 	switch {
 	case r.Group == "" || own.ownBot:
 		return false
@@ -116,33 +123,33 @@ func (f *Fleet) livesInLocked(s *service, r record, agent string) bool {
 
 // lacksTopicLocked reports whether an agent should have a topic in the home of r,
 // and has none.
-func (f *Fleet) lacksTopicLocked(s *service, r record, agent string) bool {
-	b := f.bots[s.channel()]
+func (ro *roster) lacksTopicLocked(s *service, r record, agent string) bool {
+	b := ro.bots[s.channel()]
 	if b == nil || r.Topics[agent] != "" {
 		return false
 	}
-	p := f.profileLocked(s, agent)
+	p := ro.profileLocked(s, agent)
 	_, isForum := b.channel.(hermit.Forum)
-	return isForum && p.known && p.Mode != Pane && f.livesInLocked(s, r, agent)
+	return isForum && p.known && p.Mode != Pane && ro.livesInLocked(s, r, agent)
 }
 
-func (f *Fleet) lackTopicsLocked(s *service, r record) []string {
+func (ro *roster) lackTopicsLocked(s *service, r record) []string {
 	if r.Group == "" {
 		return nil
 	}
-	names := slices.AppendSeq(f.neighbours().names(), maps.Keys(f.members))
-	names = slices.DeleteFunc(names, func(name string) bool { return !f.lacksTopicLocked(s, r, name) })
+	names := slices.AppendSeq(ro.neighbours().names(), maps.Keys(ro.members))
+	names = slices.DeleteFunc(names, func(name string) bool { return !ro.lacksTopicLocked(s, r, name) })
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func (f *Fleet) topicsDue(s *service) []string {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
+func (ro *roster) topicsDue(s *service) []string {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
 	if s.noTopics {
 		return nil
 	}
-	return f.lackTopicsLocked(s, f.stored.of(s))
+	return ro.lackTopicsLocked(s, ro.stored.of(s))
 }
 
 func (s *service) wantTopics() {
@@ -157,7 +164,8 @@ func (s *service) topicsProblem() string { return path.Join("topics", s.Name) }
 
 // keepTopics makes the topics that are missing. What fails is tried again
 // after the next reload.
-func (f *Fleet) keepTopics(ctx context.Context, s *service) {
+func (t topics) keepTopics(ctx context.Context, s *service) {
+	f := t.fleet
 	for {
 		select {
 		case <-ctx.Done():
@@ -165,7 +173,7 @@ func (f *Fleet) keepTopics(ctx context.Context, s *service) {
 		case <-s.topicDue:
 		}
 		for _, agent := range f.topicsDue(s) {
-			if _, err := f.topicFor(ctx, s, agent); err != nil {
+			if _, err := t.topicFor(ctx, s, agent); err != nil {
 				break
 			}
 		}
@@ -173,7 +181,8 @@ func (f *Fleet) keepTopics(ctx context.Context, s *service) {
 }
 
 // topicFor returns an agent's topic, made if it has none.
-func (f *Fleet) topicFor(ctx context.Context, s *service, agent string) (hermit.Chat, error) {
+func (t topics) topicFor(ctx context.Context, s *service, agent string) (hermit.Chat, error) {
+	f := t.fleet
 	s.making.Lock()
 	defer s.making.Unlock()
 	f.mu.RLock()
@@ -183,9 +192,9 @@ func (f *Fleet) topicFor(ctx context.Context, s *service, agent string) (hermit.
 	if chat.Topic != "" {
 		return chat, nil
 	}
-	topic, err := f.createTopic(ctx, s, chat.ID, agent)
+	topic, err := t.createTopic(ctx, s, chat.ID, agent)
 	if moved := new(*hermit.MovedError); errors.As(err, moved) {
-		return chat, errors.Join(err, f.followMove(chat, (*moved).To))
+		return chat, errors.Join(err, t.followMove(chat, (*moved).To))
 	}
 	if errors.Is(err, hermit.ErrUndeliverable) {
 		f.mu.Lock()
@@ -195,13 +204,13 @@ func (f *Fleet) topicFor(ctx context.Context, s *service, agent string) (hermit.
 		if s.Name != "" {
 			where = " on " + s.Name
 		}
-		f.report(s.topicsProblem(), fmt.Errorf("%s gets no topic%s: %w", agent, where, err))
+		f.problems.report(s.topicsProblem(), fmt.Errorf("%s gets no topic%s: %w", agent, where, err))
 		f.wakeAll() // those that waited for a topic now use the direct chat
 	}
 	if err != nil {
 		return chat, err
 	}
-	f.report(s.topicsProblem(), nil)
+	f.problems.report(s.topicsProblem(), nil)
 	f.learn(s.change(func(r *record) {
 		if r.Group == chat.ID {
 			r.Topics[agent] = topic
@@ -212,7 +221,8 @@ func (f *Fleet) topicFor(ctx context.Context, s *service, agent string) (hermit.
 	return chat, nil
 }
 
-func (f *Fleet) createTopic(ctx context.Context, s *service, chatID, name string) (string, error) {
+func (t topics) createTopic(ctx context.Context, s *service, chatID, name string) (string, error) {
+	f := t.fleet
 	chat := hermit.Chat{Channel: s.channel(), ID: chatID}
 	forum, ok := f.route(chat).(hermit.Forum)
 	if !ok {
@@ -228,17 +238,18 @@ func (f *Fleet) createTopic(ctx context.Context, s *service, chatID, name string
 }
 
 // homedIn returns the service whose home a chat is, or nil.
-func (f *Fleet) homedIn(chat hermit.Chat) *service {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	s := f.serviceOfLocked(chat)
-	if s == nil || chat.Channel != s.channel() || chat.ID != f.stored.of(s).Group {
+func (ro *roster) homedIn(chat hermit.Chat) *service {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	s := ro.serviceOfLocked(chat)
+	if s == nil || chat.Channel != s.channel() || chat.ID != ro.stored.of(s).Group {
 		return nil
 	}
 	return s
 }
 
-func (f *Fleet) followMove(from hermit.Chat, to string) error {
+func (t topics) followMove(from hermit.Chat, to string) error {
+	f := t.fleet
 	s := f.homedIn(from)
 	if s == nil {
 		return nil
@@ -252,12 +263,13 @@ func (f *Fleet) followMove(from hermit.Chat, to string) error {
 }
 
 // relocate finds the new place of a reply whose chat has moved or lost its topic.
-func (f *Fleet) relocate(ctx context.Context, agent string, chat hermit.Chat, cause error) (hermit.Chat, error) {
+func (t topics) relocate(ctx context.Context, agent string, chat hermit.Chat, cause error) (hermit.Chat, error) {
+	f := t.fleet
 	if chat.Machine != "" {
 		return f.wiring.Elsewhere.Relocate(ctx, agent, chat, cause)
 	}
 	if moved := new(*hermit.MovedError); errors.As(cause, moved) {
-		err := f.followMove(chat, (*moved).To)
+		err := t.followMove(chat, (*moved).To)
 		chat.ID = (*moved).To
 		return chat, err
 	}
@@ -268,7 +280,7 @@ func (f *Fleet) relocate(ctx context.Context, agent string, chat hermit.Chat, ca
 				delete(r.Topics, agent)
 			}
 		}))
-		if again, err := f.topicFor(ctx, s, agent); !errors.Is(err, hermit.ErrUndeliverable) {
+		if again, err := t.topicFor(ctx, s, agent); !errors.Is(err, hermit.ErrUndeliverable) {
 			return again, err
 		}
 	}
