@@ -13,7 +13,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/status"
 )
 
-func (a *app) adoptCommands() []*cobra.Command {
+func adoptCommands(a *app) []*cobra.Command {
 	var undo bool
 	cmd := &cobra.Command{
 		Use:   "adopt",

@@ -25,7 +25,7 @@ type app struct {
 	rootFlag string
 	stderr   console.Stderr
 	// caller is the restricted session that runs the command, if one does.
-	caller *hermit.Owner
+	caller *caller
 	// given is the origin of a command that the fleet runs for a controller.
 	given *hermit.Origin
 }

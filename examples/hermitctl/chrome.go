@@ -15,7 +15,7 @@ import (
 	"github.com/hermitkit/hermitkit/chrome/chromefleet"
 )
 
-func (a *app) chromeCommands() []*cobra.Command {
+func chromeCommands(a *app) []*cobra.Command {
 	type body func(ctx context.Context, b *chrome.Browser, args []string) error
 	sub := func(use, short string, args int, run body) *cobra.Command {
 		return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: func(cmd *cobra.Command, args []string) error {
@@ -82,7 +82,7 @@ func (a *app) chromeCommands() []*cobra.Command {
 
 	cmd := &cobra.Command{Use: "chrome", Short: "Run and drive an agent's own Chrome"}
 	cmd.AddCommand(port, a.whileFleetResponds(start), a.whileFleetResponds(stop), a.whileFleetResponds(restart), status, screenshot)
-	cmd.AddCommand(a.driveCommands()...)
+	cmd.AddCommand(driveCommands(a)...)
 	return []*cobra.Command{cmd}
 }
 

@@ -48,7 +48,7 @@ func (a *app) action(use, short string, args cobra.PositionalArgs, act func(cont
 	return cmd
 }
 
-func (a *app) driveCommands() []*cobra.Command {
+func driveCommands(a *app) []*cobra.Command {
 	exactly, atLeast := cobra.ExactArgs, cobra.MinimumNArgs
 
 	var newTab bool

@@ -20,9 +20,9 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 )
 
-func (a *app) cronCommands() []*cobra.Command {
+func cronCommands(a *app) []*cobra.Command {
 	cmd := &cobra.Command{Use: "cron", Short: "Scheduled prompts"}
-	cmd.AddCommand(a.cronAdd(), a.cronList(), &cobra.Command{
+	cmd.AddCommand(cronAdd(a), cronList(a), &cobra.Command{
 		Use:   "rm NAME TASK",
 		Short: "Remove a task or a reminder",
 		Args:  cobra.ExactArgs(2),
@@ -49,7 +49,7 @@ func (a *app) cronCommands() []*cobra.Command {
 			return err
 		}),
 	})
-	return []*cobra.Command{cmd, a.remindCommand()}
+	return []*cobra.Command{cmd, remindCommand(a)}
 }
 
 // tellHolds prints each reason for which the agent's queue waits, until stop.
@@ -76,7 +76,7 @@ func (a *app) tellHolds(agent hermit.Agent) (stop func()) {
 	}
 }
 
-func (a *app) cronAdd() *cobra.Command {
+func cronAdd(a *app) *cobra.Command {
 	var task schedule.Task
 	cmd := &cobra.Command{
 		Use:   "add NAME TASK (--cron EXPR | --every INTERVAL | --at TIME) PROMPT",
@@ -145,7 +145,7 @@ func scheduled(agent hermit.Agent) ([]schedule.Entry, error) {
 	return entries, errors.Join(errTasks, errReminders)
 }
 
-func (a *app) cronList() *cobra.Command {
+func cronList(a *app) *cobra.Command {
 	var asJSON, all bool
 	cmd := &cobra.Command{
 		Use:   "list [NAME]",

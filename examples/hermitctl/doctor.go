@@ -9,7 +9,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/hosts"
 )
 
-func (a *app) doctorCommands() []*cobra.Command {
+func doctorCommands(a *app) []*cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",

@@ -16,7 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/worker"
 )
 
-func (a *app) hookCommands() []*cobra.Command {
+func hookCommands(a *app) []*cobra.Command {
 	group := &cobra.Command{
 		Use:   "hook",
 		Short: "Run or install Claude Code hooks",

@@ -213,16 +213,16 @@ func readUsage(ctx context.Context, a *app, args []string, from time.Time) (jour
 
 // limitLog admits a session to its own agent's journal, and a controller also to
 // those of the agents to which it may give work.
-func limitLog(a *app, cmd *cobra.Command, args []string) error {
-	if a.caller.Role != hermit.Controller || args[0] == a.caller.Agent {
-		return a.onItself(cmd, args)
+func (c *caller) limitLog(cmd *cobra.Command, args []string) error {
+	if c.Role != hermit.Controller || args[0] == c.Agent {
+		return c.onItself(cmd, args)
 	}
 	if args[0] == noAgent {
-		return a.refuse("read the journal of the user's own workers")
+		return c.refuse("read the journal of the user's own workers")
 	}
-	m, err := a.member(args[0])
+	m, err := c.app.member(args[0])
 	if err == nil && m.Role == hermit.FullAccess {
-		return a.refuse("read the journal of %s, which has full access", args[0])
+		return c.refuse("read the journal of %s, which has full access", args[0])
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // it may be on another machine, which checks its role

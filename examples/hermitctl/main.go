@@ -55,10 +55,10 @@ func (a *app) commands() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.rootFlag, "root", "", "the fleet's folder (default $HERMIT_ROOT, else $AGENTS_ROOT, else ~/hermits)")
 	root.AddCommand(slices.Concat(
-		a.fleetCommands(), a.provisionCommands(), a.sleepCommands(), a.reapCommands(), a.chromeCommands(),
-		a.statusCommands(), a.cronCommands(), a.serviceCommands(), a.adoptCommands(), a.doctorCommands(),
-		a.hookCommands(), a.workerCommands(), a.roleCommands(), a.taskCommands(), a.timeoutCommands(),
-		a.sessionsCommands(),
+		fleetCommands(a), provisionCommands(a), sleepCommands(a), reapCommands(a), chromeCommands(a),
+		statusCommands(a), cronCommands(a), serviceCommands(a), adoptCommands(a), doctorCommands(a),
+		hookCommands(a), workerCommands(a), roleCommands(a), taskCommands(a), timeoutCommands(),
+		sessionsCommands(a),
 	)...)
 	root.AddCommand(backupCommand(a), restoreCommand(a))
 	root.AddCommand(webCommand(a))

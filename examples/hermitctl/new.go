@@ -21,8 +21,8 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/workspace"
 )
 
-func (a *app) provisionCommands() []*cobra.Command {
-	return []*cobra.Command{a.newCommand(), a.tokenCommand(), a.whileFleetResponds(a.rmCommand())}
+func provisionCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{newCommand(a), tokenCommand(a), a.whileFleetResponds(rmCommand(a))}
 }
 
 // newFlags is what `new` is told, by flags or in answer to its questions.
@@ -33,7 +33,7 @@ type newFlags struct {
 	yes   bool
 }
 
-func (a *app) newCommand() *cobra.Command {
+func newCommand(a *app) *cobra.Command {
 	var f newFlags
 	cmd := &cobra.Command{
 		Use:   "new NAME",

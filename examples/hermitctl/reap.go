@@ -12,7 +12,7 @@ import (
 	"github.com/hermitkit/hermitkit/reaper"
 )
 
-func (a *app) reapCommands() []*cobra.Command {
+func reapCommands(a *app) []*cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "reap",

@@ -16,7 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/schedule"
 )
 
-func (a *app) remindCommand() *cobra.Command {
+func remindCommand(a *app) *cobra.Command {
 	var zoneName string
 	cmd := &cobra.Command{
 		Use:   "remind NAME WHEN TEXT",

@@ -32,7 +32,7 @@ type right struct {
 	// flags are the only ones that those roles may give, beside --root.
 	flags string
 	// limit, if set, judges the rest of the call.
-	limit func(a *app, cmd *cobra.Command, args []string) error
+	limit func(c *caller, cmd *cobra.Command, args []string) error
 }
 
 // rights has a row for every command. docs/roles.md shows the same table.
@@ -62,28 +62,28 @@ func rights() map[string]right {
 		"receipt verify": anyone,
 		"timeout":        anyone, // its command stays in the caller's session
 
-		"notify":  {roles: every, flags: "file home", limit: (*app).onItself},
-		"log":     {roles: every, flags: "json follow full since grep last", limit: limitLog},
-		"remind":  {roles: every, flags: "tz", limit: (*app).onItself},
-		"receipt": {roles: every, flags: "repo base task own check check-timeout out", limit: (*app).limitReceipt},
+		"notify":  {roles: every, flags: "file home", limit: (*caller).onItself},
+		"log":     {roles: every, flags: "json follow full since grep last", limit: (*caller).limitLog},
+		"remind":  {roles: every, flags: "tz", limit: (*caller).onItself},
+		"receipt": {roles: every, flags: "repo base task own check check-timeout out", limit: (*caller).limitReceipt},
 
-		"cron add":          {roles: acting, flags: "cron every at tz main", limit: (*app).asItself},
-		"cron rm":           {roles: acting, limit: (*app).asItself},
-		"chrome start":      {roles: acting, limit: (*app).limitBrowser},
-		"chrome stop":       {roles: acting, limit: (*app).limitBrowser},
-		"chrome restart":    {roles: acting, limit: (*app).limitBrowser},
-		"chrome screenshot": {roles: acting, flags: "timeout full", limit: (*app).limitBrowser},
+		"cron add":          {roles: acting, flags: "cron every at tz main", limit: (*caller).asItself},
+		"cron rm":           {roles: acting, limit: (*caller).asItself},
+		"chrome start":      {roles: acting, limit: (*caller).limitBrowser},
+		"chrome stop":       {roles: acting, limit: (*caller).limitBrowser},
+		"chrome restart":    {roles: acting, limit: (*caller).limitBrowser},
+		"chrome screenshot": {roles: acting, flags: "timeout full", limit: (*caller).limitBrowser},
 
-		"send":          {roles: controller, flags: "detach", limit: (*app).limitTalk},
-		"chat":          {roles: controller, limit: (*app).limitTalk},
-		"new":           {roles: controller, flags: "role host model persona yes", limit: (*app).limitStart},
-		"worker spawn":  {roles: controller, flags: "role host model keep-going here base setup mux session timeout json", limit: (*app).limitStart},
-		"worker close":  {roles: controller, limit: (*app).limitClose},
-		"worker send":   {roles: controller, limit: (*app).limitSteering},
-		"worker resume": {roles: controller, limit: (*app).limitSteering},
+		"send":          {roles: controller, flags: "detach", limit: (*caller).limitTalk},
+		"chat":          {roles: controller, limit: (*caller).limitTalk},
+		"new":           {roles: controller, flags: "role host model persona yes", limit: (*caller).limitStart},
+		"worker spawn":  {roles: controller, flags: "role host model keep-going here base setup mux session timeout json", limit: (*caller).limitStart},
+		"worker close":  {roles: controller, limit: (*caller).limitClose},
+		"worker send":   {roles: controller, limit: (*caller).limitSteering},
+		"worker resume": {roles: controller, limit: (*caller).limitSteering},
 		"task stop":     {roles: controller}, // it checks whose run that is
 		"task run": {
-			roles: controller, limit: (*app).limitSetup,
+			roles: controller, limit: (*caller).limitSetup,
 			flags: "repo plan host model advisor evidence-advisor branch setup parallel turn-timeout check-timeout json detach",
 		},
 		"task resume": {roles: controller, flags: "json detach"}, // the coordinator takes no answer from it
@@ -126,7 +126,7 @@ func rights() map[string]right {
 	table["cluster status"] = anyone
 	// Chrome is in no sandbox, so only roles that have the network and may change things drive it.
 	for name := range strings.FieldsSeq("open snapshot click hover type press select scroll upload wait eval back forward reload dialog tabs tab close") {
-		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*app).limitBrowser}
+		table["chrome "+name] = right{roles: []hermit.Role{hermit.Impl, hermit.Controller}, flags: "timeout json new-tab part all", limit: (*caller).limitBrowser}
 	}
 	for _, name := range claude.HookNames() {
 		table["hook "+name] = anyone
@@ -146,63 +146,68 @@ func (a *app) authorize(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	root, _ := a.root() // a command that needs one reports the error
-	a.caller = root.Self()
-	if a.caller != nil && a.caller.Role == hermit.FullAccess {
-		a.caller = nil
-	}
-	if a.caller == nil {
+	self := root.Self()
+	if self == nil || self.Role == hermit.FullAccess {
 		return nil
 	}
-	return a.judge(r, cmd, args)
+	a.caller = &caller{Owner: *self, app: a}
+	return a.caller.judge(r, cmd, args)
 }
 
-func (a *app) judge(r right, cmd *cobra.Command, args []string) (err error) {
-	if !slices.Contains(r.roles, a.caller.Role) {
-		return a.refuse("run this command")
+// A caller is a restricted session that runs a command. Its methods are the
+// limits that the rights name.
+type caller struct {
+	hermit.Owner
+	app *app
+}
+
+func (c *caller) judge(r right, cmd *cobra.Command, args []string) (err error) {
+	if !slices.Contains(r.roles, c.Role) {
+		return c.refuse("run this command")
 	}
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if f.Name != "root" && !slices.Contains(strings.Fields(r.flags), f.Name) {
-			err = a.refuse("give --%s", f.Name)
+			err = c.refuse("give --%s", f.Name)
 		}
 	})
 	if err != nil || r.limit == nil {
 		return err
 	}
-	return r.limit(a, cmd, args)
+	return r.limit(c, cmd, args)
 }
 
-func (a *app) refuse(format string, args ...any) error {
-	return fmt.Errorf("the %s role may not %s. If it is needed, ask the user", probe.Name(a.caller.Role), fmt.Sprintf(format, args...))
+func (c *caller) refuse(format string, args ...any) error {
+	return fmt.Errorf("the %s role may not %s. If it is needed, ask the user", probe.Name(c.Role), fmt.Sprintf(format, args...))
 }
 
 // onItself requires that the agent named first is the caller's own.
-func (a *app) onItself(_ *cobra.Command, args []string) error {
-	if a.caller.Agent == "" || args[0] != a.caller.Agent {
-		return a.refuse("do this for %s, which is not its own agent", args[0])
+func (c *caller) onItself(_ *cobra.Command, args []string) error {
+	if c.Agent == "" || args[0] != c.Agent {
+		return c.refuse("do this for %s, which is not its own agent", args[0])
 	}
 	return nil
 }
 
 // asItself also requires that the agent has the session's role, since what the
 // command leaves behind is used under the agent's.
-func (a *app) asItself(cmd *cobra.Command, args []string) error {
-	if err := a.onItself(cmd, args); err != nil {
+func (c *caller) asItself(cmd *cobra.Command, args []string) error {
+	if err := c.onItself(cmd, args); err != nil {
 		return err
 	}
-	m, err := a.member(args[0])
-	if err == nil && m.Role != a.caller.Role {
-		return a.refuse("do this for %s, whose role is %s", args[0], probe.Name(m.Role))
+	m, err := c.app.member(args[0])
+	if err == nil && m.Role != c.Role {
+		return c.refuse("do this for %s, whose role is %s", args[0], probe.Name(m.Role))
 	}
 	return err
 }
 
 // limitBrowser also refuses a caller in a sandbox, which is known by a root that
 // it cannot write. The fleet does not stand in, since Chrome would be a way out.
-func (a *app) limitBrowser(cmd *cobra.Command, args []string) error {
-	if err := a.asItself(cmd, args); err != nil {
+func (c *caller) limitBrowser(cmd *cobra.Command, args []string) error {
+	if err := c.asItself(cmd, args); err != nil {
 		return err
 	}
-	root, err := a.root()
+	root, err := c.app.root()
 	if err != nil {
 		return err
 	}
@@ -210,17 +215,17 @@ func (a *app) limitBrowser(cmd *cobra.Command, args []string) error {
 	if errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%[1]s has no browser: its role, %[2]s, keeps it in a sandbox, and Chrome would run outside that, able to read any file. "+
 			"If one is needed, ask the user, who can set role = %[3]q in %[1]s.toml, or give the job to an agent that has no sandbox",
-			args[0], probe.Name(a.caller.Role), hermit.FullAccess)
+			args[0], probe.Name(c.Role), hermit.FullAccess)
 	} else if err == nil {
 		_ = os.Remove(trial) // an empty folder does no harm
 	}
 	return nil // the command reports any other trouble with the disk
 }
 
-func (a *app) limitTalk(_ *cobra.Command, args []string) error {
-	m, err := a.member(args[0])
+func (c *caller) limitTalk(_ *cobra.Command, args []string) error {
+	m, err := c.app.member(args[0])
 	if err == nil && m.Role == hermit.FullAccess {
-		return a.refuse("give work to %s, which has full access", args[0])
+		return c.refuse("give work to %s, which has full access", args[0])
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // it may be on another machine, which the fleet knows and checks
@@ -229,54 +234,54 @@ func (a *app) limitTalk(_ *cobra.Command, args []string) error {
 }
 
 // limitStart keeps full access, which is the default, from what the caller starts.
-func (a *app) limitStart(cmd *cobra.Command, args []string) error {
+func (c *caller) limitStart(cmd *cobra.Command, args []string) error {
 	role := cmd.Flag("role")
 	if !role.Changed || role.Value.String() == string(hermit.FullAccess) {
-		return fmt.Errorf("the %s role may not start anything with full access: give --role impl or --role reviewer", a.caller.Role)
+		return fmt.Errorf("the %s role may not start anything with full access: give --role impl or --role reviewer", c.Role)
 	}
-	return a.limitSetup(cmd, args)
+	return c.limitSetup(cmd, args)
 }
 
-func (a *app) limitSetup(cmd *cobra.Command, _ []string) error {
+func (c *caller) limitSetup(cmd *cobra.Command, _ []string) error {
 	setup, _ := cmd.Flags().GetString("setup") // not every command has it
-	return a.vet(cmd.Context(), setup)
+	return c.vet(cmd.Context(), setup)
 }
 
-func (a *app) limitClose(_ *cobra.Command, names []string) error {
-	return a.limitWorkers("close", names)
+func (c *caller) limitClose(_ *cobra.Command, names []string) error {
+	return c.limitWorkers("close", names)
 }
 
-func (a *app) limitSteering(_ *cobra.Command, args []string) error {
-	return a.limitWorkers("give work to", args[:1])
+func (c *caller) limitSteering(_ *cobra.Command, args []string) error {
+	return c.limitWorkers("give work to", args[:1])
 }
 
-func (a *app) limitWorkers(act string, names []string) error {
-	crew, err := a.crew(false)
+func (c *caller) limitWorkers(act string, names []string) error {
+	crew, err := c.app.crew(false)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
 		// The command reports a missing or broken record, and then does nothing.
 		if w, err := crew.Find(name); err == nil && w.Role == hermit.FullAccess {
-			return a.refuse("%s %s, which has full access", act, w.Slug)
+			return c.refuse("%s %s, which has full access", act, w.Slug)
 		}
 	}
 	return nil
 }
 
-func (a *app) limitReceipt(cmd *cobra.Command, _ []string) error {
-	readOnly := a.caller.Role == hermit.Reviewer || a.caller.Role == hermit.Restricted
+func (c *caller) limitReceipt(cmd *cobra.Command, _ []string) error {
+	readOnly := c.Role == hermit.Reviewer || c.Role == hermit.Restricted
 	for _, flag := range []string{"check", "out"} {
 		if readOnly && cmd.Flags().Changed(flag) {
-			return a.refuse("give --%s, which can change files", flag)
+			return c.refuse("give --%s, which can change files", flag)
 		}
 	}
 	checks, _ := cmd.Flags().GetStringArray("check")
-	return a.vet(cmd.Context(), checks...)
+	return c.vet(cmd.Context(), checks...)
 }
 
 // vetPlan is vet for the checks of a written plan, which may be nil.
-func (a *app) vetPlan(ctx context.Context, plan *coord.Plan) error {
+func (c *caller) vetPlan(ctx context.Context, plan *coord.Plan) error {
 	if plan == nil {
 		return nil
 	}
@@ -286,16 +291,16 @@ func (a *app) vetPlan(ctx context.Context, plan *coord.Plan) error {
 			scripts = append(scripts, check.Run)
 		}
 	}
-	return a.vet(ctx, scripts...)
+	return c.vet(ctx, scripts...)
 }
 
 // vet refuses to run for a restricted caller what role-guard would refuse it in
-// its own shell.
-func (a *app) vet(ctx context.Context, scripts ...string) error {
-	if a.caller == nil {
+// its own shell. A nil caller is the user, who may run anything.
+func (c *caller) vet(ctx context.Context, scripts ...string) error {
+	if c == nil {
 		return nil
 	}
-	guard, err := hook.Named("role-guard", string(cmp.Or(a.caller.Role, hermit.Reviewer)))
+	guard, err := hook.Named("role-guard", string(cmp.Or(c.Role, hermit.Reviewer)))
 	if err != nil {
 		return err
 	}
@@ -307,7 +312,7 @@ func (a *app) vet(ctx context.Context, scripts ...string) error {
 		payload := fmt.Sprintf(`{"tool_name":"Bash","tool_input":{"command":%s}}`, quoted)
 		var objection bytes.Buffer
 		if err := guard.Run(ctx, strings.NewReader(payload), &objection); objection.Len() > 0 {
-			return errors.Join(a.refuse("have %q run", script), err)
+			return errors.Join(c.refuse("have %q run", script), err)
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/hermitkit/hermitkit/reaper"
 )
 
-func (a *app) rmCommand() *cobra.Command {
+func rmCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "rm NAME",
 		Short: "Stop an agent, and move its workspace, settings and state to the recycle bin",

@@ -13,7 +13,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-func (a *app) roleCommands() []*cobra.Command {
+func roleCommands(a *app) []*cobra.Command {
 	var (
 		host, role, mode string
 		asJSON           bool

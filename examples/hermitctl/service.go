@@ -15,7 +15,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
-func (a *app) serviceCommands() []*cobra.Command {
+func serviceCommands(a *app) []*cobra.Command {
 	manager := map[string]string{"linux": "systemd", "darwin": "launchd"}[runtime.GOOS]
 	cmd := &cobra.Command{Use: "service", Short: "Run the fleet as a systemd user service or a LaunchAgent"}
 	cmd.PersistentFlags().StringVar(&manager, "manager", manager, "systemd or launchd")

@@ -15,7 +15,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit"
 )
 
-func (a *app) sessionsCommands() []*cobra.Command {
+func sessionsCommands(a *app) []*cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "sessions NAME [NUMBER|ID]",
@@ -26,7 +26,7 @@ func (a *app) sessionsCommands() []*cobra.Command {
 			if len(args) == 1 {
 				return a.listSessions(cmd, args[0], asJSON)
 			}
-			send := a.sendCommand()
+			send := sendCommand(a)
 			send.SetContext(cmd.Context())
 			return send.RunE(send, []string{args[0], "/sessions " + args[1]})
 		},

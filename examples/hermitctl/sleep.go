@@ -20,7 +20,7 @@ import (
 	"github.com/hermitkit/hermitkit/hibernate"
 )
 
-func (a *app) sleepCommands() []*cobra.Command {
+func sleepCommands(a *app) []*cobra.Command {
 	sleep := &cobra.Command{Use: "hibernate NAME", Short: "End an idle agent's processes until its next message"}
 	wake := &cobra.Command{Use: "wake NAME", Short: "Bring a hibernated agent back on its conversation"}
 	stop := &cobra.Command{Use: "stop NAME", Short: "End an agent that runs in tmux, and keep its conversation"}
@@ -37,7 +37,7 @@ func (a *app) sleepCommands() []*cobra.Command {
 			return c.Start(ctx, name, *fresh)
 		}),
 		a.withControl(stop, hibernate.Control.Stop),
-		a.attachCommand(),
+		attachCommand(a),
 	}
 }
 
@@ -73,7 +73,7 @@ func (a *app) withControl(cmd *cobra.Command, act func(hibernate.Control, contex
 	return a.whileFleetResponds(cmd)
 }
 
-func (a *app) attachCommand() *cobra.Command {
+func attachCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "attach NAME",
 		Short: "Open an agent's conversation in the CLI's own interface",

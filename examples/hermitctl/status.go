@@ -35,7 +35,7 @@ func statusReader(config fleet.Config) status.Reader {
 	}}
 }
 
-func (a *app) statusCommands() []*cobra.Command {
+func statusCommands(a *app) []*cobra.Command {
 	var asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "status",

@@ -43,7 +43,7 @@ func dashAdvice(_ *cobra.Command, err error) error {
 	return fmt.Errorf("%w (put -- before text that starts with a dash)", err)
 }
 
-func (a *app) sendCommand() *cobra.Command {
+func sendCommand(a *app) *cobra.Command {
 	var detach bool
 	var from string
 	cmd := &cobra.Command{
@@ -93,7 +93,7 @@ func (a *app) sendCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) chatCommand() *cobra.Command {
+func chatCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "chat NAME",
 		Short: "Talk to an agent in the terminal",
@@ -108,7 +108,7 @@ func (a *app) chatCommand() *cobra.Command {
 	}
 }
 
-func (a *app) notifyCommand() *cobra.Command {
+func notifyCommand(a *app) *cobra.Command {
 	var files []string
 	var home bool
 	cmd := &cobra.Command{

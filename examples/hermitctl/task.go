@@ -20,10 +20,10 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/coord"
 )
 
-func (a *app) taskCommands() []*cobra.Command {
+func taskCommands(a *app) []*cobra.Command {
 	task := &cobra.Command{Use: "task", Short: "Give work to agents, and accept it only on evidence"}
-	task.AddCommand(a.taskRunCommand(), a.taskStatusCommand(), a.taskResumeCommand(), a.taskStopCommand())
-	return []*cobra.Command{task, a.receiptCommand(), skillCommand()}
+	task.AddCommand(taskRunCommand(a), taskStatusCommand(a), taskResumeCommand(a), taskStopCommand(a))
+	return []*cobra.Command{task, receiptCommand(a), skillCommand()}
 }
 
 // taskFlags are those that run and resume share.
@@ -79,7 +79,7 @@ func checkTaskHost(name string) error {
 	return nil
 }
 
-func (a *app) taskRunCommand() *cobra.Command {
+func taskRunCommand(a *app) *cobra.Command {
 	var (
 		shared taskFlags
 		job    coord.Job
@@ -106,7 +106,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.vetPlan(cmd.Context(), given.Plan); err != nil {
+			if err := a.caller.vetPlan(cmd.Context(), given.Plan); err != nil {
 				return err
 			}
 			job.Plan, job.Advisor, job.EvidenceAdvisor = given.Plan, given.Advisor, given.EvidenceAdvisor
@@ -134,7 +134,7 @@ func (a *app) taskRunCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) taskResumeCommand() *cobra.Command {
+func taskResumeCommand(a *app) *cobra.Command {
 	var shared taskFlags
 	cmd := &cobra.Command{
 		Use:   "resume [RUN [ANSWER]]",
@@ -225,7 +225,7 @@ func newCoordinator(keeper *budget.Keeper, log *slog.Logger) *coord.Coordinator 
 	return c
 }
 
-func (a *app) taskStopCommand() *cobra.Command {
+func taskStopCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop [RUN]",
 		Short: "End a run for good, with its workers",
@@ -247,7 +247,7 @@ func (a *app) taskStopCommand() *cobra.Command {
 				return errors.Join(err, fmt.Errorf("%d runs have not ended: see `hermitctl task status`, and name one", len(runs)))
 			}
 			if by := runs[0].Origin; a.caller != nil && (by == nil || by.Agent == "" || by.Agent != a.caller.Agent) {
-				return a.refuse("stop %s, which its own agent did not start", runs[0].ID)
+				return a.caller.refuse("stop %s, which its own agent did not start", runs[0].ID)
 			}
 			c := &coord.Coordinator{Root: root, Delegated: a.caller != nil}
 			run, err := c.Stop(cmd.Context(), runs[0].ID)
@@ -301,7 +301,7 @@ func askOnTerminal(ctx context.Context, run *coord.Run) (answer string, err erro
 	return answer, err
 }
 
-func (a *app) taskStatusCommand() *cobra.Command {
+func taskStatusCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status [RUN]",

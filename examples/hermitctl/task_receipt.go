@@ -14,7 +14,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/coord"
 )
 
-func (a *app) receiptCommand() *cobra.Command {
+func receiptCommand(a *app) *cobra.Command {
 	var (
 		in     coord.Inspection
 		checks []string

@@ -24,7 +24,7 @@ const (
 	exitSignalBase   = 128
 )
 
-func (a *app) timeoutCommands() []*cobra.Command {
+func timeoutCommands() []*cobra.Command {
 	var grace time.Duration
 	wrong := func(_ *cobra.Command, err error) error { return exitError{exitTimeoutUsage, err} }
 	cmd := &cobra.Command{

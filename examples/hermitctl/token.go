@@ -17,7 +17,7 @@ import (
 	"github.com/hermitkit/hermitkit/telegram"
 )
 
-func (a *app) tokenCommand() *cobra.Command {
+func tokenCommand(a *app) *cobra.Command {
 	var remove bool
 	cmd := &cobra.Command{
 		Use:   "token [NAME]",

@@ -33,8 +33,8 @@ import (
 	"github.com/hermitkit/hermitkit/telegram/telegramfleet"
 )
 
-func (a *app) fleetCommands() []*cobra.Command {
-	return []*cobra.Command{a.upCommand(), a.sendCommand(), a.chatCommand(), a.notifyCommand(), versionCommand()}
+func fleetCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{upCommand(a), sendCommand(a), chatCommand(a), notifyCommand(a), versionCommand()}
 }
 
 // upOptions are the parts that flags and the environment have a say in.
@@ -75,7 +75,7 @@ func (o upOptions) parts() []fleet.Part {
 // largeFleet is the number of agents from which their heap outweighs the program.
 const largeFleet = 200
 
-func (a *app) upCommand() *cobra.Command {
+func upCommand(a *app) *cobra.Command {
 	var turnTimeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "up",

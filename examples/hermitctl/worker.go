@@ -29,7 +29,7 @@ import (
 // workerTurnTimeout ends a Codex turn that hangs. The goal then resumes it.
 const workerTurnTimeout = 2 * time.Hour
 
-func (a *app) workerCommands() []*cobra.Command {
+func workerCommands(a *app) []*cobra.Command {
 	group := &cobra.Command{Use: "worker", Short: "Give an agent one job, in a git worktree and a tmux window or zellij tab"}
 	helper := func(use, short string, run func(*worker.Crew, context.Context, string) error) *cobra.Command {
 		return &cobra.Command{
@@ -45,7 +45,7 @@ func (a *app) workerCommands() []*cobra.Command {
 	}
 	pursue := helper("pursue SLUG", "Resume a Codex worker until its goal ends", (*worker.Crew).Pursue)
 	watch := helper("watch SLUG", "Count what a worker spends, and keep it within its budgets", (*worker.Crew).Watch)
-	group.AddCommand(a.workerSpawn(), a.workerList(), a.workerSend(), a.workerLog(), a.workerWait(), a.workerResume(), a.workerClose(), pursue, watch)
+	group.AddCommand(workerSpawn(a), workerList(a), workerSend(a), workerLog(a), workerWait(a), workerResume(a), workerClose(a), pursue, watch)
 	return []*cobra.Command{group}
 }
 
@@ -144,7 +144,7 @@ func readPrompt(arg string) (string, error) {
 	return string(text), err
 }
 
-func (a *app) workerSpawn() *cobra.Command {
+func workerSpawn(a *app) *cobra.Command {
 	spec, role := worker.Spec{Output: os.Stderr}, ""
 	asJSON := false
 	cmd := &cobra.Command{
@@ -271,7 +271,7 @@ func printSpawned(w worker.Worker) {
 	}
 }
 
-func (a *app) workerList() *cobra.Command {
+func workerList(a *app) *cobra.Command {
 	asJSON := false
 	cmd := &cobra.Command{
 		Use: "list", Short: "Show each worker's pane, state, last event, goal and pull request", Args: cobra.NoArgs,
@@ -317,7 +317,7 @@ func printWorkers(all []worker.Status) error {
 	return table.Flush()
 }
 
-func (a *app) workerClose() *cobra.Command {
+func workerClose(a *app) *cobra.Command {
 	force := false
 	cmd := &cobra.Command{
 		Use: "close NAME...", Short: "End workers, and remove their windows, worktrees and branches", Args: cobra.MinimumNArgs(1),

@@ -31,7 +31,7 @@ func (a *app) withCrew(toLaunch bool, run func(context.Context, *worker.Crew, []
 	}
 }
 
-func (a *app) workerSend() *cobra.Command {
+func workerSend(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "send NAME TEXT", Short: "Give a worker a message", Args: cobra.MinimumNArgs(2),
 		Long: "Give a worker a message, starting its CLI again if that has exited. With - as TEXT, read it from stdin.\n`worker wait` waits for the answer.",
@@ -58,7 +58,7 @@ func (a *app) workerSend() *cobra.Command {
 	return cmd
 }
 
-func (a *app) workerResume() *cobra.Command {
+func workerResume(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "resume NAME", Short: "Have a worker go on after a failure, an exit or a reboot", Args: cobra.ExactArgs(1),
 		RunE: a.withCrew(true, func(ctx context.Context, crew *worker.Crew, args []string) error {
@@ -71,7 +71,7 @@ func (a *app) workerResume() *cobra.Command {
 	}
 }
 
-func (a *app) workerLog() *cobra.Command {
+func workerLog(a *app) *cobra.Command {
 	var last int
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -103,7 +103,7 @@ func (a *app) workerLog() *cobra.Command {
 	return cmd
 }
 
-func (a *app) workerWait() *cobra.Command {
+func workerWait(a *app) *cobra.Command {
 	var timeout time.Duration
 	var asJSON bool
 	cmd := &cobra.Command{
