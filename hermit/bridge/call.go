@@ -5,20 +5,10 @@ import (
 	"errors"
 	"os/exec"
 	"sync"
-	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
 	"github.com/hermitkit/hermitkit/hermit/session"
-)
-
-const (
-	// interruptPatience is how long a host has to end a turn by itself, before
-	// its processes are ended for it.
-	interruptPatience = 10 * time.Second
-	// interruptAgain is the pause between two tries. The first may come before the
-	// turn has begun, or end an unprompted turn that it was waiting for.
-	interruptAgain = time.Second
 )
 
 // A stopped is why a command ended a turn: the command's name.
@@ -134,25 +124,13 @@ func (c *hostCall) interrupt() {
 
 // interruptUntil interrupts s until over is closed, and reports whether it was.
 func interruptUntil(ctx context.Context, s hermit.Session, over <-chan struct{}) bool {
-	ctx, cancel := context.WithTimeout(ctx, interruptPatience)
-	defer cancel()
-	for !closed(over) && ctx.Err() == nil {
+	return internal.InterruptUntil(ctx, over, func(ctx context.Context) error {
 		host, ok := session.As[hermit.Interrupter](s)
-		if !ok || errors.Is(host.Interrupt(ctx), errors.ErrUnsupported) {
-			break
+		if !ok {
+			return errors.ErrUnsupported
 		}
-		internal.Sleep(ctx, interruptAgain, over)
-	}
-	return closed(over)
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+		return host.Interrupt(ctx)
+	})
 }
 
 // wasKilled reports whether a turn failed because a signal ended its CLI.

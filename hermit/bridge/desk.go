@@ -146,7 +146,7 @@ func (d Desk) Resume() error {
 // Waiting returns the messages that the model has not been given yet, oldest first.
 func (d Desk) Waiting() (messages []hermit.Message) {
 	var taken []string
-	if t := d.b.queue.current(); t != nil && closed(t.call.begun) {
+	if t := d.b.queue.current(); t != nil && internal.Closed(t.call.begun) {
 		taken = append(t.steering.takenKeys(), t.key)
 	}
 	entries, _ := os.ReadDir(d.b.Agent.Private(queueDir)) // with no queue, none waits

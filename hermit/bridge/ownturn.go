@@ -54,7 +54,7 @@ func (own *ownTurn) end(c *conversation) (lost jobs, ended bool) {
 	case c.seat <- struct{}{}:
 		defer func() { <-c.seat }()
 	}
-	if closed(own.done) {
+	if internal.Closed(own.done) {
 		return lost, false
 	}
 	return c.close(), true

@@ -10,14 +10,9 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
-const (
-	// interruptPatience is how long a host has to end a turn, before its processes are ended.
-	interruptPatience = 10 * time.Second
-	interruptAgain    = time.Second
-	// maxWakeUps is how many turns an agent may begin by itself with no budget left.
-	// Each starts a request, so after that its jobs and timers are ended.
-	maxWakeUps = 3
-)
+// maxWakeUps is how many turns an agent may begin by itself with no budget left.
+// Each starts a request, so after that its jobs and timers are ended.
+const maxWakeUps = 3
 
 // stop ends whatever is spending. e is the event that showed it.
 func (s *gated) stop(e hermit.Event) {
@@ -43,34 +38,23 @@ func (s *gated) stop(e hermit.Event) {
 }
 
 func (s *gated) interrupt(t *turn) {
-	ctx, cancel := context.WithTimeout(context.Background(), interruptPatience)
-	defer cancel()
-	for ctx.Err() == nil {
-		over, err := s.interruptOnce(ctx, t)
-		if over {
-			return
-		}
-		if errors.Is(err, errors.ErrUnsupported) {
-			break
-		}
-		internal.Sleep(ctx, interruptAgain, t.done)
+	once := func(ctx context.Context) error { return s.interruptOnce(ctx, t) }
+	if !internal.InterruptUntil(context.Background(), t.done, once) {
+		t.cancel()
 	}
-	t.cancel()
 }
 
-func (s *gated) interruptOnce(ctx context.Context, t *turn) (over bool, err error) {
+func (s *gated) interruptOnce(ctx context.Context, t *turn) error {
 	s.interrupting.Lock()
 	defer s.interrupting.Unlock()
-	select {
-	case <-t.done:
-		return true, nil
-	default:
+	if internal.Closed(t.done) {
+		return nil
 	}
 	inner, ok := session.As[hermit.Interrupter](s.Unwrap())
 	if !ok {
-		return false, errors.ErrUnsupported
+		return errors.ErrUnsupported
 	}
-	return false, inner.Interrupt(ctx)
+	return inner.Interrupt(ctx)
 }
 
 // endJobs ends the session's processes between prompted turns, and keeps the
