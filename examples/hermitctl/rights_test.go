@@ -17,6 +17,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/claude"
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/probe"
+	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/upgrade"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
@@ -119,7 +120,7 @@ func TestEveryOperationOnTheSocketIsListed(t *testing.T) {
 	is.New(t).NoErr(err)
 	var ops, selfOps, controllerOps []string
 	seen := errors.New("seen")
-	f := fleet.Fleet{Config: config, Parts: append(upOptions{}.parts(), fleet.PartFunc(func(_ context.Context, _ *fleet.Fleet, w *fleet.Wiring) error {
+	f := fleet.Fleet{Config: config, Parts: append(upOptions{leave: &upgrade.Part{}}.parts(), fleet.PartFunc(func(_ context.Context, _ *fleet.Fleet, w *fleet.Wiring) error {
 		ops = slices.Collect(maps.Keys(w.Ops))
 		selfOps = w.SelfOps
 		controllerOps = w.ControllerOps
