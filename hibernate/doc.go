@@ -41,4 +41,12 @@
 // that the agent sleeps. If the file that should name the conversation does
 // not, the other one does, and then the copy under .hermit. If a file is broken
 // and none names it, Hibernate and Wake refuse, rather than begin a new one.
+//
+// # Limits of panes
+//
+// In a pane that another program started, a job that has left the process tree
+// survives the first hibernation. Without the state hook, shell commands are the
+// only background tasks known to keep such an agent awake. If Claude Code offers
+// "Resume from summary" on a wake, that is picked; the tests script that dialog
+// from public descriptions.
 package hibernate

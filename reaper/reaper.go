@@ -3,6 +3,11 @@
 // A [Reaper] needs only sessions and a way to ask which are protected. It
 // plans, which changes nothing, and then applies the plan. [Fleet] supplies
 // both from a fleet's files. [Bin] is of use by itself.
+//
+// A session of Claude Code is its transcript and its folder of sub-agents and tool
+// results. One of Codex is its rollout, those of its sub-agents and their generated
+// images; its rows in Codex's databases stay. The name of Claude's project folder
+// never decides whose a session is, since a_b and a-b share one.
 package reaper
 
 import (

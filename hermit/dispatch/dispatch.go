@@ -5,6 +5,10 @@
 // Any process may start the work, with or without a fleet running. It records a
 // [hermit.Origin], which [Origin] finds. The [Part] watches the records, so what
 // happened while the fleet was down is told when it is back.
+//
+// A button or reply is void once the work has moved on. Only a text reply answers
+// a notice, and of a notice in several messages only the last. An edit answers
+// nothing, and a forward, a file or a voice message goes to the agent.
 package dispatch
 
 import (

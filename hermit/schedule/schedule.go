@@ -13,6 +13,11 @@
 // a suspend or downtime runs once, and nothing overlaps itself.
 //
 // A [Reminder] is only a text, which is sent on time whatever the agent is doing.
+//
+// A task with no schedule, or no time zone where it needs one, is listed with the
+// reason and not run. A check is run by sh, where the agent works and with its
+// environment, four at a time, and what it leaves running is ended. In the file it
+// is the rest of its line, with any # and quotes.
 package schedule
 
 import (

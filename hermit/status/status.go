@@ -1,5 +1,10 @@
 // Package status reads the state of a fleet from its files, with or without a
 // fleet running, and words it for a terminal or a chat.
+//
+// For a pane agent, Claude's own registry overrides what the hooks recorded, so a
+// missed Stop hook does not look stuck. Where a sandbox hides other processes, as
+// Codex's does, an agent's lock shows that it is served. A pane holds none, and is
+// then shown as last recorded.
 package status
 
 import (

@@ -1,4 +1,18 @@
 // Package adopt takes over a root that create-hermit-agent made, and gives it back.
+//
+// An agent is the old kit's if it has no <name>.toml, and has a token, a bridge or
+// a timer of that kit. What is copied comes from:
+//
+//	            Claude agent                           Codex agent
+//	token       .claude/settings.local.json, else      .env
+//	            the plugin's .env
+//	allow-list  allowFrom in access.json, else         TELEGRAM_CHAT_ID
+//	            TELEGRAM_CHAT_ID; none if dmPolicy
+//	            is disabled
+//	session     its state files, as they are           state/thread.txt
+//	offset      the plugin's own                       state/update_id.txt
+//
+// A Codex agent whose post-run.sh appends to memory/ gets no_daily_log.
 package adopt
 
 import (

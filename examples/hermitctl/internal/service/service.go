@@ -1,4 +1,9 @@
 // Package service runs a fleet as a systemd user unit or a LaunchAgent.
+//
+// A stop sends SIGTERM to the fleet alone, which has 60 seconds to end its turns.
+// The unit has KillMode=process, since any other mode would kill a tmux server that
+// the fleet started, with the user's own sessions on it. The LaunchAgent is
+// Interactive, since launchd throttles any other kind, and its children.
 package service
 
 import (
