@@ -102,7 +102,7 @@ class BrowserView {
 
   // A phone shows its keyboard only for a field. This one is masked, so that it learns no password.
   #typingBar() {
-    this.typing = el("input", { type: "password", "aria-label": "Type into the page", placeholder: "Tap a field, then type here", autocomplete: "off" });
+    this.typing = el("input", { type: "password", "aria-label": "Type into the page", placeholder: "Type in the page", autocomplete: "off" });
     const forget = bindTypingBar(this.typing, this.hands);
     this.canvas.addEventListener("pointerdown", forget);
     const press = (name) => {
@@ -152,7 +152,7 @@ class BrowserView {
         else if (line.frame) await this.#show(line.frame);
         else if (line.error) return this.#offerStart("The browser cannot be shown", line.error);
         else {
-          return this.#offerStart(`The browser of ${this.agent} is not running`, "Start it to log in to a site. The agent keeps the login, and is not told what you type.");
+          return this.#offerStart(`The browser of ${this.agent} is not running`, "Start it to log in to a site. The agent keeps the login.");
         }
       }
     } catch (error) {
@@ -180,9 +180,9 @@ class BrowserView {
   async #show(frame) {
     this.state.hidden = true;
     this.live.hidden = false;
-    this.#fit();
     const tabs = frame.tabs ?? [];
     this.tabs.show(tabs);
+    this.#fit();
     if (document.activeElement !== this.address) this.address.value = tabs.find((tab) => tab.shown)?.url.replace(/^about:blank$/, "") ?? "";
     if (frame.trouble) toast(frame.trouble, { bad: true });
     this.#showDialog(frame.dialog);
