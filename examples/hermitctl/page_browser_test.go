@@ -66,7 +66,7 @@ func TestTheOwnerLogsAnAgentInThroughThePage(t *testing.T) {
 	goTo := func(address string) {
 		p.press(".browser input", "Address")
 		p.write(strings.TrimPrefix(address, "http://"))
-		p.enter()
+		p.key("\r")
 	}
 	confirm := func() {
 		p.sees(".browser-dialog", "Sign in?")
@@ -78,7 +78,7 @@ func TestTheOwnerLogsAnAgentInThroughThePage(t *testing.T) {
 	p.key("s3crx\b")
 	p.run(`find("canvas").dispatchEvent(new KeyboardEvent("keydown", { key: "é" }))`) // chromedp has no such key
 	p.key("t")
-	p.enter()
+	p.key("\r")
 	confirm()
 	w.hasText(w.ok("chrome", "snapshot", "asst"), "Balance: 42")
 
