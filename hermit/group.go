@@ -38,8 +38,24 @@ type Owner struct {
 
 // A Group is a set of commands, with all that they start, that can be ended
 // whole. It follows a process that ignores signals, calls setsid, forks twice
-// or clears its environment; docs/processes.md says what can escape. The zero
-// value is ready, and the methods may be called concurrently.
+// or clears its environment. The zero value is ready, and the methods may be
+// called concurrently.
+//
+// Each command starts in a new session, with a random marker in HERMIT_GROUPS. A
+// process is a member if it descends from one, is in a session that one began,
+// or carries the marker. On Linux the marker is also stamped, as a number too
+// large to limit anything, on the first of ulimit -x, -m and -R that is
+// unlimited, which finds a daemon that has hidden its environment. A name or a
+// bare pid is never evidence: pid, start time and boot are checked before each
+// signal. On Windows a group is a job object, with no signal and no grace.
+//
+// It is no sandbox. These escape:
+//   - A daemon with no parent, session, environment or stamp. The stamp does not
+//     count for one born after a process that Kill spares, while that runs, and
+//     a command is stamped some milliseconds after it starts.
+//   - A process that keeps changing its pid, or poses as tmux or zellij.
+//   - Another user's process, which Kill names in its error.
+//   - Work handed to a service, such as systemd, Docker, cron or ssh.
 type Group struct {
 	// Records is a folder in which to keep a record, so that [Sweep] can end
 	// the group if this process dies, and [Trace] can name it. The default is
@@ -264,7 +280,7 @@ func (g *Group) mark(env []string) []string {
 
 // Detach returns env (the process's environment if nil) for a program that is
 // to outlive the groups that this process is in. Their markers are replaced by
-// one that tells them to spare it.
+// one that tells them to spare it, so it must not hide its environment.
 func Detach(env []string) []string {
 	if env == nil {
 		env = os.Environ()

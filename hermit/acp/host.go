@@ -4,6 +4,14 @@
 // The protocol lets a client neither steer a turn nor compact a conversation, so
 // both give errors.ErrUnsupported. Nor can it make an agent ask before it acts,
 // so a role is taken only where a preset knows how to keep it.
+//
+// A refusal has no room for words, so a person's follow once the agent has
+// stopped, in the same turn. Nor is there a mark for a reply that starts again,
+// so from a program with no preset that text shows twice.
+//
+// Gemini CLI sends no tool's input: it is rebuilt for commands and edits, and
+// missing from other events. Restricted, it gets only the MCP servers of the Spec.
+// opencode always opens a loopback port, with a random password for each run.
 package acp
 
 import (

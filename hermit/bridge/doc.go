@@ -17,6 +17,11 @@
 // many, through Route and Store. An idle one has no goroutine but the caller
 // of Run, no timer and no open file.
 //
+// Notices about waiting, previews, progress and questions are not stored, so a
+// crash can leave a progress message in the chat, or show early text again. At
+// least the last 512 messages are remembered after sending. A clean shutdown goes
+// on sending for 3 s, and the rest goes out at the next Run.
+//
 // # What the model is given
 //
 // The parts of an album or a split paste are one turn, 1.5 s after the last. Other

@@ -8,7 +8,8 @@
 // under no lock of the driver's, and a turn returns only after its last event.
 //
 // [Stream] runs a turn of any session as a loop over its events.
-// [Middleware] wraps a host, and [As] finds an ability through the wrappers.
+// [Middleware] wraps a host, and [As] finds an ability through the wrappers. Give
+// a wrapping host an Unwrap method too, or hermit.Check takes it to honour no feature.
 package session
 
 import (
