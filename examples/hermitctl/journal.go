@@ -166,6 +166,11 @@ func usageCommand(a *app) *cobra.Command {
 			return wrongCall("--since: %v", err)
 		}
 		report, err := readUsage(cmd.Context(), a, args, from)
+		if errors.Is(err, fs.ErrNotExist) && len(args) == 1 && !cmd.Flags().Changed("since") {
+			if from, errSince := journal.ParseSince(args[0], time.Now()); errSince == nil { // as in the chat's /usage week
+				report, err = readUsage(cmd.Context(), a, nil, from)
+			}
+		}
 		if err != nil {
 			return err
 		}

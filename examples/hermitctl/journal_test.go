@@ -98,6 +98,7 @@ func TestWhoMayReadWhoseJournal(t *testing.T) {
 	lead.refuses("full access", "log", "boss")
 	lead.refuses("own workers", "log", "hermit")
 	w.refuses("no agent", "usage", "nobody")
+	is.New(t).Equal(w.ok("usage", "month"), w.ok("usage", "--since", "month"))
 	out := w.run("log", "dev", "--since", "soon")
 	is.New(t).True(out.code == 2 && strings.Contains(out.stderr, `"soon" is no time`))
 }

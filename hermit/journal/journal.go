@@ -35,6 +35,7 @@ type Journal struct {
 	secrets secrets
 	live    live
 	month   monthSums
+	backlog backlog
 }
 
 // dir holds the entries of an agent, or with "" those that are no agent's.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -14,7 +15,8 @@ import (
 )
 
 const (
-	section = "journal"
+	section        = "journal"
+	writingProblem = section + "/writing"
 	// The first pruning waits, so that starting up takes no longer with a long journal.
 	firstPrune, pruneEvery = time.Minute, 6 * time.Hour
 )
@@ -64,12 +66,20 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	})
 	w.Commands = append(w.Commands, chatCommands{j, f, p.Elsewhere}.list()...)
 	w.Checks = append(w.Checks, func([]fleet.Member) []string {
-		if err := j.recentFailure(); err != nil {
-			return []string{"the journal cannot be written, so entries and usage are being lost: " + err.Error()}
+		// The disk may have refused the standing problem too.
+		if text := j.problem(); text != "" {
+			if standing, _ := f.Root.Problems(); !slices.Contains(standing, text) {
+				return []string{text}
+			}
 		}
 		return nil
 	})
+	w.OnReload = append(w.OnReload, func() {
+		j.storeBacklog()
+		_ = f.Root.SetProblem(writingProblem, j.problem()) // for other processes; the next reload tries again
+	})
 	w.Background = append(w.Background, func(ctx context.Context) error {
+		defer j.storeBacklog()
 		for pause := firstPrune; internal.Sleep(ctx, pause, nil); pause = pruneEvery {
 			problem := ""
 			if err := j.pruneAll(f.Config); err != nil {
@@ -80,6 +90,13 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		return ctx.Err()
 	})
 	return nil
+}
+
+func (j *Journal) problem() string {
+	if err := j.recentFailure(); err != nil {
+		return "the journal cannot be written, so entries are being lost: " + err.Error()
+	}
+	return ""
 }
 
 // Record appends what a bridge did beside turns. It fits bridge.Bridge.OnAct.

@@ -156,6 +156,28 @@ func TestManyWritersLoseNothingWhileTheTotalsAreMerged(t *testing.T) {
 	is.True(info.Size() < int64(writers*each*len(model))*3/4) // it was merged
 }
 
+func TestUsageThatTheDiskRefusesStillCounts(t *testing.T) {
+	is, j := is.New(t), newJournal(t)
+	spend := func(agent string) { j.Count(journal.Total{Agent: agent, Usage: hermit.Usage{Input: 10}}) }
+	today := func(j *journal.Journal, agent string) int64 {
+		spent, err := j.Spent(agent)
+		is.NoErr(err)
+		return spent.Today.Input
+	}
+	spend("a")
+	lock := j.Root.Private("usage", "lock")
+	is.NoErr(errors.Join(os.Remove(lock), os.Mkdir(lock, 0o700))) // which stops root too
+	spend("a")
+	spend("a")
+	spend("b")
+	other := &journal.Journal{Root: j.Root}
+	is.Equal([]int64{today(j, "a"), today(j, ""), today(other, "")}, []int64{30, 40, 10})
+
+	is.NoErr(os.Remove(lock))
+	spend("b")
+	is.Equal([]int64{today(j, "a"), today(j, ""), today(other, "")}, []int64{30, 50, 50})
+}
+
 func TestSpendingBeginsAgainWithTheDayAndTheMonth(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		j := newJournal(t)

@@ -37,22 +37,49 @@ func (j *Journal) monthPath(month string) string { return j.Root.Private(usageDi
 
 func monthOf(day string) string { return day[:len("2006-01")] }
 
-// Count adds usage that has no entries. The default Day is today.
+// Count adds usage that has no entries. The default Day is today. What the disk
+// refuses is kept in memory, where Spent sees it, and stored with a later Count.
 func (j *Journal) Count(t Total) {
 	t.Day = cmp.Or(t.Day, dayOf(time.Now()))
 	if !isDay(t.Day) {
 		j.note(fmt.Errorf("count usage: %q is no day", t.Day))
 	} else if !t.isZero() {
-		j.note(j.count(t))
+		if j.store(t) {
+			j.storeBacklog()
+		} else {
+			j.backlog.add(t)
+		}
 	}
+}
+
+// A backlog has the totals that could not be stored. Without it, a full disk would
+// lift every budget.
+type backlog struct {
+	mu     sync.Mutex
+	totals []Total
+}
+
+func (b *backlog) add(t Total) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.totals = merge(append(b.totals, t))
+}
+
+func (j *Journal) storeBacklog() {
+	b := &j.backlog
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.totals = slices.DeleteFunc(b.totals, j.store)
 }
 
 func (t Total) isZero() bool { return t.Turns == 0 && t.Usage == hermit.Usage{} }
 
-func (j *Journal) count(t Total) error {
+// store reports whether t is now in its month's file.
+func (j *Journal) store(t Total) bool {
 	unlock, err := internal.Lock(j.Root.Private(usageDir, "lock"))
 	if err != nil {
-		return err
+		j.note(err)
+		return false
 	}
 	defer unlock()
 	path := j.monthPath(monthOf(t.Day))
@@ -60,10 +87,11 @@ func (j *Journal) count(t Total) error {
 	offset, err := appendLines(path, row)
 	// The header is looked at only once in a while.
 	const step = mergeAfter / 8
-	if err != nil || offset/step == (offset+int64(len(row)))/step {
-		return err
+	if err == nil && offset/step != (offset+int64(len(row)))/step {
+		j.note(mergeIfDue(path, offset))
 	}
-	return mergeIfDue(path, offset)
+	j.note(err)
+	return err == nil
 }
 
 func mergeIfDue(path string, size int64) error {
@@ -236,11 +264,28 @@ type Spending struct {
 // running turns have reported so far, in any process, and reads only what is new.
 func (j *Journal) Spent(agent string) (Spending, error) {
 	today := dayOf(time.Now())
+	j.backlog.mu.Lock() // so that no total is seen in both places, or in neither
+	defer j.backlog.mu.Unlock()
 	m := &j.month
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	err := m.refresh(j.monthPath(monthOf(today)), today)
-	return m.sums[agent], err
+	spent := m.sums[agent]
+	for _, t := range j.backlog.totals {
+		if (agent == "" || t.Agent == agent) && monthOf(t.Day) == monthOf(today) {
+			spent = spent.with(t, today)
+		}
+	}
+	return spent, err
+}
+
+// with adds a total of the same month.
+func (s Spending) with(t Total, today string) Spending {
+	s.Month = add(s.Month, t.Usage)
+	if t.Day == today {
+		s.Today = add(s.Today, t.Usage)
+	}
+	return s
 }
 
 // monthSums follows the file of the current month.
@@ -286,11 +331,4 @@ func (m *monthSums) refresh(path, today string) error {
 	return nil
 }
 
-func (m *monthSums) add(agent string, t Total) {
-	s := m.sums[agent]
-	s.Month = add(s.Month, t.Usage)
-	if t.Day == m.today {
-		s.Today = add(s.Today, t.Usage)
-	}
-	m.sums[agent] = s
-}
+func (m *monthSums) add(agent string, t Total) { m.sums[agent] = m.sums[agent].with(t, m.today) }
