@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,10 +27,12 @@ func budgetCommand(a *app) *cobra.Command {
 				return err
 			}
 			if len(args) == 1 {
-				if _, err := config.Member(args[0]); err != nil {
+				switch _, err := config.Member(args[0]); {
+				case err == nil:
+					report = report.For(args[0])
+				case args[0] != "fleet": // which is everything
 					return err
 				}
-				report = report.For(args[0])
 			}
 			if asJSON {
 				return printJSON(report)
@@ -57,8 +58,7 @@ func budgetAllowCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Full access is no exception. An agent in a pane has only the variable.
-			if config.Root.Self() != nil || os.Getenv("HERMIT_AGENT") != "" {
+			if byAgent(config.Root) {
 				return errors.New("only the owner can allow more, and no agent. If it is needed, ask the user")
 			}
 			if name := args[0]; name != "fleet" {

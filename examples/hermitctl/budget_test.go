@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,7 +98,7 @@ func TestNoAgentCanAllowMore(t *testing.T) {
 
 		guest.Say(script(step{Text: "For the guest."}))
 		is.NoErr(guest.Tap(w.expect(guest, "used up"), "Allow 5k tokens more"))
-		w.expect(guest, "only the owner can allow more")
+		w.expect(guest, "only the owner can allow more. That is the first person on")
 		w.ok("send", "b", script(step{Shell: `{ hermitctl budget allow a; env -u HERMIT_AGENT hermitctl budget allow a;
 			hermitctl send a "/budget allow"; echo /budget allow | hermitctl chat a; } >tried 2>&1`}))
 		t.Log(w.read("b/tried"))
@@ -107,6 +109,44 @@ func TestNoAgentCanAllowMore(t *testing.T) {
 		w.expect(guest, "For the guest.")
 		is.Equal(countText(chat, "used up"), 1)
 	})
+}
+
+// With full access it is in no process group, and has no role to be known by.
+func TestNoWorkerInAPaneCanAllowMore(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.workerModel("codex", step{Shell: `{ hermitctl budget allow a 5k; echo /budget allow 5k | hermitctl chat a; hermitctl web --yes; } >tried 2>&1`}, step{Text: "Tried."})
+	w.privateTmux()
+	w.workerRepo()
+	w.newQuiet("a", "--host", "codex")
+	w.setBudget("a", "monthly_tokens = 10_000")
+	w.env = append(w.env, "PATH="+filepath.Dir(w.bin)+string(filepath.ListSeparator)+hermit.Getenv(w.env, "PATH"))
+	w.up()
+	w.ok("worker", "spawn", "job", "app", "Do the job", "--host", "codex", "--here")
+	w.ok("worker", "wait", "job")
+	tried := w.read("../app/tried")
+	w.hasText(tried, "only the owner can allow more, and no agent", "no agent or script can", "no agent gets one")
+	is.Equal(w.budgets().Budgets[0].Extra, 0.0)
+}
+
+func TestABudgetHoldsWhileItsTotalsCannotBeStored(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useCodex()
+	_, chat := w.newOnBot(w.useTelegram(), "a", "--host", "codex")
+	w.setBudget("a", "monthly_tokens = 10_000")
+	w.write(".hermit/usage/lock/in-the-way", "")
+	w.up()
+	chat.Say(script(costly(step{Text: "Paid for."})))
+	w.expect(chat, "a has used up")
+	w.newQuiet("b") // which has the fleet look at its files now
+	w.hasText(w.ok("status"), "the journal cannot be written")
+	chat.Say("/fleet")
+	is.Equal(strings.Count(w.expect(chat, "the journal cannot be written").Text, "the journal cannot"), 1)
+
+	is.NoErr(os.RemoveAll(filepath.Join(w.root, ".hermit", "usage", "lock")))
+	w.newQuiet("c")
+	is.Equal(w.budgets().Budgets[0].Spent, 10_100.0)
 }
 
 func TestAFrequentTaskWaitsQuietlyForTheFleetsBudget(t *testing.T) {
@@ -131,7 +171,7 @@ func TestAFrequentTaskWaitsQuietlyForTheFleetsBudget(t *testing.T) {
 	is.Equal(len(chat.Messages()), messages)
 	is.Equal(countText(chat, "used up"), 1)
 	is.True(!slices.ContainsFunc(w.budgets().Holds, func(h budget.Hold) bool { return h.Waiting != 1 }))
-	t.Log(w.ok("budget"))
+	w.hasText(w.ok("budget", "fleet"), "used up", "b has 1 message waiting")
 
 	w.setBudget("hermit", "monthly_tokens = 1_000_000")
 	w.newQuiet("c") // which has the fleet look at its files now

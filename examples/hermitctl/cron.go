@@ -96,7 +96,7 @@ func cronAdd(a *app) *cobra.Command {
 			}
 			every, _ := time.ParseDuration(task.When.Every) // zero for the other schedules
 			hasty := every > 0 && every < time.Minute
-			if hasty && (m.Agent.Root.Self() != nil || os.Getenv("HERMIT_AGENT") != "") {
+			if hasty && byAgent(m.Agent.Root) {
 				return errors.New("an agent may not add a task that runs more often than once a minute: give --every 1m or more, or ask the user")
 			}
 			task.Name = args[1]

@@ -175,7 +175,7 @@ func TestAWaitForTurnsSaysWhatHoldsItUp(t *testing.T) {
 	is.NoErr(chat.Tap(question, "Red"))
 	is.Equal(restart.exitCode(), 0)
 	is.Equal(send.exitCode(), 1)
-	w.hasText(send.output(), "do not send that again")
+	w.hasText(send.output(), "but had taken the message")
 	w.expect(chat, "Chosen.")
 	w.expect(chat, "After the restart.")
 }

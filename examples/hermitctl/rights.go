@@ -21,6 +21,7 @@ import (
 	"github.com/hermitkit/hermitkit/examples/hermitctl/internal/probe"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/coord"
+	"github.com/hermitkit/hermitkit/hermit/worker"
 )
 
 // A right says which restricted sessions may run a command. The user and
@@ -152,6 +153,13 @@ func (a *app) authorize(cmd *cobra.Command, args []string) error {
 	}
 	a.caller = &caller{Owner: *self, app: a}
 	return a.caller.judge(r, cmd, args)
+}
+
+// byAgent reports whether a model is calling, even one with full access. Such an
+// agent or worker in a pane is known only by its variables.
+func byAgent(root hermit.Root) bool {
+	_, isWorker := os.LookupEnv(worker.GoalEnv) // every worker has it, if only empty
+	return root.Self() != nil || os.Getenv("HERMIT_AGENT") != "" || isWorker
 }
 
 // A caller is a restricted session that runs a command. Its methods are the

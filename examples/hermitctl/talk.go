@@ -99,7 +99,7 @@ func chatCommand(a *app) *cobra.Command {
 		Short: "Talk to an agent in the terminal",
 		Args:  cobra.ExactArgs(1),
 		RunE: a.withFleet(func(cmd *cobra.Command, client local.Client, args []string) error {
-			err := chat.Chat{Client: client, Agent: args[0], In: os.Stdin, Out: os.Stdout}.Run(cmd.Context())
+			err := chat.Chat{Client: client, Agent: args[0], In: os.Stdin, Out: os.Stdout, Unattended: byAgent(client.Root)}.Run(cmd.Context())
 			if errors.Is(err, chat.ErrInterrupted) {
 				return nil
 			}

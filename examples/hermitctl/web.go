@@ -50,6 +50,9 @@ func webCommand(a *app) *cobra.Command {
 }
 
 func printLink(ctx context.Context, root hermit.Root) error {
+	if byAgent(root) {
+		return errors.New("the page is on, but a link acts as the owner, so no agent gets one. The user can send /web to the bot")
+	}
 	link, err := local.Client{Root: root}.Call(ctx, web.LinkOp, "")
 	if errors.Is(err, local.ErrNoFleet) {
 		return fmt.Errorf("%w in %s, so there is no page: start it with `hermitctl up`, and run this again", err, root)

@@ -31,7 +31,7 @@ func (k *Keeper) Command(fromOwner func(hermit.Message) bool) bridge.Command {
 			case !person:
 				return hermit.Reply{}, errors.New("only the owner can allow more, in a chat: no agent or script can")
 			case !owner:
-				return hermit.Reply{}, errors.New("only the owner can allow more")
+				return hermit.Reply{}, errors.New("only the owner can allow more. That is the first person on the allow-list in hermit.toml, or else on the master's, and anyone at the machine")
 			}
 			lines, err := k.AllowAsAsked(b.Agent.Name, words)
 			return hermit.Reply{Text: internal.EscapeMarkdown(strings.Join(lines, "\n\n"))}, err

@@ -68,7 +68,7 @@ func (c Client) Send(ctx context.Context, agent, text string, other func(hermit.
 		kept = kept || r.To == id
 		switch {
 		case kept && errors.Is(err, errStopped):
-			err = fmt.Errorf("%w. It has the message, so do not send that again: the answer goes to the agent's home chat", err)
+			err = fmt.Errorf("%w, but had taken the message: what comes of it goes to the agent's home chat", err)
 		case err != nil:
 		case r.To == id && (r.Kind == hermit.Answer || r.Kind == hermit.Failure):
 			return r, nil
@@ -94,11 +94,14 @@ type ChatOptions struct {
 	// Steer says that a person types the messages, so that one may reach the
 	// turn that is running. It is ignored in a process of an agent.
 	Steer bool
+	// Unattended says that no person writes the messages, which then count as
+	// those of Send. It is for a model that the fleet cannot trace, as in a pane.
+	Unattended bool
 }
 
 // ChatWith is like Chat, with options.
 func (c Client) ChatWith(ctx context.Context, agent string, o ChatOptions) (*Conversation, error) {
-	conv, _, err := c.open(ctx, frame{Op: OpChat, Agent: agent, Drafts: o.OnDraft != nil, Steer: o.Steer})
+	conv, _, err := c.open(ctx, frame{Op: OpChat, Agent: agent, Drafts: o.OnDraft != nil, Steer: o.Steer, Unattended: o.Unattended})
 	if err != nil {
 		return nil, err
 	}

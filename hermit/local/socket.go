@@ -31,9 +31,10 @@ type frame struct {
 	// long, which the limit on a line has no room for.
 	Args [][]byte `json:"args,omitempty"`
 	Said []byte   `json:"said,omitempty"`
-	// Drafts and Steer are a client's ChatOptions.
-	Drafts bool `json:"drafts,omitempty"`
-	Steer  bool `json:"steer,omitempty"`
+	// Drafts, Steer and Unattended are a client's ChatOptions.
+	Drafts     bool `json:"drafts,omitempty"`
+	Steer      bool `json:"steer,omitempty"`
+	Unattended bool `json:"unattended,omitempty"`
 
 	Done  bool   `json:"done,omitempty"`
 	Text  string `json:"text,omitempty"`

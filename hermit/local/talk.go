@@ -29,16 +29,18 @@ type talk struct {
 	// unanswered holds the ids of its messages that wait for their last word.
 	unanswered map[string]bool
 
-	steers bool // a person types its messages
-	drafts bool // it has asked for them
-	feed   feed
+	unattended bool // no person is at the other end
+	steers     bool // a person types its messages
+	drafts     bool // it has asked for them
+	feed       feed
 	// order is held from a look at feed to the write that follows from it.
 	order sync.Mutex
 }
 
 func (s *Server) open(w *wire, c Call, first frame) *talk {
 	t := &talk{wire: w, call: c, id: rand.Text(), unanswered: map[string]bool{}, drafts: first.Drafts}
-	t.steers = first.Steer && c.Op == OpChat && c.Caller == nil
+	t.unattended = c.Op == OpSend || first.Unattended && c.Caller == nil
+	t.steers = first.Steer && !t.unattended && c.Caller == nil
 	if c.Caller != nil {
 		// Never empty, or it would hear and answer what is meant for a person.
 		t.from = cmp.Or(c.Caller.Agent, "("+cmp.Or(string(c.Caller.Role), "restricted")+")")
@@ -53,7 +55,7 @@ func (s *Server) open(w *wire, c Call, first frame) *talk {
 	return t
 }
 
-func (t *talk) listens() bool { return t.call.Op == OpChat && t.from == "" }
+func (t *talk) listens() bool { return !t.unattended && t.from == "" }
 
 func (s *Server) close(t *talk) {
 	s.change(t, func() { s.talks = slices.DeleteFunc(s.talks, func(u *talk) bool { return u == t }) })
@@ -122,7 +124,7 @@ func (s *Server) hear(t *talk, f frame, store func(hermit.Message) error) {
 	if err == nil {
 		err = store(hermit.Message{
 			ID: f.ID, Time: time.Now(), Text: call.Args[0], Button: f.Button,
-			Unattended: call.Op == OpSend, Queue: !t.steers,
+			Unattended: t.unattended, Queue: !t.steers,
 			Chat: hermit.Chat{ID: call.Agent, Topic: t.id},
 			From: from,
 		})

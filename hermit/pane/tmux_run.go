@@ -81,7 +81,8 @@ func (t *Tmux) command(ctx context.Context, args ...string) *exec.Cmd {
 		flags = append(flags, "-S", t.Socket)
 	}
 	cmd := exec.CommandContext(ctx, cmp.Or(t.Bin, "tmux"), append(flags, args...)...)
-	cmd.Env = hermit.Detach(hermit.ChildEnv(t.Env))
+	// This may start the server, and the user's own windows on it are no agent's.
+	cmd.Env = slices.DeleteFunc(hermit.Detach(hermit.ChildEnv(t.Env)), func(pair string) bool { return strings.HasPrefix(pair, "HERMIT_AGENT=") })
 	return cmd
 }
 

@@ -103,7 +103,7 @@ func TestTmuxGivesOnlyTheLaunchEnvironment(t *testing.T) {
 	tmux, home := privateTmux(t)
 	is := is.New(t)
 	base := slices.Clip(tmux.Env)
-	tmux.Env = append(base, "OF_THE_SERVER=1", "DISPLAY=:9", "TELEGRAM_BOT_TOKEN=made-up", "CLAUDECODE=1")
+	tmux.Env = append(base, "OF_THE_SERVER=1", "DISPLAY=:9", "TELEGRAM_BOT_TOKEN=made-up", "CLAUDECODE=1", "HERMIT_AGENT=a")
 	real, log := tmux.Bin, filepath.Join(home, "argv")
 	tmux.Bin = filepath.Join(home, "tmux")
 	is.NoErr(os.WriteFile(tmux.Bin+".sh", fmt.Appendf(nil, "#!/bin/sh\necho \"$@\" >> %s\nexec %s \"$@\"\n", log, real), 0o600))
@@ -129,7 +129,7 @@ func TestTmuxGivesOnlyTheLaunchEnvironment(t *testing.T) {
 	is.NoErr(err)
 	is.True(strings.Contains(string(argv), "source-file"))
 	is.True(!strings.Contains(string(argv)+started, "made-up")) // no secret in an argv, and no token in the server
-	is.True(!strings.Contains(started, "CLAUDECODE"))
+	is.True(!strings.Contains(started, "CLAUDECODE") && !strings.Contains(started, "HERMIT_AGENT"))
 }
 
 func TestTmuxMatchesWholeNames(t *testing.T) {

@@ -29,6 +29,8 @@ type Chat struct {
 	Out    io.Writer
 	// Stderr, if set, is kept from cutting into the chat.
 	Stderr *console.Stderr
+	// Unattended says that a model writes In.
+	Unattended bool
 }
 
 // An event is a reply, a new version of the draft, or the end of the connection.
@@ -44,7 +46,7 @@ func (c Chat) Run(ctx context.Context) error {
 	defer stop()
 	events := make(chan event)
 	out := interactive(c.Out)
-	options := local.ChatOptions{Steer: terminal(c.In) != nil}
+	options := local.ChatOptions{Steer: terminal(c.In) != nil, Unattended: c.Unattended}
 	if out != nil {
 		options.OnDraft = func(text string) { offer(ctx, events, event{draft: text}) }
 	}
