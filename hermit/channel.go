@@ -49,6 +49,8 @@ type Sender struct {
 	Agent string `json:"agent,omitempty"`
 	// Role is that of the process's session, if Agent is set.
 	Role Role `json:"role,omitempty"`
+	// Owner is set on a message from another machine, if this is the owner there.
+	Owner bool `json:"owner,omitempty"`
 }
 
 // The limits, in bytes, that hold on every channel. A channel may have lower ones.

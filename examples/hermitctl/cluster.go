@@ -181,3 +181,21 @@ func (j remoteJournal) Read(q journal.Query) ([]journal.Entry, bool, error) {
 func (j remoteJournal) All(q journal.Query) iter.Seq2[journal.Entry, error] {
 	return j.Client.All(j.ctx, q)
 }
+
+// withMachine adds where an agent is, to an error that says that this root has none
+// of that name. The error may have come as text, from the fleet.
+func withMachine(ctx context.Context, a *app, args []string, err error) error {
+	for _, name := range args {
+		if !strings.Contains(err.Error(), fmt.Sprintf("there is no agent %q", name)) {
+			continue
+		}
+		config, unreadable := a.config()
+		if unreadable != nil {
+			break
+		}
+		if machine, _ := (&cluster.Client{Config: config}).Find(ctx, name); machine != "" {
+			return fmt.Errorf("%w. It is on the machine %s, so run this there", err, machine)
+		}
+	}
+	return err
+}

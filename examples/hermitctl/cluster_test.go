@@ -96,6 +96,8 @@ func TestTwoMachinesFromNothing(t *testing.T) {
 	laptop.newQuiet("coder")
 	home.awaitStatus("coder laptop claude")
 	home.run("new", "coder", "--yes").says(t, 1, "belongs to the machine laptop", laptop.root, home.root)
+	home.run("sessions", "coder").says(t, 1, "It is on the machine laptop")
+	laptopFleet.expect("If another machine of the cluster has the bot")
 	home.run("cluster", "status").says(t, 0, "home     this one", "laptop   connected")
 	home.run("doctor").says(t, 1, "ok    cluster      nats-server 2", "with TLS and credentials", "ok    jetstream", "answers, agents: 2", "ok    names")
 

@@ -38,7 +38,7 @@ func run() int {
 		exit.code = 2 // cobra refused the call
 	}
 	if exit.err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
+		fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), withMachine(ctx, a, cmd.Flags().Args(), err))
 	}
 	if exit.code == 2 && exit.err != nil {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())

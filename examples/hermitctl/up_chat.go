@@ -31,7 +31,11 @@ func (t terminalChat) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) e
 		return nil
 	}
 	w.Background = append(w.Background, func(ctx context.Context) error {
-		fmt.Fprintln(t.stderr, "There is no bot token, so the chat is here. For Telegram, get a token from @BotFather and run `hermitctl token`.")
+		advice := "For Telegram, get a token from @BotFather and run `hermitctl token`."
+		if w.Elsewhere != nil {
+			advice = "If another machine of the cluster has the bot, that serves these agents too."
+		}
+		fmt.Fprintln(t.stderr, "There is no bot token, so the chat is here.", advice)
 		if !hasPerson() {
 			return nil // no one would read the welcome
 		}

@@ -187,6 +187,9 @@ func cmdResume(o *order) (string, error) {
 		return "Trying again. You are told if it is held once more.", nil
 	case unpaused || alone:
 		return "Work goes on.", nil
+	case gate.Machine != "":
+		return "Nothing was paused on the machine " + gate.Machine + ". To resume another, send /resume to one of its agents. " +
+			"To go back to an earlier conversation, use /sessions.", nil
 	}
 	return "Nothing was paused. To go back to an earlier conversation, use /sessions.", nil
 }

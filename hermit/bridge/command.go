@@ -72,7 +72,11 @@ type order struct {
 
 func builtins(b *Bridge) []entry {
 	pause := "Keep messages without running them"
-	if b.Gate != nil {
+	switch {
+	case b.Gate == nil:
+	case b.Gate.Machine != "":
+		pause = "Pause this agent's machine: every agent on it keeps its messages without running them"
+	default:
 		pause = "Pause the whole fleet: every agent keeps its messages without running them"
 	}
 	return []entry{

@@ -29,6 +29,8 @@ type Gate struct {
 	// before it takes effect.
 	Paused bool
 	Save   func(paused bool) error
+	// Machine, if set, names the one whose agents these are, in a fleet of several.
+	Machine string
 	// Permit, if set, may refuse a /pause or /resume.
 	Permit func(hermit.Message) error
 	// Retry is how often to try again in an outage whose end is not known. The

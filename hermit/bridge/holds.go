@@ -189,10 +189,14 @@ func (h *holds) wording() string {
 }
 
 func pauseReason(b *Bridge) string {
-	if b.Gate != nil {
-		return "The fleet is paused, so every agent waits. Running turns finish, and messages are kept until /resume."
+	switch {
+	case b.Gate == nil:
+		return "Paused: messages are kept until /resume."
+	case b.Gate.Machine != "":
+		return "The machine " + b.Gate.Machine + " is paused, so every agent on it waits. Running turns finish, and messages are kept " +
+			"until /resume in the chat of one of them. Other machines are not affected."
 	}
-	return "Paused: messages are kept until /resume."
+	return "The fleet is paused, so every agent waits. Running turns finish, and messages are kept until /resume."
 }
 
 // gateMoved is called when the gate's pause has changed.

@@ -55,6 +55,8 @@ type call struct {
 	Do    verb        `json:"do"`
 	Agent string      `json:"agent,omitempty"`
 	Chat  hermit.Chat `json:"chat,omitzero"`
+	// AtHome says that the caller takes Chat for the agent's home.
+	AtHome bool `json:"at_home,omitempty"`
 
 	// Reply has no chat, and no files: a path means nothing on another machine.
 	Reply      hermit.Reply      `json:"reply,omitzero"`
@@ -125,7 +127,7 @@ type faultKind struct {
 func faultKinds() []faultKind {
 	return []faultKind{
 		{"topic-gone", hermit.ErrTopicGone}, {"too-large", hermit.ErrTooLarge}, {"undeliverable", hermit.ErrUndeliverable},
-		{"unsupported", errors.ErrUnsupported}, {"transit", errTransit},
+		{"unsupported", errors.ErrUnsupported}, {"full", errFull}, {"transit", errTransit},
 	}
 }
 
@@ -235,16 +237,20 @@ func (cl *caller) idFor(digest string) string {
 	return id
 }
 
-// stall notes a call that was lost in transit. A send has a digest.
-func (cl *caller) stall(machine string, c call, digest string) {
+// keepID has the next try at a send use the same ID.
+func (cl *caller) keepID(digest, id string) {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	if len(cl.unsure) >= keepSends {
 		clear(cl.unsure) // of remarks that were withdrawn
 	}
-	if digest != "" {
-		cl.unsure = with(cl.unsure, digest, c.ID)
-	}
+	cl.unsure = with(cl.unsure, digest, id)
+}
+
+// stall notes a call that was lost in transit.
+func (cl *caller) stall(machine string, c call) {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
 	if (c.Do == doDelete || c.Do == doRetract) && len(cl.owed[machine]) < keepSends {
 		cl.owed = with(cl.owed, machine, append(cl.owed[machine], c))
 	}
@@ -288,7 +294,7 @@ func (cl *caller) resume(ctx context.Context, machine string) {
 			lost = errors.Is(err, errTransit)
 		}
 		if lost && !cl.relay.hasLeft(machine) {
-			cl.stall(machine, c, "")
+			cl.stall(machine, c)
 		}
 	}
 }

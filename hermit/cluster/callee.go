@@ -71,7 +71,7 @@ func (ce *callee) answer(ctx context.Context, from string, data json.RawMessage)
 	key := from + " " + c.ID
 	j := ce.find(key, from, c)
 	if j == nil {
-		return result{}, errors.New("the machine " + ce.relay.self() + " has lost track of the call")
+		return result{}, errors.New("the machine " + ce.relay.Self() + " has lost track of the call")
 	}
 	if c.Do == doCancel {
 		j.cancel()
@@ -173,6 +173,13 @@ func (ce *callee) do(ctx context.Context, from string, c call) (res result, err 
 	if c.Do == doRelocate && c.Cause != nil {
 		res.Chat, err = r.gateway.Relocate(ctx, c.Agent, c.Chat, c.Cause)
 		return res, err
+	}
+	if c.AtHome {
+		// The reply may be for whatever chat is home. Its bridge knows, and tries again.
+		if home, _ := r.gateway.Home(c.Agent); home != c.Chat {
+			r.homes.repeat(from)
+			return res, transitError{errors.New("the agent's home chat has changed")}
+		}
 	}
 	channel, err := r.gateway.Channel(c.Agent, c.Chat)
 	if err != nil {

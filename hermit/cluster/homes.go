@@ -14,8 +14,13 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// offerGap is the least time between two rounds of offers.
-const offerGap = 100 * time.Millisecond
+const (
+	// offerGap is the least time between two rounds of offers.
+	offerGap = 100 * time.Millisecond
+	// A round that fails is repeated after a pause that doubles between these.
+	firstOfferPause = time.Second
+	lastOfferPause  = time.Minute
+)
 
 // An offer is the home chats that one machine has for another's agents.
 type offer struct {
@@ -39,12 +44,19 @@ type homes struct {
 	stale, asked map[string]bool
 }
 
-func (h *homes) hear(from string, o offer) {
+// repeat has a machine told its offer, whether that has changed or not.
+func (h *homes) repeat(machine string) {
 	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.asked = with(h.asked, machine, true)
+	nudge(h.wake)
+}
+
+func (h *homes) hear(from string, o offer) {
 	if o.First {
-		h.asked = with(h.asked, from, true)
-		nudge(h.wake)
+		h.repeat(from)
 	}
+	h.mu.Lock()
 	old := h.offers[from]
 	h.offers = with(h.offers, from, o)
 	h.mu.Unlock()
@@ -96,6 +108,7 @@ type digest [sha256.Size]byte
 func (h *homes) run(ctx context.Context) {
 	var connection *depot
 	var told map[string]digest // on this connection
+	pause := firstOfferPause
 	for {
 		changed := h.relay.changed.next()
 		if d := h.relay.depot.Load(); d != connection {
@@ -104,7 +117,9 @@ func (h *homes) run(ctx context.Context) {
 		}
 		var retry <-chan time.Time
 		if connection != nil && !h.spread(ctx, told) {
-			retry = time.After(time.Second)
+			retry = time.After(pause)
+		} else {
+			pause = firstOfferPause
 		}
 		if !internal.Sleep(ctx, offerGap, nil) {
 			return
@@ -113,6 +128,7 @@ func (h *homes) run(ctx context.Context) {
 		case <-h.wake:
 		case <-changed:
 		case <-retry:
+			pause = min(2*pause, lastOfferPause)
 		case <-ctx.Done():
 		}
 	}

@@ -156,7 +156,7 @@ func (c *courier) clear(ctx context.Context) {
 		if refused && c.fail(ctx, w, why) != nil {
 			return
 		}
-		if refused || c.machine == c.relay.self() {
+		if refused || c.machine == c.relay.Self() {
 			c.relay.watch.end(c.agent, w.id)
 		}
 		c.relay.watch.taken(c.agent, w.id, c.machine)
@@ -222,7 +222,7 @@ func (c *courier) follow() {
 func (c *courier) send(ctx context.Context) error {
 	if c.sent == 0 && c.onServer && c.depot != nil {
 		// Or the stream would fill with copies, and a former machine might come back to them.
-		ours := jetstream.WithPurgeSubject(mailSubject("*", c.relay.self(), c.agent))
+		ours := jetstream.WithPurgeSubject(mailSubject("*", c.relay.Self(), c.agent))
 		if err := c.depot.check(c.depot.mail.Purge(c.depot.ctx, ours)); err != nil {
 			return err
 		}
@@ -256,7 +256,7 @@ func (c *courier) send(ctx context.Context) error {
 
 func (c *courier) sendOne(ctx context.Context, l letter, w waiting) error {
 	d := c.depot
-	if d == nil && c.machine != c.relay.self() {
+	if d == nil && c.machine != c.relay.Self() {
 		return ErrUnreachable
 	}
 	data, err := os.ReadFile(c.relay.outbox.path(c.agent, w.seq))
@@ -267,7 +267,7 @@ func (c *courier) sendOne(ctx context.Context, l letter, w waiting) error {
 	if err != nil {
 		return err
 	}
-	if c.machine == c.relay.self() {
+	if c.machine == c.relay.Self() {
 		mark, err := c.relay.inbox.take(l, "", func() ([]byte, error) { return data, nil })
 		if err == nil {
 			c.confirm(c.machine, receipt{Mark: mark})
@@ -289,7 +289,7 @@ func (c *courier) sendOne(ctx context.Context, l letter, w waiting) error {
 	ctx, done := d.bind(ctx, stepLimit)
 	defer done()
 	c.onServer = true
-	_, err = d.js.PublishMsg(ctx, d.message(mailSubject(c.machine, c.relay.self(), c.agent), data))
+	_, err = d.js.PublishMsg(ctx, d.message(mailSubject(c.machine, c.relay.Self(), c.agent), data))
 	return d.check(err)
 }
 
@@ -308,7 +308,7 @@ func (c *courier) tell() (quiet bool) {
 	away := c.relay.Reach(c.machine)
 	if first < 0 {
 		unconfirmed := l.letters[0].seq > l.mark.Seq
-		remote := c.machine != "" && c.machine != c.relay.self()
+		remote := c.machine != "" && c.machine != c.relay.Self()
 		return unconfirmed && remote && away != nil && (c.trouble == nil || c.depot == nil)
 	}
 	after := tellUnknown

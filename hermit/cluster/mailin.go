@@ -40,7 +40,7 @@ type inbox struct {
 func (in *inbox) run(d *depot) error {
 	// A new consumer begins with the oldest letter. The last one would hold back
 	// those that it had handed out, and give later ones first.
-	name := in.relay.self()
+	name := in.relay.Self()
 	if err := d.mail.DeleteConsumer(d.ctx, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return err
 	}

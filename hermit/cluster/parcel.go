@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -33,6 +34,8 @@ const (
 	errCodeNoStorage jetstream.ErrorCode = 10047
 	// errCodeNoPeer is what a NATS cluster says instead.
 	errCodeNoPeer jetstream.ErrorCode = 10005
+	// errCodeNotStored is for any message that a stream does not take.
+	errCodeNotStored jetstream.ErrorCode = 10077
 )
 
 // A parcel is content in the object store, as objects named Name.0, Name.1 and so on.
@@ -94,10 +97,17 @@ type transitError struct{ error }
 
 func (e transitError) Unwrap() []error { return []error{errTransit, e.error} }
 
+// errFull lasts until other files have crossed, or fileLife has removed them.
+var errFull error = transitError{errors.New("the object store on the cluster's server is full")}
+
 func (d *depot) putSlice(ctx context.Context, name string, src io.Reader) error {
 	ctx, done := d.bind(ctx, sliceLimit)
 	defer done()
-	if _, err := d.files.Put(ctx, jetstream.ObjectMeta{Name: name}, src); d.check(err) != nil {
+	_, err := d.files.Put(ctx, jetstream.ObjectMeta{Name: name}, src)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeNotStored && strings.Contains(refusal.Description, "maximum bytes") {
+		return errFull
+	}
+	if d.check(err) != nil {
 		return transitError{fmt.Errorf("the cluster's server did not take a file: %w", err)}
 	}
 	return nil

@@ -123,7 +123,8 @@ func (r *relay) awaitStart(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-func (r *relay) self() string { return r.link.settings.Machine }
+// Self implements fleet.Elsewhere.
+func (r *relay) Self() string { return r.link.settings.Machine }
 
 // A depot is the stream and the object store, as one connection has set them up.
 type depot struct {
@@ -166,7 +167,7 @@ func (r *relay) serve(ctx context.Context, c *conn) (err error) {
 	if err := d.setUpFiles(); err != nil {
 		return explainJetStream(c, err)
 	}
-	if _, err := c.nc.Subscribe(receiptPrefix+r.self(), r.outbox.confirm); err != nil {
+	if _, err := c.nc.Subscribe(receiptPrefix+r.Self(), r.outbox.confirm); err != nil {
 		return err
 	}
 	r.depot.Store(d)
@@ -211,7 +212,7 @@ func (r *relay) reach(machine string) (*depot, error) {
 		since, _ := r.link.down()
 		return nil, &absence{machine: machine, server: true, since: since}
 	}
-	if seen := r.link.presence.of(machine); !seen.here && machine != r.self() {
+	if seen := r.link.presence.of(machine); !seen.here && machine != r.Self() {
 		return nil, &absence{machine: machine, since: seen.last}
 	}
 	return d, nil
@@ -225,7 +226,7 @@ func (r *relay) hasLeft(machine string) bool {
 
 // Find implements fleet.Elsewhere.
 func (r *relay) Find(agent string) (fleet.Remote, bool) {
-	if remote, ok := r.link.dir.find(agent); ok && remote.Machine != r.self() {
+	if remote, ok := r.link.dir.find(agent); ok && remote.Machine != r.Self() {
 		return remote, true
 	}
 	return fleet.Remote{}, false
@@ -235,7 +236,7 @@ func (r *relay) Find(agent string) (fleet.Remote, bool) {
 // have yet to describe, which may be due no topic.
 func (r *relay) Names() (names []string) {
 	for machine, agents := range r.link.dir.served() {
-		if machine != r.self() {
+		if machine != r.Self() {
 			names = append(names, agents...)
 		}
 	}
@@ -272,10 +273,10 @@ func (r *relay) Channel(agent string, chat hermit.Chat) hermit.Channel {
 // Readdress implements fleet.Elsewhere.
 func (r *relay) Readdress(chat hermit.Chat) hermit.Chat {
 	shared := chat.Channel == fleetBot || strings.HasPrefix(chat.Channel, internal.ServicePrefix)
-	if chat.Machine == "" && shared && !r.link.dir.get(machineKey(r.self())).Bot {
+	if chat.Machine == "" && shared && !r.link.dir.get(machineKey(r.Self())).Bot {
 		chat.Machine, _ = r.link.dir.botMachine()
 	}
-	if chat.Machine == r.self() {
+	if chat.Machine == r.Self() {
 		chat.Machine = ""
 	}
 	return chat

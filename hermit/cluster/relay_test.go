@@ -165,6 +165,33 @@ func TestADeletedTopicOfARemoteAgentIsMadeAgain(t *testing.T) {
 	r.is.True(strings.Contains(r.expect(topic, "chose [0]").Text, "From a script"))
 }
 
+func TestAMachineWithNoListHearsOnlyTheOwnerOfTheBot(t *testing.T) {
+	t.Parallel()
+	r := newRelayRig(t)
+	r.hub.set("", "allow = [1001, 2002]")
+	settings, err := os.ReadFile(r.laptop.config.Path(""))
+	r.is.NoErr(err)
+	r.is.NoErr(hermit.WriteFile(r.laptop.config.Path(""), []byte(strings.Replace(string(settings), "allow = [1001]", "", 1))))
+	topic := r.up()
+	topic.Say("owner")
+	r.expect(topic, "echo: ")
+	id, err := r.forum.WaitTopic(r.ctx, "far")
+	r.is.NoErr(err)
+	r.forum.As(aGuest).In(id).Say("guest")
+	r.expect(topic, "add 2002 to allow")
+
+	topic.Say("/pause") // which is the owner's to give
+	r.expect(topic, "The machine laptop is paused")
+	r.topic("asst").Say("/resume")
+	r.expect(r.topic("asst"), "Nothing was paused on the machine hub")
+
+	r.laptop.set("", "allow = []")
+	r.is.NoErr(r.laptop.fleet.Reload())
+	topic.Say("no longer")
+	r.expect(topic, "add 1001 to allow")
+	r.is.Equal(r.prompts("far"), []string{"owner"})
+}
+
 func TestEachMachineChecksWhatArrives(t *testing.T) {
 	t.Parallel()
 	r := newRelayRig(t)

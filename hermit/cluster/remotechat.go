@@ -16,8 +16,12 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// fetchAgain is how soon a message whose file is out of reach is tried again.
-const fetchAgain = 3 * time.Second
+const (
+	// fetchAgain is how soon a message whose file is out of reach is tried again.
+	fetchAgain = 3 * time.Second
+	// fetchAgainIfFull is longer, since each such try downloads the file.
+	fetchAgainIfFull = 15 * time.Second
+)
 
 // A remoteChat is the channel of another machine's chat, as one agent uses it.
 type remoteChat struct {
@@ -56,22 +60,37 @@ func (remoteChat) Receive(ctx context.Context, _ func(hermit.Message) error) err
 func (rc remoteChat) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, error) {
 	caller := &rc.relay.caller
 	c := rc.callWith(doSend, r)
+	if home, _ := rc.relay.Home(rc.agent); home.Channel != terminals {
+		c.AtHome = r.Chat == home
+	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %#v", rc.agent, r)))
-	if r.To != "" && (r.Kind == hermit.Answer || r.Kind == hermit.Failure) {
-		// A message has one last word, so this holds across a restart too.
-		c.ID, digest = digest, ""
-	} else {
+	// A message has one last word, so the ID of that holds across a restart too.
+	lastWord := r.To != "" && (r.Kind == hermit.Answer || r.Kind == hermit.Failure)
+	if c.ID = digest; !lastWord {
 		c.ID = caller.idFor(digest)
 	}
 	res, err := rc.sendWithFiles(ctx, c, r.Files)
+	if errors.Is(err, errTransit) && !lastWord && r.Kind != hermit.Progress {
+		caller.keepID(digest, c.ID)
+	}
 	switch {
 	case !errors.Is(err, errTransit):
+	case errors.Is(err, errFull): // nothing signals its end, so the bridge's own pauses apply
+		rc.tellFull(ctx, c)
 	case r.Kind != hermit.Progress:
-		caller.stall(rc.machine, c, digest)
+		caller.stall(rc.machine, c)
 	case !errors.As(err, new(*absence)): // it may show, and would say for ever that the agent is at work
-		caller.stall(rc.machine, call{Do: doRetract, Agent: rc.agent, Chat: r.Chat, Piece: c.ID}, "")
+		caller.stall(rc.machine, call{Do: doRetract, Agent: rc.agent, Chat: r.Chat, Piece: c.ID})
 	}
 	return hermit.Sent{Pieces: res.Pieces}, err
+}
+
+// tellFull says why a send waits. That shows once, since its ID comes from the send's.
+func (rc remoteChat) tellFull(ctx context.Context, held call) {
+	text := fmt.Sprintf("Waiting: %v. A reply of %s needs it, and comes once there is room, with those after it.", errFull, rc.agent)
+	c := rc.callWith(doSend, hermit.Reply{Chat: held.Chat, Kind: hermit.Notice, To: held.Reply.To, Quiet: true, Text: text})
+	c.ID = fmt.Sprintf("full-%.32s", held.ID)
+	_, _ = rc.relay.caller.call(ctx, rc.machine, c) // else at the next try
 }
 
 func (rc remoteChat) sendWithFiles(ctx context.Context, c call, paths []string) (result, error) {
@@ -108,9 +127,13 @@ func (rc remoteChat) Fetch(ctx context.Context, a hermit.Attachment, w io.Writer
 	if !errors.Is(err, errTransit) || ctx.Err() != nil {
 		return err
 	}
+	why, pause := " just now", fetchAgain
+	if errors.Is(err, errFull) {
+		why, pause = ", because "+errFull.Error(), fetchAgainIfFull
+	}
 	return &hermit.HoldError{
-		Reason: "Your file could not be fetched from the machine " + rc.machine + " just now. It is tried again until it can be.",
-		Until:  time.Now().Add(fetchAgain), Cause: err,
+		Reason: "Your file could not be fetched from the machine " + rc.machine + why + ". It is tried again until it can be.",
+		Until:  time.Now().Add(pause), Cause: err,
 	}
 }
 
@@ -127,7 +150,7 @@ func (rc remoteChat) fetch(ctx context.Context, a hermit.Attachment, w io.Writer
 	if err := res.File.check(hermit.MaxFile); err != nil {
 		return fmt.Errorf("%w: %w", hermit.ErrUndeliverable, err)
 	}
-	d, err := rc.relay.reach(rc.relay.self())
+	d, err := rc.relay.reach(rc.relay.Self())
 	if err != nil {
 		return transitError{err}
 	}
@@ -167,7 +190,7 @@ func (re remoteEditor) Delete(ctx context.Context, chat hermit.Chat, piece strin
 	c := call{Do: doDelete, Agent: re.agent, Chat: chat, Piece: piece}
 	_, err := re.relay.caller.call(ctx, re.machine, c)
 	if errors.Is(err, errTransit) {
-		re.relay.caller.stall(re.machine, c, "")
+		re.relay.caller.stall(re.machine, c)
 		return nil
 	}
 	return err

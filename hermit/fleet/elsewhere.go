@@ -31,6 +31,8 @@ type Remote struct {
 // The methods that take no context are called under the fleet's locks, but for
 // Forward. They must neither block nor call the Fleet.
 type Elsewhere interface {
+	// Self is the name of this machine.
+	Self() string
 	// Find returns an agent that another machine has, and Names lists them all.
 	Find(agent string) (Remote, bool)
 	Names() []string
@@ -137,6 +139,7 @@ func (g Gateway) pass(agent string, m hermit.Message) error {
 		if err := f.anchor.check(); err != nil {
 			return err
 		}
+		m.From.Owner = f.fromOwner(m)
 		err := others.Forward(agent, m)
 		if errors.As(err, new(*Refusal)) {
 			return notServed{err}

@@ -15,6 +15,9 @@ const blindRetry = 15 * time.Minute
 func (f *Fleet) setUpGate(paused bool) {
 	f.gate.Paused = paused
 	f.gate.Retry = blindRetry
+	if others := f.wiring.Elsewhere; others != nil {
+		f.gate.Machine = others.Self()
+	}
 	f.gate.Permit = f.ownerOnly
 	f.gate.Save = func(paused bool) error { return f.remember(func(s *stored) { s.Paused = paused }) }
 	f.gate.OnOutage = func(account string, cause error) {

@@ -73,7 +73,7 @@ func (g Gateway) admit(to *member, m *hermit.Message) error {
 	s := f.serviceOfLocked(m.Chat)
 	var allow []UserID
 	if s != nil {
-		allow = f.allowedLocked(s, agent)
+		allow = orOwnerElsewhere(f.allowedLocked(s, agent), *m)
 	}
 	f.mu.RUnlock()
 	if s != nil {

@@ -25,7 +25,7 @@ func (f *Fleet) reception() reception { return reception{f} }
 func (rc reception) hear(ctx context.Context, b *bot, m hermit.Message) error {
 	f := rc.fleet
 	m.Chat.Channel, m.Chat.Machine = b.name(), ""
-	m.From.Agent, m.Task, m.Hops = "", nil, 0 // only the fleet's own channels may set these
+	m.From.Agent, m.From.Owner, m.Task, m.Hops = "", false, nil, 0 // only the fleet's own channels may set these
 	if m.MovedTo != "" {
 		return f.topics().followMove(m.Chat, m.MovedTo)
 	}
@@ -219,7 +219,16 @@ func (ro *roster) rankOf(m hermit.Message) int {
 	if owners == nil {
 		owners = ro.allowedLocked(s, ro.master)
 	}
-	return slices.Index(owners, UserID(m.From.ID))
+	return slices.Index(orOwnerElsewhere(owners, m), UserID(m.From.ID))
+}
+
+// orOwnerElsewhere has the owner of the chat's machine stand in for a list that no
+// one has given, as a paired owner does. A machine without the bot cannot pair.
+func orOwnerElsewhere(allow []UserID, m hermit.Message) []UserID {
+	if allow == nil && m.Chat.Machine != "" && m.From.Owner {
+		return []UserID{UserID(m.From.ID)}
+	}
+	return allow
 }
 
 func (f *Fleet) commands() []bridge.Command {

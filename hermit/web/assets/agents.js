@@ -66,6 +66,7 @@ export function mountAgents(element, signal) {
     setText(view.summary, all.length > 0 ? joined(count(all.length, "agent"), spent > 0 && `${dollars(spent)} today`) : "");
     view.toolbar.hidden = all.length === 0;
     view.pauseAll.hidden = all.length === 0 || fleet.paused;
+    setText(view.pauseLabel, all.some((agent) => agent.machine) ? "Pause this machine" : "Pause all");
     view.table.hidden = shown.length === 0;
     const none = all.length === 0
       ? { icon: "agents", title: "No agents yet", text: "Make one with `hermitctl new NAME`, and it shows up here." }

@@ -110,6 +110,8 @@ function drawFrame() {
   document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${shown.title} · Hermits`;
   byId("unreachable").hidden = fleet.reachable !== false;
   byId("fleet-paused").hidden = !fleet.paused;
+  const clustered = [...(fleet.agents?.values() ?? [])].some((agent) => agent.machine);
+  setText(byId("paused-what"), clustered ? "This machine is paused." : "The fleet is paused.");
   byId("link-state").dataset.tone = fleet.reachable ? "good" : fleet.reachable === false ? "bad" : "plain";
   setText(byId("link-state"), fleet.reachable ? "Live" : fleet.reachable === false ? "Unreachable" : "Connecting");
   const some = [...(fleet.agents?.values() ?? [])].filter((agent) => !["hibernated", "down", "away"].includes(agent.state)).slice(0, 30);
