@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -150,7 +151,9 @@ func (r Reader) Read(ctx context.Context) (Report, error) {
 	members := make([]fleet.Member, len(names))
 	today := spentToday(root, "")
 	for i, one := range readings {
-		one.line.Today = cmp.Or(today[names[i]], one.line.Today)
+		if today != nil {
+			one.line.Today = today[names[i]]
+		}
 		report.Agents[i], members[i] = one.line, one.member
 		report.Tasks = append(report.Tasks, schedule.Pending(one.tasks)...)
 		if one.backlog.SetAside > 0 {
@@ -174,7 +177,9 @@ func (r Reader) Agent(ctx context.Context, name string) Agent {
 		r.Archives = r.Config.CLIs.Archives()
 	}
 	line := r.read(ctx, name, false).line
-	line.Today = cmp.Or(spentToday(r.Config.Root, name)[name], line.Today)
+	if today := spentToday(r.Config.Root, name); today != nil {
+		line.Today = today[name]
+	}
 	return line
 }
 
@@ -188,10 +193,14 @@ type reading struct {
 }
 
 // spentToday has what the journal has counted for an agent, or with "" for each. That
-// includes workers, runs and running turns, which an agent's own count lacks.
+// includes workers, runs and running turns, which an agent's own count lacks. It is
+// nil where no journal counts, or it cannot be read, and that count then stands in.
 func spentToday(root hermit.Root, agent string) map[string]hermit.Usage {
 	now := time.Now()
-	totals, _ := (&journal.Journal{Root: root}).Totals(agent, now, now) // the agent's own count stands in
+	totals, err := (&journal.Journal{Root: root}).Totals(agent, now, now)
+	if _, missing := os.Stat(root.Private("usage")); err != nil || missing != nil {
+		return nil
+	}
 	spent := map[string]hermit.Usage{}
 	for _, t := range totals {
 		spent[t.Agent] = spent[t.Agent].Add(t.Usage)

@@ -129,6 +129,21 @@ func TestCountsProblemsAndTasks(t *testing.T) {
 	}
 }
 
+// An agent's own count also has what a person did under attach.
+func TestTodayAgreesWithTheJournalBeforeTheDaysFirstTurn(t *testing.T) {
+	r := newRoot(t)
+	a := r.alive("a", hermit.Status{Session: "s", Activity: hermit.Idle})
+	r.NoErr(a.Spend(hermit.Result{Usage: hermit.Usage{Input: 7}}))
+	reader := status.Reader{Config: fleet.Config{Root: a.Root}}
+	r.Equal(reader.Agent(t.Context(), "a").Today.Input, int64(7)) // there is no journal
+
+	(&journal.Journal{Root: a.Root}).Count(journal.Total{Day: "2020-01-01", Agent: "a", Turns: 1})
+	report, err := reader.Read(t.Context())
+	r.NoErr(err)
+	r.Equal(report.Agents[0].Today, hermit.Usage{})
+	r.Equal(reader.Agent(t.Context(), "a").Today, hermit.Usage{})
+}
+
 func TestTodayIncludesWhatWorkersSpent(t *testing.T) {
 	r := newRoot(t)
 	a := r.alive("a", hermit.Status{Session: "s", Activity: hermit.Idle})
