@@ -69,6 +69,11 @@ func TestTheOwnerSeesWhatHappenedAndWhatItCost(t *testing.T) {
 		chat.Say("/usage week")
 		week := w.expect(chat, "By source").Text
 		w.hasText(week, "3 turns", "chat: ", "terminal: ", "schedule: ")
+		(&journal.Journal{Root: hermit.Root(w.root)}).Count(journal.Total{Agent: "another", Turns: 1})
+		chat.Say("/usage today")
+		w.expect(chat, "another: ")
+		guest.Say("/usage week")
+		is.True(!strings.Contains(w.expect(guest, "3 turns").Text, "another"))
 
 		fleet.stop()
 		var spent hermit.Usage

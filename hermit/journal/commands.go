@@ -25,19 +25,21 @@ const (
 )
 
 type chatCommands struct {
-	journal *Journal
-	fleet   *fleet.Fleet
-	others  Others // may be nil
+	journal   *Journal
+	fleet     *fleet.Fleet
+	others    Others // may be nil
+	fromOwner func(hermit.Message) bool
 }
 
 func (c chatCommands) list() []bridge.Command {
 	return []bridge.Command{
 		{Name: "log", Help: "Show the last turns: /log NUMBER for more, or /log WORDS to search", Run: c.log},
-		{Name: "usage", Help: "Show tokens and cost, or the whole fleet's with /usage week", Run: c.usage},
+		{Name: "usage", Help: "Show tokens and cost, or those of seven days with /usage week", Run: c.usage},
 	}
 }
 
-func (c chatCommands) usage(ctx context.Context, b *bridge.Bridge, _ hermit.Message, args string) (string, error) {
+// usage shows the whole fleet's only to the owner.
+func (c chatCommands) usage(ctx context.Context, b *bridge.Bridge, m hermit.Message, args string) (string, error) {
 	if args == "" {
 		return c.ownUsage(b)
 	}
@@ -46,9 +48,13 @@ func (c chatCommands) usage(ctx context.Context, b *bridge.Bridge, _ hermit.Mess
 		return "", err
 	}
 	var report Report
-	if c.others == nil {
+	switch {
+	case !c.fromOwner(m):
+		report, err = c.journal.Report(b.Agent.Name, since)
+		report.Windows = slices.DeleteFunc(report.Windows, func(w Window) bool { return w.Account != b.Account })
+	case c.others == nil:
 		report, err = c.journal.Report("", since)
-	} else {
+	default:
 		report, err = c.journal.ReportWith(ctx, c.others, "", since)
 	}
 	return report.markdown(chatListLines), err

@@ -64,7 +64,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		}
 		j.Append(Entry{Agent: agent, Kind: kind})
 	})
-	w.Commands = append(w.Commands, chatCommands{j, f, p.Elsewhere}.list()...)
+	w.Commands = append(w.Commands, chatCommands{j, f, p.Elsewhere, w.FromOwner}.list()...)
 	w.Checks = append(w.Checks, func([]fleet.Member) []string {
 		// The disk may have refused the standing problem too.
 		if text := j.problem(); text != "" {
