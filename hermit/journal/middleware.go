@@ -37,7 +37,7 @@ func (h *host) Unwrap() hermit.Host { return h.inner }
 
 func (h *host) Open(ctx context.Context, spec hermit.Spec) (hermit.Session, error) {
 	r := &recorder{journal: h.journal, agent: h.agent, account: h.account, aside: spec.Aside, model: spec.Model}
-	if r.agent == "" && spec.Agent != nil {
+	if r.agent == "" && spec.Agent != nil && checkAgent(spec.Agent.Name) == nil { // a run's is no agent's name
 		r.agent = spec.Agent.Name
 	}
 	if !spec.Fork {
