@@ -252,19 +252,26 @@ func (d *driver) give(ctx context.Context, a answer) (Page, error) {
 	return p, errors.Join(err, d.home.remember(d.memory))
 }
 
-// dismissUnseen closes a dialog that no connection saw open. Any navigation
-// does that, and one to a fragment keeps the document.
 func (d *driver) dismissUnseen(ctx context.Context) (Page, error) {
 	_ = os.Remove(d.home.dialogFile(d.tab.id, "held")) // of a holder that has died
-	history, err := ask(ctx, d.tab.main, page.GetNavigationHistory, cdp.Empty{})
-	if err != nil {
+	if err := closeUnseen(ctx, d.tab.main); err != nil {
 		return Page{}, err
+	}
+	return d.finish(ctx)
+}
+
+// closeUnseen closes a dialog that this connection did not see open. Any navigation
+// does that, and one to a fragment keeps the document.
+func closeUnseen(ctx context.Context, tab session) error {
+	history, err := ask(ctx, tab, page.GetNavigationHistory, cdp.Empty{})
+	if err != nil {
+		return err
 	}
 	url := history.Entries[history.CurrentIndex].URL
 	if !strings.Contains(url, "#") {
 		url += "#"
 	}
 	// The same URL, if typed, would be a reload.
-	send(d.tab.main, page.Navigate, page.NavigateParams{URL: url, TransitionType: page.TransitionTypeAutoBookmark})
-	return d.finish(ctx)
+	send(tab, page.Navigate, page.NavigateParams{URL: url, TransitionType: page.TransitionTypeAutoBookmark})
+	return nil
 }

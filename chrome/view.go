@@ -19,6 +19,8 @@ const (
 	frameEvery = 80 * time.Millisecond
 	// followEvery is how often a view looks at which tab the agent is on.
 	followEvery = 500 * time.Millisecond
+	// unseenAfter is how long a tab may be silent before a view offers to dismiss its dialog.
+	unseenAfter = 3 * time.Second
 	jpegQuality = 70
 )
 
@@ -64,6 +66,9 @@ type view struct {
 	// earlier are the tabs that were shown before, to go back to when one closes.
 	earlier []target.ID
 	hands   hands
+	// greeting is the number of the first request to the tab, until that is answered.
+	greeting int64
+	entered  time.Time
 
 	frame   screen.Frame
 	changed bool
@@ -77,6 +82,7 @@ func (v *view) run(ctx context.Context, viewer screen.Viewer) error {
 	defer follow.Stop()
 	err := v.follow(ctx)
 	for err == nil {
+		v.heedSilence()
 		clear(c.replies) // no one waits for those of inputs
 		select {
 		case <-ctx.Done():
@@ -84,6 +90,9 @@ func (v *view) run(ctx context.Context, viewer screen.Viewer) error {
 		case m, ok := <-c.inbox:
 			if !ok {
 				return screen.ErrOff
+			}
+			if m.ID != 0 {
+				c.replies[m.ID] = m
 			}
 			v.hear(m)
 		case in := <-viewer.Inputs:
@@ -102,6 +111,24 @@ func (v *view) run(ctx context.Context, viewer screen.Viewer) error {
 	}
 	return err
 }
+
+// heedSilence shows a tab that has never answered as one with a dialog. Chrome
+// tells only those of a dialog who were there when it opened.
+func (v *view) heedSilence() {
+	if v.browser.conn.replies[v.greeting] != nil {
+		v.greeting = 0
+	}
+	switch {
+	case v.greeting == 0 && v.unseenDialog():
+		v.frame.Dialog = nil
+		v.changed = true
+	case v.greeting != 0 && v.frame.Dialog == nil && time.Since(v.entered) > unseenAfter:
+		v.frame.Dialog = &screen.Dialog{Unseen: true}
+		v.changed = true
+	}
+}
+
+func (v *view) unseenDialog() bool { return v.frame.Dialog != nil && v.frame.Dialog.Unseen }
 
 func (v *view) paint(show func(screen.Frame) error) error {
 	if !v.changed {
@@ -218,7 +245,8 @@ func (v *view) enter(ctx context.Context, id target.ID) error {
 	v.tab = session{v.browser.conn, joined.SessionID}
 	v.shown = id
 	send(v.browser, target.ActivateTarget, target.ActivateTargetParams{TargetID: id}) // a tab behind another draws nothing
-	send(v.tab, page.Enable, page.EnableParams{})
+	v.greeting = send(v.tab, page.Enable, page.EnableParams{}).number
+	v.entered = time.Now()
 	v.hands.fit(v.tab)
 	send(v.tab, page.StartScreencast, page.StartScreencastParams{Format: page.StartScreencastFormatJpeg, Quality: new(int64(jpegQuality))})
 	return nil
@@ -226,6 +254,7 @@ func (v *view) enter(ctx context.Context, id target.ID) error {
 
 func (v *view) leave() {
 	v.tab.id, v.shown = "", ""
+	v.greeting = 0
 	v.frame.Dialog = nil
 }
 
@@ -240,6 +269,10 @@ func (v *view) apply(ctx context.Context, in screen.Input) error {
 		return nil
 	case v.tab.id == "":
 		return errDetached
+	case in.Kind == screen.Dismiss && v.unseenDialog():
+		ctx, cancel := context.WithTimeoutCause(ctx, silenceLimit, ErrSilent)
+		defer cancel()
+		return closeUnseen(ctx, v.tab)
 	}
 	return v.hands.apply(ctx, v.tab, in)
 }

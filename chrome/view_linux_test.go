@@ -99,7 +99,7 @@ func testView(v visitor) {
 	o.do(screen.Type, "wX")
 	o.do(screen.Key, "Backspace")
 	o.do(screen.Key, "Enter")
-	dialog := o.until("the dialog", func(f screen.Frame) bool { return f.Dialog != nil }).Dialog
+	dialog := o.until("the dialog", func(f screen.Frame) bool { return f.Dialog != nil && !f.Dialog.Unseen }).Dialog
 	is.Equal(*dialog, screen.Dialog{Message: "Code?", Prompt: true})
 	o.do(screen.Accept, "42")
 	o.untilTitle("pä55 w 42")

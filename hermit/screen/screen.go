@@ -56,6 +56,9 @@ type Dialog struct {
 	// Prompt says that it takes text, of which Default is the offer.
 	Prompt  bool   `json:"prompt"`
 	Default string `json:"default"`
+	// Unseen stands for one that opened before the viewer came, of which nothing is
+	// known but that the page is silent. It can only be dismissed.
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // An Input is one thing that a viewer does. Its kind says which fields count.

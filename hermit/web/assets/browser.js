@@ -48,6 +48,7 @@ class BrowserView {
   #size = { width: 0, height: 0 };
   #fitted = matchMedia("(max-width: 760px)").matches;
   #lastFit = "";
+  #lastDialog;
 
   constructor(agent) {
     this.agent = agent;
@@ -196,9 +197,13 @@ class BrowserView {
   }
 
   #showDialog(dialog) {
-    if (Boolean(dialog) !== this.dialog.hidden) return;
+    // One dialog can follow another with no frame between them.
+    const content = JSON.stringify(dialog);
+    if (content === this.#lastDialog) return;
+    this.#lastDialog = content;
     this.dialog.hidden = !dialog;
     if (!dialog) return;
+    if (dialog.unseen) return this.#offerDismissal();
     const field = dialog.prompt && el("input", { "aria-label": "Your answer", value: dialog.default });
     const accept = el("button", { class: "primary" }, "OK");
     const dismiss = el("button", { type: "button", class: "push", onclick: () => this.hands.send({ kind: "dismiss" }) }, "Cancel");
@@ -208,5 +213,11 @@ class BrowserView {
       this.hands.send({ kind: "accept", text: field ? field.value : "" });
     };
     (field || accept).focus();
+  }
+
+  #offerDismissal() {
+    const why = "It may still be loading, or show a dialog that this view did not see open. Such a dialog can only be cancelled.";
+    const dismiss = el("button", { type: "button", class: "primary push", onclick: () => this.hands.send({ kind: "dismiss" }) }, "Cancel the dialog");
+    this.dialog.replaceChildren(el("h2", {}, "The page does not answer"), el("p", {}, why), el("div", { class: "row" }, dismiss));
   }
 }
