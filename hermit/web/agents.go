@@ -9,8 +9,8 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
-func (a *api) listAgents(w http.ResponseWriter, _ *http.Request, _ Key) error {
-	v, err := a.board.look(a.ctx)
+func (a *api) listAgents(w http.ResponseWriter, _ *http.Request, k Key) error {
+	v, err := a.board.look(a.ctx, k)
 	if err != nil {
 		return err
 	}

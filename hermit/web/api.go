@@ -53,8 +53,16 @@ func (s *Server) joinAPI(ctx context.Context, f *fleet.Fleet, w *fleet.Wiring, l
 	a.board = &board{fleet: f, wiring: w, hub: a.hub, changeDue: make(chan struct{}, 1), surveyDue: make(chan struct{}, 1)}
 	a.activity = &activity{hub: a.hub, touch: a.board.touch, onEnd: a.uploads.tidy}
 	a.board.tools = a.activity.tool
+	a.board.elsewhere = a.isRemote
 
 	w.Before = append(w.Before, func(context.Context) { a.board.reader = s.Status.Reader(f, w) })
+	w.Background = append(w.Background, func(ctx context.Context) error {
+		if a.started.Load() && len(f.Members()) >= largeFleet {
+			_ = a.board.survey(ctx) // so that the first page need not wait for one; a request reports a failure
+		}
+		<-ctx.Done()
+		return nil
+	})
 	w.Channels[pageChannel] = withButtons{a.page}
 	w.Channels[scriptChannel] = a.scripts
 	w.OnChange = func(agent string) {

@@ -20,6 +20,8 @@ const (
 	surveyEvery = 2 * time.Second
 	surveyShare = 30
 	largeFleet  = 200
+	// serveFirst lets a page that has just opened be drawn before a large fleet is read.
+	serveFirst = 300 * time.Millisecond
 	// gatherChanges lets the several writes of one step count as one.
 	gatherChanges = 10 * time.Millisecond
 )
@@ -33,6 +35,8 @@ type board struct {
 	reader status.Reader
 	hub    *hub
 	tools  func(agent string) string
+	// elsewhere reports whether an agent is another machine's.
+	elsewhere func(agent string) bool
 
 	// surveying lets one survey run at a time, and guards surveyed. The last
 	// one answers for those who asked before then.
@@ -42,6 +46,8 @@ type board struct {
 	mu     sync.Mutex
 	rows   map[string]row
 	shared shared
+	// complete says that a survey has filled them.
+	complete bool
 
 	touchMu sync.Mutex
 	touched map[string]bool
@@ -83,6 +89,13 @@ func (b *board) wake() { signal(b.surveyDue) }
 
 func (b *board) watched() bool { return b.hub.has(func(r *reader) bool { return r.fleet }) }
 
+// large reports whether there is a reading, and of a large fleet.
+func (b *board) large() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.complete && len(b.rows) >= largeFleet
+}
+
 // followChanges reads the agents that are touched while someone looks.
 func (b *board) followChanges(ctx context.Context) {
 	for {
@@ -107,6 +120,9 @@ func (b *board) keepSurveying(ctx context.Context) {
 			return
 		}
 		for b.watched() && ctx.Err() == nil {
+			if b.large() {
+				internal.Sleep(ctx, serveFirst, nil)
+			}
 			began := time.Now()
 			_ = b.survey(ctx) // the next request reports it
 			internal.Sleep(ctx, max(surveyEvery, surveyShare*time.Since(began)), b.surveyDue)
@@ -161,13 +177,13 @@ func (b *board) replace(rows map[string]row, next shared, began time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	next.paused = b.fleetPaused()
-	if b.surveyed.IsZero() { // no one has seen an earlier reading
+	if !b.complete { // no one has seen an earlier reading
 		for name, r := range b.rows {
 			if r.read.After(began) {
 				rows[name] = r
 			}
 		}
-		b.rows, b.shared = rows, next
+		b.rows, b.shared, b.complete = rows, next, true
 		return
 	}
 	for name, old := range b.rows {
@@ -226,6 +242,7 @@ func (b *board) rowOf(line status.Agent, read time.Time) row {
 		r.line.Paused, _ = served.Desk().Paused()
 		r.needs = append(deskNeeds(line.Name, served.Desk()), stateNeeds(line, true)...)
 	} else {
+		r.line.Remote = b.elsewhere(line.Name)
 		r.needs = stateNeeds(line, false)
 	}
 	return r
@@ -256,9 +273,12 @@ type snapshot struct {
 }
 
 // look returns the fleet as it is now. ctx is the fleet's and not a request's, since
-// a reading that was cut short would be wrong for everyone.
-func (b *board) look(ctx context.Context) (snapshot, error) {
-	if err := b.survey(ctx); err != nil {
+// a reading that was cut short would be wrong for everyone. A key that follows the
+// events of a large fleet waits for no survey: they will tell it what the next one finds.
+func (b *board) look(ctx context.Context, k Key) (snapshot, error) {
+	if b.large() && b.hub.has(func(r *reader) bool { return r.fleet && r.key == k.Name }) {
+		b.catchUp(ctx)
+	} else if err := b.survey(ctx); err != nil {
 		return snapshot{}, err
 	}
 	b.mu.Lock()

@@ -73,8 +73,8 @@ func (c *counts) write(out *exposition, agents []row) {
 	out.sample("_count", float64(total))
 }
 
-func (a *api) metrics(w http.ResponseWriter, _ *http.Request, _ Key) error {
-	now, err := a.board.look(a.ctx)
+func (a *api) metrics(w http.ResponseWriter, _ *http.Request, k Key) error {
+	now, err := a.board.look(a.ctx, k)
 	if err != nil {
 		return err
 	}

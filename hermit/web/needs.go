@@ -252,8 +252,8 @@ func (p pending) explains(problem string) bool {
 	return p.outage != "" && strings.HasSuffix(problem, p.outage) || folder != "" && strings.HasPrefix(p.dir, folder)
 }
 
-func (a *api) listNeeds(w http.ResponseWriter, r *http.Request, _ Key) error {
-	v, err := a.board.look(a.ctx)
+func (a *api) listNeeds(w http.ResponseWriter, r *http.Request, k Key) error {
+	v, err := a.board.look(a.ctx, k)
 	if err != nil {
 		return err
 	}

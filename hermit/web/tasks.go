@@ -12,8 +12,8 @@ import (
 // runPatience is how long a request waits to see whether a task is refused, or is done at once.
 const runPatience = time.Second
 
-func (a *api) listTasks(w http.ResponseWriter, _ *http.Request, _ Key) error {
-	v, err := a.board.look(a.ctx)
+func (a *api) listTasks(w http.ResponseWriter, _ *http.Request, k Key) error {
+	v, err := a.board.look(a.ctx, k)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type agentLine struct {
 	Tool string `json:"tool,omitempty"`
 	// Paused says that this agent alone is paused.
 	Paused bool `json:"paused"`
+	// Remote says that it is another machine's.
+	Remote bool `json:"remote,omitempty"`
 }
 
 // A result answers a request that acts, with a sentence for the person.

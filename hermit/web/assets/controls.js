@@ -7,12 +7,16 @@ import { act } from "./widgets.js";
 export const inTurn = (agent) => ["running", "stuck", "waiting"].includes(agent.state);
 const asleep = (agent) => agent.state === "hibernated";
 
+// Another machine's agent can only be stopped from here, and only while that machine answers.
+const reaches = (agent, verb) => !agent.remote || (agent.state !== "away" && ["interrupt", "stop"].includes(verb));
+const verbsFor = (agent) => verbs.filter(({ verb, fits }) => fits(agent) && reaches(agent, verb));
+
 // The first that is quick and fits gets a button of its own.
 const verbs = [
   { verb: "resume", label: "Resume", icon: "play", help: "Go on with the messages that wait", fits: (agent) => agent.paused, quick: () => true },
   { verb: "interrupt", label: "Stop", icon: "stop", help: "End the turn. Background jobs go on", fits: inTurn, quick: (agent) => agent.state !== "waiting" },
   { verb: "stop", label: "Stop everything", icon: "close", help: "End the turn and the background jobs", fits: (agent) => !asleep(agent) },
-  { verb: "pause", label: "Pause", icon: "pause", help: "Keep new messages waiting", fits: (agent) => !agent.paused },
+  { verb: "pause", label: "Pause", icon: "pause", help: "Keep new messages waiting", fits: (agent) => !agent.paused && agent.mode !== "pane" },
   { verb: "wake", label: "Wake", icon: "sun", help: "Start it ahead of its next message", fits: asleep, quick: () => true },
   { verb: "hibernate", label: "Hibernate", icon: "moon", help: "End its processes until its next message", fits: (agent) => !asleep(agent) },
 ];
@@ -26,7 +30,7 @@ function openMenu(agent, button) {
     return el("button", { onclick }, icon(name), el("span", {}, el("strong", {}, label), el("span", { class: "muted small" }, help)));
   };
   const menu = el("dialog", { class: "menu", "aria-label": `Actions for ${agent.name}`, onclose: () => menu.remove(), onclick: (event) => event.target === menu && menu.close() },
-    el("div", {}, el("p", { class: "label clip" }, agent.name), verbs.filter(({ fits }) => fits(agent)).map(item)));
+    el("div", {}, el("p", { class: "label clip" }, agent.name), verbsFor(agent).map(item)));
   document.body.append(menu);
   menu.showModal();
   addEventListener("hashchange", () => menu.close(), { once: true });
@@ -43,7 +47,9 @@ export function agentControls(parent, name) {
   parent.append(quick, more);
   return (agent) => {
     current = agent;
-    const best = verbs.find((verb) => verb.fits(agent) && verb.quick?.(agent));
+    const fitting = verbsFor(agent);
+    const best = fitting.find((verb) => verb.quick?.(agent));
+    more.hidden = fitting.length === 0;
     if (best === offered) return;
     offered = best;
     if (!best && document.activeElement === quick) more.focus({ preventScroll: true });

@@ -110,7 +110,9 @@ export function mountNeeds(element, signal) {
     const { needs, agents } = fleet;
     const running = [...(agents?.values() ?? [])].filter((agent) => agent.state === "running").length;
     const waiting = needs?.length > 0 && `${count(needs.length, "thing")} ${needs.length === 1 ? "waits" : "wait"} for you.`;
-    const working = agents?.size > 0 && `${running || "None"} of ${count(agents.size, "agent")} ${running > 1 ? "are" : "is"} working.`;
+    const working = agents?.size > 1
+      ? `${running || "None"} of ${count(agents.size, "agent")} ${running > 1 ? "are" : "is"} working.`
+      : running > 0 && "Your agent is working.";
     setText(view.summary, [waiting, working].filter(Boolean).join(" "));
     const clear = { icon: "check", title: "Nothing needs you", text: "Questions, approvals, holds and problems show up here as they happen. Answer here or in the chat, whichever is nearer." };
     const known = needs?.length > 0 || (needs && !fleet.needsError && fleet.reachable !== false);

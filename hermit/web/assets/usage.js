@@ -108,7 +108,6 @@ export function mountUsage(element, signal) {
     showEmpty(view.empty, report ? totals.length === 0 && none : unread(failure));
     view.spent.hidden = view.byAgent.hidden = totals.length === 0;
     view.limits.hidden = !report;
-    showText(view.missing, report?.missing?.join("\n"));
     showText(view.missing, report?.missing && `Not complete: ${report.missing.join("; ")}.`);
     if (!report) return;
 
