@@ -105,3 +105,37 @@ func TestTheOwnerLogsAnAgentInThroughThePage(t *testing.T) {
 	is.True(!evaluate[bool](p, "Boolean(window.ran)"))
 	p.quiet(false)
 }
+
+func TestASleepingRestrictedAgentsBrowserIsLeftAtADialog(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), chromeWorld(t, 22821, "asst")
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<!doctype html><title>Asking</title><body style="height:90vh;background:#ff0"
+			onclick="alert('First'); document.title = 'Sure: ' + confirm('Second')">`)
+	}))
+	t.Cleanup(site.Close)
+	w.useCodex()
+	w.write("asst.toml", "host = 'codex'") // with no role
+	w.usePage()
+	w.up()
+	w.ok("hibernate", "asst")
+	p := w.openPage()
+	p.visit("agents/asst/browser")
+	p.press(".browser button", "Start the browser")
+	p.press(".browser input", "Address")
+	p.write(site.URL)
+	p.key("\r")
+	p.do(chromedp.MouseClickXY(p.onCanvas(false)))
+	p.sees(".browser-dialog", "First")
+	p.press(".browser-dialog button", "OK")
+	p.sees(".browser-dialog", "Second")
+
+	p.visit("agents")
+	p.visit("agents/asst/browser")
+	p.press(".browser-dialog button", "Cancel the dialog")
+	p.sees(".browser-tabs", "Sure: false")
+	p.seesNo(".browser-dialog", "")
+	p.onCanvas(false)
+	is.Equal(p.count(".agent-title .pill", "Hibernated"), 1)
+	p.quiet(false)
+}

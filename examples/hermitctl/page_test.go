@@ -463,10 +463,15 @@ func TestAPhoneWritesToAnotherMachinesAgent(t *testing.T) {
 	p.sees(".asked:not(.pending)", "one\ntwo")
 	p.sees(".said", "two")
 	p.fits()
+	p.press("button", "Actions for coder")
+	p.sees(".menu button", "Stop everything")
+	is.New(t).Equal(p.count(".menu button", ""), 1) // the rest is for its own machine's page
+	p.key(kb.Escape)
 	p.quiet(false)
 
 	laptopFleet.stop()
 	p.sees(".agent-title .pill", "Away")
+	p.seesNo("button", "Actions for coder")
 	p.visit("usage")
 	p.sees(".notice", "laptop")
 }
