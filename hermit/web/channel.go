@@ -159,6 +159,9 @@ func (s sender) command(ctx context.Context, agent string, m hermit.Message) (st
 		if r.Kind == hermit.Failure {
 			return "", refuse(http.StatusConflict, "%s", r.Text)
 		}
+		for _, name := range baseNames(r.Files) {
+			r.Text += "\n\n" + literal(name+" can be downloaded from the conversation of "+agent+".")
+		}
 		return r.Text, nil
 	case <-ctx.Done():
 		return "", refuse(http.StatusServiceUnavailable, "the command was taken, but has not answered yet")

@@ -10,7 +10,7 @@ import { markdown } from "./rich.js";
 export async function act(path, body) {
   const { tree, text } = await post(`${path}?tree=1`, body);
   const said = markdown(tree, text || "Done.");
-  if (said.textContent.length <= 160) return toast(said);
+  if (said.textContent.length <= 160 && !said.querySelector("pre")) return toast(said);
   // It is too long to read before a toast goes.
   const close = el("button", { onclick: () => dialog.close() }, "Close");
   const dialog = el("dialog", { class: "card result", "aria-label": "The fleet's answer", onclose: () => dialog.remove() }, said, close);
