@@ -64,24 +64,24 @@ func TestAWorkerIsCountedHeldAndGoesOn(t *testing.T) {
 			w.ok(append([]string{"worker", "spawn", "job", "app", "Do the job", "--host"}, strings.Fields(kind)...)...)
 
 			held := w.run("worker", "wait", "job")
-			w.mustSay(held.stdout, "job is blocked", "used up its daily budget")
+			w.hasText(held.stdout, "job is blocked", "used up its daily budget")
 			w.eventually("its turn has been cut short", func() bool {
 				return slices.Contains(w.recorded(""), "end worker job stopped")
 			})
-			w.mustSay(w.ok("worker", "send", "job", "And tidy up"), "once there is budget")
+			w.hasText(w.ok("worker", "send", "job", "And tidy up"), "once there is budget")
 			w.saysNo("job is held", "worker", "resume", "job")
 			w.saysNo("no worker was started", "worker", "spawn", "other", "app", "More", "--host", host)
 			is.Equal(len(requests()), 2)
 
 			w.ok("budget", "allow", "fleet")
 			is.Equal(w.ok("worker", "wait", "job"), "job is done.\n\nFinished.\n")
-			w.mustSay(w.ok("worker", "log", "job"), "And tidy up")
+			w.hasText(w.ok("worker", "log", "job"), "And tidy up")
 			w.ok("worker", "close", "--force", "job")
 			spent := w.spentBy("", hermit.FromWorker)
 			is.Equal(spent.Input, 150_000+100*int64(len(requests())-1))
 			is.Equal(spent.Cost > 0.25, host == "claude")
 			is.Equal(spent.Turns, 2)
-			w.mustSay(strings.Join(w.recorded(""), "\n"), "prompt worker job Do the job", "text First a look.", "tool echo seen", "hold worker job",
+			w.hasText(strings.Join(w.recorded(""), "\n"), "prompt worker job Do the job", "text First a look.", "tool echo seen", "hold worker job",
 				"end worker job stopped", "release worker job", "end worker job answered Finished.")
 		})
 	}
@@ -117,7 +117,7 @@ func TestAWorkerOfQuickStepsMeetsItsBudgetInDollars(t *testing.T) {
 	w.write("hermit.toml", smallBudget("claude"))
 	w.atHome(".claude/settings.json", `{"statusLine": {"type": "command", "command": "echo my own line"}}`)
 	w.ok("worker", "spawn", "job", "app", "Do the job", "--host", "claude")
-	w.mustSay(w.run("worker", "wait", "job").stdout, "used up its daily budget")
+	w.hasText(w.run("worker", "wait", "job").stdout, "used up its daily budget")
 	is.New(t).True(len(requests()) < 50)
 	w.eventually("the user's status line shows", func() bool {
 		return strings.Contains(w.workerShell("tmux capture-pane -p -t '"+w.workers()[0].Pane+"'"), "my own line")
@@ -138,7 +138,7 @@ func TestARunIsCountedAgainstItsAgentHeldAndGoesOn(t *testing.T) {
 		chat.Say(script(step{Shell: `cd "$HOME"; hermitctl ` + strings.Join(plan, " ") + " --detach"}, step{Text: "Begun."}))
 
 		notice := w.expect(chat, "is held")
-		w.mustSay(notice.Text, "lead has used up its daily budget")
+		w.hasText(notice.Text, "lead has used up its daily budget")
 		first := w.spentBy("lead", hermit.FromRun).Input
 		is.Equal(first/1000, int64(150))
 		run := w.taskEnds(coord.Held, "task", "resume")
@@ -149,7 +149,7 @@ func TestARunIsCountedAgainstItsAgentHeldAndGoesOn(t *testing.T) {
 		w.expect(chat, "is accepted")
 		is.Equal(w.taskShell("cat app/a"), "half\nhalf")
 		is.Equal(w.spentBy("lead", hermit.FromRun).Input, first+150_400)
-		w.mustSay(strings.Join(w.recorded("lead"), "\n"), "prompt run "+run.ID, "hold run "+run.ID, "release run "+run.ID, "end run "+run.ID+" answered")
+		w.hasText(strings.Join(w.recorded("lead"), "\n"), "prompt run "+run.ID, "hold run "+run.ID, "release run "+run.ID, "end run "+run.ID+" answered")
 	})
 }
 
