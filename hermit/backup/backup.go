@@ -7,7 +7,26 @@
 // [hermit.Carrier], and a CLI's login never is.
 //
 // [Restore] unpacks into a private folder, and moves nothing into place until the
-// whole archive has proved sound.
+// whole archive has proved sound. It writes only in the root and in the CLIs'
+// folders of conversations, and refuses "..", an absolute path, a device, a hard
+// link and a file below a link. Names that differ only by case cannot be restored
+// on a disk that ignores case.
+//
+// # What is carried
+//
+// A part's records need no code: what is in [hermit.Agent.Private] goes with the
+// agent, and the rest of .hermit with the whole fleet. Sockets, records of processes,
+// .hermit/bin, and its files called *.lock or .tmp-* are left out.
+//
+// A file that grows is taken up to the size that it had, and a transcript up to its
+// last whole line. Modes and times are kept, except that the user can read every
+// file and write in every folder. Hard links, owners and extended attributes are not.
+//
+// Symbolic links stay links, and one into the old root leads into the new. Only a
+// workspace, a settings file or a part of .hermit that is itself a link is followed.
+// Git worktrees in the root are tied to their restored repository. Paths are changed
+// in settings, queued messages, .claude/settings*.json and .mcp.json; a path in the
+// old home that exists only there stays, unless it is a CLI's home.
 package backup
 
 import (

@@ -7,8 +7,14 @@
 // finished. Such a turn fails with a [hermit.HoldError], so a bridge keeps its
 // message and has it go on once there is budget again.
 //
+// A tool that is already running may finish, and a changed limit applies from a
+// turn's next step. Days and months are local. If the conversation of a stopped
+// turn is reset, the new one gets the whole message.
+//
 // All state is in files: several processes may keep the same budgets. [Part] adds
 // a Keeper to a fleet, with [budget] in the settings and the chat command /budget.
+// It tells the agent's home chat, or the master's for the fleet's budget and for an
+// agent that someone other than the owner talks to.
 package budget
 
 import (

@@ -4,7 +4,27 @@
 // Each machine runs an ordinary fleet with its own root, and adds a [Part]. It
 // only dials out, and its own agents go on while the server is away. A name, of an
 // agent or a machine, belongs to one machine until that gives it up or the owner
-// releases it.
+// releases it. A root is known by .hermit/cluster/id, and keeps a copy of all names
+// in names.json beside that. Until it reaches the server it cannot know of a release,
+// and goes on serving that agent to its own terminal and schedule.
+//
+// # Delivery
+//
+// A message stays in .hermit/cluster/outbox until the agent's machine confirms it.
+// It is sent again on each new connection, and when the confirmation is overdue:
+// after 2 seconds, doubling up to a minute. The agent's received.json has the number
+// of the last one from each machine, so a repeat starts no turn, even after a move.
+// A reply shows twice only if the fleet with the chat crashes during it, or the
+// agent's does during any but a turn's last.
+//
+// The stream HERMIT-MAIL holds 128 MiB for 7 days; what it drops is sent again.
+// Files, and texts over 256 KiB, cross through the object store hermit-files, whose
+// 4 GiB are halved, down to 32 MiB, until the server has room. They are deleted
+// after use, or after a crash within a day. A draft stops growing at 128 KiB.
+//
+// An agent can write only to its own topic, to the home chat outside other agents'
+// topics, and to the direct chats of those who may write to it. Credentials are read
+// at each connection, and put in no environment, argument, log or error.
 package cluster
 
 import (

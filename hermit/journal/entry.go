@@ -3,6 +3,15 @@
 // [Journal.Middleware] writes the turns of any host, and a [Part] those of a fleet,
 // with its commands, replies, holds and sleeps. [Journal.Read] and a [Printer] show
 // them, and [Journal.Report] adds up their usage.
+//
+// A tool's result keeps its first and last 2 KiB, and each string of its input its
+// first and last 32 KiB. An answer is as the model wrote it; if a post-run script
+// changed it, a [Reply] has what was sent. A message that failed before it reached
+// the CLI still has a [Prompt] and an [End], but a turn that was killed with the
+// program has no End. Only a running fleet records [Sleep] and [Wake].
+//
+// Files are appended to and never flushed. A line that a crash tore is skipped, and
+// spoils no other. What no agent started is in .hermit/journal.
 package journal
 
 import (
