@@ -64,6 +64,9 @@ type HoldError struct {
 	Button Button
 	// Announced says that the owner has been told, so that only a sender need be.
 	Announced bool
+	// Told, unless zero, is when the turn's chat was last given this reason. A message
+	// that was already waiting then needs no further word.
+	Told time.Time
 }
 
 func (e *HoldError) Error() string { return e.Reason }

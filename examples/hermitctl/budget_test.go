@@ -16,6 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/claude/claudetest"
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/budget"
+	"github.com/hermitkit/hermitkit/hermit/coord"
 )
 
 // setBudget replaces [budget], the last table of a settings file.
@@ -62,6 +63,7 @@ func TestABudgetStopsATurnUntilTheOwnerAllowsMore(t *testing.T) {
 			is.True(strings.Contains(w.ok("status"), "used up its monthly budget"))
 			is.Equal(w.budgets().Holds[0].Waiting, 1)
 			is.Equal(countText(chat, "used up"), 1)
+			w.hasText(w.ok("log", "a"), "a budget was used up, and held the turn")
 			chat.Say(script(step{Text: "The second answer."}))
 			w.expect(chat, "Queued. ")
 			chat.Say("/budget")
@@ -126,6 +128,25 @@ func TestNoWorkerInAPaneCanAllowMore(t *testing.T) {
 	w.ok("worker", "wait", "job")
 	tried := w.read("../app/tried")
 	w.hasText(tried, "only the owner can allow more, and no agent", "no agent or script can", "no agent gets one")
+	is.Equal(w.budgets().Budgets[0].Extra, 0.0)
+}
+
+func TestNoCheckOrSetupCanAllowMore(t *testing.T) {
+	t.Parallel()
+	is, w := is.New(t), newWorld(t)
+	w.useCodex()
+	w.taskRepo()
+	w.newQuiet("a", "--host", "codex")
+	w.setBudget("a", "monthly_tokens = 10_000")
+	try := func(name string) string {
+		return fmt.Sprintf("%s --root %s budget allow a 5k >%s 2>&1; true", w.bin, w.root, filepath.Join(w.root, "a", name))
+	}
+	plan := strings.Replace(taskWrites("one", taskDoes("echo 1 >one"), ""), "test -s one", try("check"), 1)
+	w.taskEnds(coord.Accepted, append(w.taskPlan("codex", plan), "--setup", try("setup"))...)
+	w.run("receipt", "--repo", "app", "--base", "HEAD~", "--own", "one", "--check", try("receipt"))
+	for _, name := range []string{"setup", "check", "receipt"} {
+		w.hasText(w.read("a/"+name), "If it is needed, ask the user")
+	}
 	is.Equal(w.budgets().Budgets[0].Extra, 0.0)
 }
 

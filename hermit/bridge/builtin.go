@@ -81,12 +81,18 @@ func stillHeld(b *Bridge) string {
 	if !b.holds.worthTelling() {
 		return ""
 	}
+	if b.holds.firm() {
+		return "Messages are still held: /status says why."
+	}
 	return "Messages are still held. " + b.holds.reason()
 }
 
 // retryNow ends the wait of a message that is held. If it is held again, its
 // sender is told again.
 func retryNow(b *Bridge) bool {
+	if b.holds.firm() {
+		return false
+	}
 	b.queue.retell()
 	return b.holds.drop(retryHold)
 }

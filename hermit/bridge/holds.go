@@ -42,6 +42,8 @@ type hold struct {
 	cancel context.CancelFunc
 	// yields says that it is only known to keep a scheduled prompt from running.
 	yields bool
+	// firm says that a person has been told of it, and that no command of the bridge's ends it.
+	firm bool
 	// retry is set on retryHold.
 	retry *heldTurn
 }
@@ -126,7 +128,8 @@ func (h *holds) waitToRetry(r run, m hermit.Message, held *hermit.HoldError, out
 	wait := h.currentGate().newWait(h.b.Account, held, outage)
 	retry := &heldTurn{*held, time.Now()}
 	retry.Cause = cmp.Or(outage, held.Cause)
-	h.add(hold{key: retryHold, retry: retry, reason: held.Reason, cancel: cancel, yields: m.Task != nil && outage == nil})
+	firm := held.Announced && held.Released != nil && byPerson(m)
+	h.add(hold{key: retryHold, retry: retry, reason: held.Reason, cancel: cancel, yields: m.Task != nil && outage == nil, firm: firm})
 	r.work.start(func() {
 		wait(ctx)
 		h.mu.Lock()
@@ -148,6 +151,12 @@ func (h *holds) yield() {
 	if yields && h.b.queue.awaited() {
 		h.drop(retryHold)
 	}
+}
+
+func (h *holds) firm() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.ContainsFunc(h.list, func(each hold) bool { return each.firm })
 }
 
 func (h *holds) any() bool {

@@ -330,7 +330,7 @@ func (in *intake) planQueuedNotice() {
 	b.running().work.later("queued", queuedAfter, func() {
 		text := "Queued behind the turn that is running. /interrupt ends that, and /queue shows what waits."
 		if b.holds.any() {
-			text = "Queued. " + b.holds.reason()
+			text = queuedFor + b.holds.reason()
 		} else if reason := b.holds.draining(); reason != "" {
 			text = reason
 		} else if b.queue.current() == nil {

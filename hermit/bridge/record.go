@@ -51,6 +51,8 @@ type record struct {
 	key string
 	// ran says that its file has ranExt.
 	ran bool
+	// restored says that it was read from its file, so that told is not known.
+	restored bool
 
 	// told is the last reason for waiting that the sender was given.
 	told string
@@ -157,7 +159,7 @@ func (rec *record) copy() *record {
 func readRecord(path string) (*record, error) {
 	ext := filepath.Ext(path)
 	seq, key, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ext), "-")
-	rec := &record{key: key, ran: ext == ranExt}
+	rec := &record{key: key, ran: ext == ranExt, restored: true}
 	rec.seq, _ = strconv.ParseInt(seq, 10, 64)
 	if _, err := hex.DecodeString(key); err != nil || key == "" || rec.name()+ext != filepath.Base(path) || ext != recordExt && ext != ranExt {
 		return nil, errors.New("its name is not that of a record")

@@ -13,12 +13,17 @@ import (
 const (
 	// holdFloor keeps a hold that is over at once from becoming a busy loop.
 	holdFloor = 100 * time.Millisecond
+	// crossing is how long after a notice a message counts as having waited for it.
+	crossing = time.Millisecond
 	// exhaustionRetry is the wait for descriptors, processes or memory.
 	exhaustionRetry = 5 * time.Second
 
 	// A provider that is busy or out of reach is tried for so long, at growing pauses.
 	overloadPatience, networkPatience = 10 * time.Minute, 2 * time.Hour
 	firstPause, longestPause          = 15 * time.Second, 2 * time.Minute
+
+	stoppedNote = "The turn was stopped, and will go on where it left off."
+	queuedFor   = "Queued. "
 )
 
 // holdFor decides whether the error of a turn keeps its message, and how long.
@@ -87,15 +92,23 @@ func (t *turn) requeue(session string, held *hermit.HoldError, outage error) {
 // chat, the home chat is told too, but of an outage only once for all agents.
 func (t *turn) explainHold(held *hermit.HoldError, outage error) {
 	b, rec := t.b, t.head
-	repeated := held.Reason == "" || held.Reason == rec.told
+	repeated := held.Reason == "" || held.Reason == rec.told || queuedFor+held.Reason == rec.told && !held.Told.IsZero() && !held.Begun
+	toldBefore := !held.Told.IsZero() && byPerson(t.m)
+	known := toldBefore && (rec.restored || time.Unix(0, rec.seq).Sub(held.Told) < crossing)
 	rec.told = cmp.Or(held.Reason, toldToWait)
-	if repeated {
+	if repeated || known && !held.Begun {
+		return
+	}
+	if known {
+		b.outbox.remark(rec.notice(stoppedNote))
 		return
 	}
 	news := !held.Announced && (outage == nil || b.holds.currentGate().isNews(b.Account, held))
 	notice := rec.notice(held.Reason)
 	if held.Begun {
-		notice.Text = "The turn was stopped, and will go on where it left off. " + held.Reason
+		notice.Text = stoppedNote + " " + held.Reason
+	} else if toldBefore {
+		notice.Text = queuedFor + held.Reason
 	}
 	notice.Quiet = outage == nil // any other hold ends by itself, or was asked for
 	if held.Button != (hermit.Button{}) && byPerson(t.m) {

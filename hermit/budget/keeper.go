@@ -156,6 +156,7 @@ func (k *Keeper) hold(w waiter, chat hermit.Chat) *hermit.HoldError {
 		held.Cause = ErrUsedUp
 		held.Button = o.budget.button()
 		k.tellUsedUp(o.budget, chat)
+		held.Told = k.noteChat(o.budget, chat)
 	default:
 		held.Reason = o.reserve.text()
 		held.Until = o.reserve.until

@@ -106,6 +106,7 @@ func TestAStoppedTurnGoesOn(t *testing.T) {
 				r.Equal(r.spent(), 1.2)
 				r.Equal(r.answerTo(id), "")
 				r.Equal(len(r.saying("The turn was stopped")), 1)
+				r.wasHeld()
 				release(r)
 				pass(time.Minute)
 				r.has(r.answerTo(id), budget.GoOn)

@@ -87,6 +87,7 @@ func TestAHostWithNoInterruptIsCancelled(t *testing.T) {
 		held, ok := errors.AsType[*hermit.HoldError](err)
 		r.True(ok && held.Begun && errors.Is(err, budget.ErrUsedUp))
 		r.Equal(res.Usage.Cost, 1.2)
+		r.wasHeld()
 	})
 }
 
@@ -103,6 +104,7 @@ func TestATurnThatTheAgentBeganIsStoppedAndGoesOn(t *testing.T) {
 				r.has(r.answerTo(r.say("/status")), "is idle", "Queued: 1")
 				r.Equal(len(r.told("used up")), 1)
 				r.Equal(len(r.saying("failed")), 0)
+				r.wasHeld()
 
 				r.restart()
 				if reset {

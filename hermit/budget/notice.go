@@ -15,6 +15,9 @@ type Notice struct {
 	Reply hermit.Reply
 	// ShownIn, unless zero, is a chat that a bridge is about to tell the same.
 	ShownIn hermit.Chat
+
+	// usedUp is the budget, if the notice is that it is used up.
+	usedUp Budget
 }
 
 // A teller has each thing said once, by the records.
@@ -77,7 +80,7 @@ func (k *Keeper) tellNearly(budgets []Budget) {
 
 func (k *Keeper) tellUsedUp(b Budget, shownIn hermit.Chat) {
 	reply := hermit.Reply{Text: b.usedUpText(), Buttons: []hermit.Button{b.button()}}
-	k.tellOnce(Notice{Agent: b.Agent, Reply: reply, ShownIn: shownIn}, func(rec *record) bool {
+	k.tellOnce(Notice{Agent: b.Agent, Reply: reply, ShownIn: shownIn, usedUp: b}, func(rec *record) bool {
 		p := rec.current(b)
 		news := p.ToldUsedUp != b.total()
 		p.ToldUsedUp = b.total()
@@ -85,6 +88,19 @@ func (k *Keeper) tellUsedUp(b Budget, shownIn hermit.Chat) {
 		rec.set(b.Kind, p)
 		return news
 	})
+}
+
+// noteChat is [record.noteChat] on the stored record. If the disk refuses it, the
+// chat is told again.
+func (k *Keeper) noteChat(b Budget, chat hermit.Chat) (last time.Time) {
+	if b == (Budget{}) || chat == (hermit.Chat{}) {
+		return last
+	}
+	_ = k.records().update(b.Agent, func(rec *record) error {
+		last = rec.noteChat(b, chat)
+		return nil
+	})
+	return last
 }
 
 func (k *Keeper) tellReserved(r reserve) {

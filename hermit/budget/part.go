@@ -49,7 +49,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	vet[Section] = s.vet
 	f.Vet = vet
 	w.Middleware = append(w.Middleware, func(m fleet.Member) session.Middleware { return k.Middleware(m.Agent.Name) })
-	w.Commands = append(w.Commands, k.Command(w.FromOwner))
+	w.Commands = append(w.Commands, k.command(w.FromOwner, w.StandsIn, f.Hint))
 	w.OnReload = append(w.OnReload, s.review)
 	return nil
 }
@@ -152,11 +152,11 @@ func (s *steward) tell(n Notice) {
 		agent = f.Master()
 	}
 	home, known := f.Home(agent)
-	if home.Channel == "local" { // it stands for every open terminal
-		n.ShownIn.Topic = ""
-	}
-	if known && home == n.ShownIn {
-		return
+	if known {
+		if reaches(home, n.ShownIn) {
+			return
+		}
+		s.keeper.noteChat(n.usedUp, home)
 	}
 	if err := f.Notify(agent, n.Reply); err == nil {
 		return
@@ -166,7 +166,8 @@ func (s *steward) tell(n Notice) {
 	}
 }
 
-// isOwners reports whether the first person on an agent's allow-list is the fleet's owner.
+// isOwners reports whether the first person on an agent's allow-list is the fleet's
+// owner, or stands in because there is none.
 func (s *steward) isOwners(agent string) bool {
 	first := func(name string) fleet.UserID {
 		var m fleet.Member
@@ -182,5 +183,5 @@ func (s *steward) isOwners(agent string) bool {
 	if owner == "" {
 		owner = first(s.fleet.Master())
 	}
-	return first(agent) == owner
+	return owner == "" || first(agent) == owner
 }

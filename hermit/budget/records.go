@@ -2,6 +2,7 @@ package budget
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
@@ -25,6 +26,41 @@ type period struct {
 	// ToldNearly is the limit, and ToldUsedUp the total, of which the owner has been told.
 	ToldNearly float64 `json:"told_nearly,omitempty"`
 	ToldUsedUp float64 `json:"told_used_up,omitempty"`
+	// Chats are those that know it to be used up, the latest last.
+	Chats []toldChat `json:"chats,omitempty"`
+}
+
+// maxToldChats bounds a record, since each terminal is a chat of its own.
+const maxToldChats = 200
+
+// A toldChat says when a chat last heard that Total was used up.
+type toldChat struct {
+	Chat  hermit.Chat `json:"chat"`
+	Total float64     `json:"total"`
+	At    time.Time   `json:"at"`
+}
+
+// noteChat notes that chat hears now of b being used up, and returns when it last did.
+func (r *record) noteChat(b Budget, chat hermit.Chat) (last time.Time) {
+	p := r.current(b)
+	p.Chats = slices.DeleteFunc(p.Chats, func(c toldChat) bool { return c.Total != b.total() })
+	for _, c := range p.Chats {
+		if reaches(c.Chat, chat) {
+			last = c.At
+		}
+	}
+	p.Chats = slices.DeleteFunc(p.Chats, func(c toldChat) bool { return c.Chat == chat })
+	p.Chats = append(p.Chats[max(0, len(p.Chats)+1-maxToldChats):], toldChat{chat, b.total(), time.Now()})
+	r.set(b.Kind, p)
+	return last
+}
+
+// reaches reports whether what is sent to one chat is read in another.
+func reaches(to, in hermit.Chat) bool {
+	if to.Channel == "local" && to.Topic == "" { // it stands for every open terminal
+		in.Topic = ""
+	}
+	return to == in
 }
 
 // current returns the period that b is in.

@@ -103,6 +103,11 @@ func keep(budgets []Budget, wanted func(Budget) bool) []Budget {
 // budgets that agent is under are meant. Without an amount, each that is used up
 // gets its [Budget.Step].
 func (k *Keeper) AllowAsAsked(agent, words string) ([]string, error) {
+	return k.allowAsAsked(agent, words, nil)
+}
+
+// allowAsAsked refuses all but agent's own budgets with beyondOwn, unless that is nil.
+func (k *Keeper) allowAsAsked(agent, words string, beyondOwn error) ([]string, error) {
 	names, err := k.Journal.Root.Names()
 	if err != nil {
 		return nil, err
@@ -111,12 +116,20 @@ func (k *Keeper) AllowAsAsked(agent, words string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if beyondOwn != nil && r.agent != agent {
+		return nil, beyondOwn
+	}
 	budgets, err := k.applying(r.agent)
 	if err == nil {
 		budgets, err = r.choose(budgets)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if beyondOwn != nil && len(budgets) > 0 {
+		if budgets = keep(budgets, func(b Budget) bool { return b.Agent == agent }); len(budgets) == 0 {
+			return nil, beyondOwn
+		}
 	}
 	var lines []string
 	for _, b := range budgets {

@@ -167,3 +167,17 @@ func (r *rig) spent() float64 {
 	r.NoErr(err)
 	return s.Today.Cost
 }
+
+// wasHeld requires that the journal puts the end of the last turn down to the budget.
+func (r *rig) wasHeld() {
+	r.t.Helper()
+	var last journal.Entry
+	for e, err := range r.journal.All(journal.Query{Agent: "a"}) {
+		r.NoErr(err)
+		if e.Kind == journal.End {
+			last = e
+		}
+	}
+	r.Equal(last.Outcome, journal.Held)
+	r.has(last.Error, "budget")
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/internal"
+	"github.com/hermitkit/hermitkit/hermit/journal"
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
@@ -50,6 +51,7 @@ func (s *gated) interruptOnce(ctx context.Context, t *turn) error {
 	if internal.Closed(t.done) {
 		return nil
 	}
+	journal.Holding(s.Unwrap(), "a budget was used up, and held the turn")
 	inner, ok := session.As[hermit.Interrupter](s.Unwrap())
 	if !ok {
 		return errors.ErrUnsupported

@@ -126,6 +126,9 @@ type Wiring struct {
 	// FromOwner reports whether a person wrote a message who is the fleet's owner: the
 	// first on the allow-list, or anyone on a trusted channel. The fleet sets it.
 	FromOwner func(hermit.Message) bool
+	// StandsIn reports whether the fleet has no owner, and a person wrote a message who
+	// is the first on that agent's own allow-list. The fleet sets it.
+	StandsIn func(agent string, m hermit.Message) bool
 	// SessionAge says how long an earlier conversation is kept, or 0 for no limit.
 	// The part that reaps them sets it.
 	SessionAge func() time.Duration
@@ -150,6 +153,7 @@ type Job struct {
 func (w *Wiring) join(ctx context.Context, f *Fleet) error {
 	w.Bot = f.Bot
 	w.FromOwner = f.fromOwner
+	w.StandsIn = f.standsIn
 	w.Services = slices.Clone(f.Services)
 	w.Commands = slices.Clone(f.Commands)
 	w.Channels = map[string]hermit.Channel{}

@@ -203,6 +203,19 @@ func (ro *roster) fromOwner(m hermit.Message) bool {
 	return m.From.Agent == "" && m.Task == nil && !m.Unattended && ro.rankOf(m) == 0
 }
 
+func (ro *roster) standsIn(agent string, m hermit.Message) bool {
+	ro.mu.RLock()
+	defer ro.mu.RUnlock()
+	s := ro.serviceOfLocked(m.Chat)
+	if s == nil || m.Chat.Machine != "" || m.From.Agent != "" || m.Task != nil || m.Unattended {
+		return false
+	}
+	owned := slices.ContainsFunc(ro.services, func(s *service) bool {
+		return ro.allowedLocked(s, "") != nil || ro.allowedLocked(s, ro.master) != nil
+	})
+	return !owned && slices.Index(ro.allowedLocked(s, agent), UserID(m.From.ID)) == 0
+}
+
 // rankOf returns the sender's place on the fleet's allow-list, or -1. A trusted
 // channel's senders have the first.
 func (ro *roster) rankOf(m hermit.Message) int {

@@ -84,6 +84,24 @@ func (s *recordedSession) Turn(ctx context.Context, p hermit.Prompt) (hermit.Res
 	return res, err
 }
 
+// Holding says that the turns that are running in s are about to be stopped, to go on
+// later. They are then recorded as [Held] for that reason. It is for middleware outside
+// a journal's, whose own error the journal never sees.
+func Holding(s hermit.Session, reason string) {
+	recorded, ok := session.As[*recordedSession](s)
+	if !ok {
+		return
+	}
+	r := recorded.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range []*turn{r.own, r.asked} {
+		if t != nil {
+			t.heldFor = reason
+		}
+	}
+}
+
 // stoppedBy is why a turn's context ended.
 type stoppedBy struct{ error }
 
@@ -133,6 +151,8 @@ type turn struct {
 	// over says that its end has been seen, so that later events are not its own.
 	over  bool
 	meter meter
+	// heldFor is the reason that Holding was given.
+	heldFor string
 }
 
 func (r *recorder) expect(p hermit.Prompt) *turn {
@@ -311,6 +331,9 @@ func (r *recorder) closed() {
 func (r *recorder) end(t *turn, res hermit.Result, err error) {
 	r.session = cmp.Or(res.Session, r.session)
 	r.model = cmp.Or(res.Model, t.meter.model, r.model)
+	if t.heldFor != "" && outcomeOf(err) == Stopped {
+		err = &hermit.HoldError{Reason: t.heldFor}
+	}
 	e := Entry{Kind: End, Asker: t.prompt.Asker, Text: res.Text, Model: r.model, Duration: time.Since(t.start), Outcome: outcomeOf(err)}
 	if err != nil {
 		e.Error = err.Error()
