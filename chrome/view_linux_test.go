@@ -19,12 +19,14 @@ type onlooker struct {
 	visitor
 	inputs chan screen.Input
 	frames chan screen.Frame
-	stop   func()
+	// last is the latest frame, with the latest picture.
+	last *screen.Frame
+	stop func()
 }
 
 func (v visitor) watch() onlooker {
 	ctx, cancel := context.WithCancel(v.ctx)
-	o := onlooker{visitor: v, inputs: make(chan screen.Input, 100), frames: make(chan screen.Frame)}
+	o := onlooker{visitor: v, inputs: make(chan screen.Input, 100), frames: make(chan screen.Frame), last: &screen.Frame{}}
 	done := make(chan error, 1)
 	go func() {
 		done <- v.Watch(ctx, screen.Viewer{Inputs: o.inputs, Show: func(f screen.Frame) error {
@@ -44,16 +46,18 @@ func (v visitor) watch() onlooker {
 
 func (o onlooker) until(what string, happened func(screen.Frame) bool) screen.Frame {
 	o.Helper()
-	for {
+	for !happened(*o.last) {
 		select {
 		case f := <-o.frames:
-			if happened(f) {
-				return f
+			if f.JPEG == nil {
+				f.JPEG = o.last.JPEG
 			}
+			*o.last = f
 		case <-o.ctx.Done():
 			o.Fatal("the view never showed", what)
 		}
 	}
+	return *o.last
 }
 
 func (o onlooker) untilTitle(title string) screen.Frame {
@@ -63,16 +67,16 @@ func (o onlooker) untilTitle(title string) screen.Frame {
 	})
 }
 
-// untilRed waits for a picture of a red page.
-func (o onlooker) untilRed(width float64) {
+// untilPage waits for a picture of a red or a blue page.
+func (o onlooker) untilPage(colour string, width float64) {
 	o.Helper()
-	o.until("red", func(f screen.Frame) bool {
+	o.until(colour, func(f screen.Frame) bool {
 		picture, err := jpeg.Decode(bytes.NewReader(f.JPEG))
 		if err != nil {
 			return false
 		}
-		r, g, _, _ := picture.At(300, 300).RGBA()
-		return r > 0xe000 && g < 0x2000 && f.Width == width
+		r, g, b, _ := picture.At(300, 300).RGBA()
+		return map[string]uint32{"red": r, "blue": b}[colour] > 0xe000 && g < 0x2000 && f.Width == width
 	})
 }
 
@@ -86,13 +90,13 @@ func (o onlooker) do(kind screen.Kind, text string) { o.inputs <- screen.Input{K
 
 func testView(v visitor) {
 	is := is.New(v)
-	v.serve("/view-popup", `<title>popup</title><body style="background:red" onkeydown="window.close()">`)
+	v.serve("/view-popup", `<title>popup</title><body style="background:blue" onkeydown="window.close()">`)
 	v.serve("/view-other", `<title>other</title>`)
 	v.show("/view", `<title>form</title><body style="margin:0;background:red;height:3000px" onscroll="document.title='scrolled '+scrollY">
 		<form onsubmit="document.title=p.value+' '+prompt('Code?');return false"><input id=p type=password style="height:50px"></form>
 		<button style="position:absolute;top:100px;height:50px" onclick="window.open('/view-popup')">Elsewhere</button>`)
 	o := v.watch()
-	o.untilRed(1280)
+	o.untilPage("red", 1280)
 
 	o.tap(20, 20)
 	o.do(screen.Type, "pä55 ")
@@ -107,10 +111,10 @@ func testView(v visitor) {
 	o.tap(20, 120)
 	o.untilTitle("popup")
 	o.inputs <- screen.Input{Kind: screen.Fit, X: 390, Y: 600}
-	o.untilRed(390)
+	o.untilPage("blue", 390)
 	o.do(screen.Key, "x")
 	o.untilTitle("pä55 w 42") // back where it was
-	o.untilRed(390)
+	o.untilPage("red", 390)
 	o.inputs <- screen.Input{Kind: screen.Scroll, X: 200, Y: 200, DY: 120}
 	o.untilTitle("scrolled 120")
 
