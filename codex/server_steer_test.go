@@ -137,6 +137,9 @@ func TestAnInterruptEndsOnlyTheCommandThatTheTurnWaitsOn(t *testing.T) {
 			}
 			if c.polled || c.steered {
 				r.eventually("the model waits again", func() bool { return strings.Contains(r.sh("cat .codex/sessions/*/*/*/*"), `"call_id":"poll_`) })
+				// Codex records a call before it runs it, and gives no sign when it does.
+				// An interrupt between two calls is the next test's.
+				time.Sleep(time.Second)
 			}
 			r.Equal(r.interrupt(s, wait).Warnings, nil)
 			r.eventually("the command ends", func() bool { return !slow.Alive() })
