@@ -182,7 +182,19 @@ func (h *hostTrial) process(file string) hermit.Process {
 // start starts a turn, and returns a way to wait for it.
 func (h *hostTrial) start(ctx context.Context, s hermit.Session, text string, steps ...Step) func() (hermit.Result, error) {
 	wait := sync.OnceValues(func() (hermit.Result, error) { return h.try(ctx, s, text, steps...) })
-	go func() { _, _ = wait() }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_, _ = wait()
+	}()
+	// Middleware may write a turn's record until Turn returns, and the agent's folder is about to go.
+	h.Cleanup(func() {
+		h.must(s.Close())
+		select {
+		case <-done:
+		case <-time.After(turnPatience):
+		}
+	})
 	return wait
 }
 

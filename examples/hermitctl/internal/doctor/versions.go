@@ -58,17 +58,28 @@ func versionOf(ctx context.Context, root hermit.Root, entry hosts.Entry) string 
 	if json.Unmarshal(data, &known) == nil && known.File == file && time.Since(known.Asked).Abs() < versionLasts {
 		return known.Version
 	}
-	limited, cancel := context.WithTimeout(ctx, versionPatience)
-	defer cancel()
-	known = knownVersion{File: file, Asked: time.Now()}
-	if out, err := run(limited, "", path, "--version"); err == nil {
-		known.Version = versionIn(out)
-	}
+	known = knownVersion{File: file, Asked: time.Now(), Version: askVersion(ctx, path, entry.HomeVariable)}
 	_, unprepared := os.Stat(root.Private()) // a root that is yet to be adopted is left as it is
 	if data, err := json.Marshal(known); err == nil && unprepared == nil && ctx.Err() == nil {
 		_ = hermit.WriteFile(memory, data) // then it is asked again
 	}
 	return known.Version
+}
+
+// askVersion gives the CLI a home of its own, since Codex writes there at any start.
+func askVersion(ctx context.Context, program, homeVariable string) string {
+	home, err := os.MkdirTemp("", "hermitctl-version")
+	if err != nil {
+		return ""
+	}
+	defer os.RemoveAll(home)
+	ctx, cancel := context.WithTimeout(ctx, versionPatience)
+	defer cancel()
+	out, err := runIn(ctx, hermit.ChildEnv(nil, homeVariable+"="+home), "", program, "--version")
+	if err != nil {
+		return ""
+	}
+	return versionIn(out)
 }
 
 // fleet finds a fleet that does not answer, or is older than this program.
