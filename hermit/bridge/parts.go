@@ -37,11 +37,15 @@ func follows(last, next hermit.Message) bool {
 	return last.Continued && next.ForwardedFrom != "" || last.Partial && last.Album == "" && len(next.Files) == 0
 }
 
+// takesParts is false for a message that is back in the queue after the model has
+// seen it, or its parts were joined. What follows it then is a message of its own.
+func (rec *record) takesParts() bool { return rec.Starts == 0 && !rec.Retried && len(rec.Parts) == 0 }
+
 // assemble takes head and its parts out of the queue, unless more may yet come.
 // The caller has the lock.
 func (q *queue) assemble(head *record) (in batch, wait time.Duration) {
 	in.head = head
-	if head.Starts == 0 && len(head.Parts) == 0 && mayContinue(head.Message) {
+	if head.takesParts() && mayContinue(head.Message) {
 		in.parts, wait = q.parts(head)
 	}
 	if wait <= 0 {
@@ -93,7 +97,7 @@ func (q *queue) isPart(m hermit.Message) bool {
 	defer q.mu.Unlock()
 	for _, rec := range slices.Backward(q.waiting) {
 		if sameSender(rec.Message, m) && !rec.Message.Edited {
-			return follows(rec.Message, m)
+			return rec.takesParts() && follows(rec.Message, m)
 		}
 	}
 	return false

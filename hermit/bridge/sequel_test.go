@@ -90,3 +90,18 @@ func TestAStoppedRunGoesOnInItsOwnSession(t *testing.T) {
 		r.is.True(!r.HasTask("stock"))
 	})
 }
+
+func TestAMessageSoonAfterAStoppedPasteIsNoPartOfIt(t *testing.T) {
+	bubble(t, func(r *rig) {
+		stopOnce(r)
+		r.start()
+		r.deliver(hermit.Message{Text: strings.Repeat("A long paste. ", 200), Partial: true, Time: time.Now()})
+		pass(3 * time.Second)
+		second := r.deliver(hermit.Message{Text: "And one more thing.", Time: time.Now()})
+		pass(time.Minute)
+		r.is.Equal(len(r.saying("Queued. ")), 1)
+		pass(time.Hour)
+		r.answer(second)
+		r.has(r.lastPrompt().Text, "And one more thing.")
+	})
+}
