@@ -81,7 +81,7 @@ func ExampleKeeper() {
 
 	keeper := &hibernate.Keeper{Idle: 48 * time.Hour}
 	go func() { _ = keeper.Run(ctx) }()
-	host := keeper.Wrap(agent, &hermittest.Host{}) // or a claude.Host, or a codex.Host
+	host := keeper.Middleware(agent)(&hermittest.Host{}) // or a claude.Host, or a codex.Host
 	session, _ := host.Open(ctx, hermit.Spec{Agent: &agent})
 	defer session.Close()
 

@@ -22,7 +22,7 @@ func scratchAgent(t *testing.T) hermit.Agent {
 func TestAFeatureIsRefusedAtOpen(t *testing.T) {
 	is := is.New(t)
 	a := scratchAgent(t)
-	h := new(hibernate.Keeper).Wrap(a, &session.Host{Features: []hermit.Feature{hermit.FeatureEffort}})
+	h := new(hibernate.Keeper).Middleware(a)(&session.Host{Features: []hermit.Feature{hermit.FeatureEffort}})
 	is.NoErr(hermit.Check(h, hermit.Spec{Effort: hermit.LowEffort}))
 	_, err := h.Open(t.Context(), hermit.Spec{Agent: &a, Instructions: "be brief"})
 	is.True(errors.Is(err, errors.ErrUnsupported))
@@ -33,7 +33,7 @@ func TestAForkIsMadeOnceAndOutlastsSleep(t *testing.T) {
 	a := scratchAgent(t)
 	k := new(hibernate.Keeper)
 	inner := new(hermittest.Host)
-	h := k.Wrap(a, inner)
+	h := k.Middleware(a)(inner)
 	open := func(spec hermit.Spec) hermit.Session {
 		spec.Agent = &a
 		s, err := h.Open(t.Context(), spec)

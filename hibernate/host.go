@@ -21,12 +21,12 @@ const settleTime = 5 * time.Second
 
 var errClosed = errors.New("the session is closed")
 
-// Wrap returns a Host on which a's sessions hibernate unseen: the session stays
+// Middleware makes the sessions of a's host hibernate unseen: the session stays
 // open while its processes are gone, and the next Turn wakes it. If that fails,
 // or there is no free slot, or the conversation is borrowed, the turn fails with
 // a hermit.HoldError.
 //
-// Open refuses what [hermit.Check] says that inner cannot honour. A fork is made
+// Open refuses what [hermit.Check] says that the host inside cannot honour. A fork is made
 // once, and each wake resumes it.
 //
 // An agent with background tasks or timers is busy, and stays awake. While it is
@@ -37,20 +37,22 @@ var errClosed = errors.New("the session is closed")
 //
 // The caller answers for a while it is awake. The Keeper keeps it until ForgetAfter
 // says otherwise, or until another agent of that name takes its place.
-func (k *Keeper) Wrap(a hermit.Agent, inner hermit.Host) hermit.Host {
-	h := &host{k: k, inner: inner}
-	h.kept = k.newKept(a, h)
-	k.add(h.kept)
-	_ = os.Remove(a.Private(haltedFile)) // that was said of its time in a pane
-	return h
-}
-
-// Middleware is Wrap for one agent, in the form that composes with other wrappers.
 func (k *Keeper) Middleware(a hermit.Agent) session.Middleware {
-	return func(inner hermit.Host) hermit.Host { return k.Wrap(a, inner) }
+	return func(inner hermit.Host) hermit.Host {
+		h := &host{k: k, inner: inner}
+		h.kept = k.newKept(a, h)
+		k.add(h.kept)
+		_ = os.Remove(a.Private(haltedFile)) // that was said of its time in a pane
+		return h
+	}
 }
 
-// A host is the Host that Wrap returns, and the Body of its agent.
+// Wrap returns a Host on which a's sessions hibernate.
+//
+// Deprecated: Use [Keeper.Middleware], which composes with other wrappers.
+func (k *Keeper) Wrap(a hermit.Agent, inner hermit.Host) hermit.Host { return k.Middleware(a)(inner) }
+
+// A host is the Host that Middleware makes, and the Body of its agent.
 type host struct {
 	*kept
 	k     *Keeper

@@ -148,7 +148,7 @@ func TestATurnThatShowedLifeIsNotRunAgainAsAFailedWake(t *testing.T) {
 	} {
 		is := is.New(t)
 		k, a := &hibernate.Keeper{}, newAgent(t, hermit.Root(home), string(kind))
-		s, err := k.Wrap(a, &mute{events: []hermit.Event{{Kind: kind}}}).Open(t.Context(), hermit.Spec{Agent: &a})
+		s, err := k.Middleware(a)(&mute{events: []hermit.Event{{Kind: kind}}}).Open(t.Context(), hermit.Spec{Agent: &a})
 		is.NoErr(err)
 		_, err = k.Hibernate(t.Context(), a.Name)
 		is.NoErr(err)

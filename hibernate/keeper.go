@@ -189,7 +189,7 @@ func (k *Keeper) find(name string) (*kept, error) {
 	return nil, fmt.Errorf("no agent %q is being served", name)
 }
 
-// ForgetAfter has the Keeper forget an agent that was given to Wrap, once ctx is
+// ForgetAfter has the Keeper forget an agent that was given to Middleware, once ctx is
 // done. It returns at once.
 func (k *Keeper) ForgetAfter(ctx context.Context, name string) {
 	if e, err := k.find(name); err == nil {

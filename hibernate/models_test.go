@@ -17,7 +17,7 @@ func TestAskingAboutModelsOrCommandsWakesNothing(t *testing.T) {
 	k := &hibernate.Keeper{}
 	agent := newAgent(t, hermit.Root(t.TempDir()), "asst")
 	inner := &hermittest.Host{Models: []string{"big", "small"}, Commands: []hermit.Command{{Name: "ship"}}}
-	s, err := k.Wrap(agent, inner).Open(t.Context(), hermit.Spec{Agent: &agent})
+	s, err := k.Middleware(agent)(inner).Open(t.Context(), hermit.Spec{Agent: &agent})
 	is.NoErr(err)
 	defer s.Close()
 	_, err = s.Turn(t.Context(), hermit.Prompt{Text: "hi"})

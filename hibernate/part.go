@@ -23,7 +23,7 @@ const (
 	opSuspend   = "suspend"
 )
 
-// A Part hibernates a fleet's idle agents by [hibernate] in the settings, and runs
+// A Part hibernates a fleet's idle agents by the hibernate table of the settings, and runs
 // those that live in a pane. It answers /hibernate and /detach, and a [Control] in
 // another process. The master is exempt.
 type Part struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/fleet"
 )
 
-// A Part reaps a fleet's sessions every night at 04:10, by [reaper] in
+// A Part reaps a fleet's sessions every night at 04:10, by the reaper table of
 // hermit.toml, and tells the master what it moved. It needs schedule.Part.
 type Part struct {
 	// AgeDays, unless nil, replaces age_days.

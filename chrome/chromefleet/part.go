@@ -38,7 +38,7 @@ type settings struct {
 }
 
 // Browser returns the browser that an agent uses, which for a clone may be its
-// parent's. It is set up by [chrome] in hermit.toml and in its owner's file.
+// parent's. It is set up by the chrome table of hermit.toml and of its owner's file.
 func Browser(config fleet.Config, agent string) (*chrome.Browser, error) {
 	m, err := config.Member(agent)
 	if err != nil {

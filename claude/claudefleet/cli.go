@@ -28,8 +28,8 @@ func CLI(host *claude.Host) fleet.CLI {
 	p := &panes{host: host}
 	return fleet.CLI{
 		Name: "claude", Title: "Claude Code", Instructions: "CLAUDE.md",
-		HomeVariable: "CLAUDE_CONFIG_DIR",
-		KeyVariables: []string{
+		HomeVar: "CLAUDE_CONFIG_DIR",
+		KeyVars: []string{
 			"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_BASE_URL",
 			"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
 		},

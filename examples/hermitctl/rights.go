@@ -159,7 +159,7 @@ func (a *app) authorize(cmd *cobra.Command, args []string) error {
 // agent or worker in a pane is known only by its variables, as is a receipt's check.
 func byAgent(root hermit.Root) bool {
 	_, isWorker := os.LookupEnv(worker.GoalEnv) // every worker has it, if only empty
-	return root.Self() != nil || os.Getenv("HERMIT_AGENT") != "" || isWorker || os.Getenv(coord.CheckEnv) != ""
+	return root.Self() != nil || os.Getenv("HERMIT_AGENT") != "" || isWorker || os.Getenv(coord.CheckVar) != ""
 }
 
 // A caller is a restricted session that runs a command. Its methods are the

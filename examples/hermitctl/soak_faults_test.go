@@ -45,13 +45,19 @@ func (s *soak) stash(a *soakAgent) {
 	s.count("old status files", 1)
 }
 
-// topUp has the owner end the wait of an agent that a usage limit holds.
+// topUp has the owner end the wait of an agent that a usage limit or a budget holds.
 func (s *soak) topUp() {
 	for _, a := range s.agents {
 		backlog, _ := bridge.ReadBacklog(a.Agent)
-		if strings.Contains(backlog.Held, "Usage limit") && time.Since(s.resumed) > 3*time.Second {
+		switch {
+		case time.Since(s.resumed) < 3*time.Second:
+		case strings.Contains(backlog.Held, "Usage limit"):
 			s.resumed = time.Now()
 			a.chat.Say("/resume")
+		case strings.Contains(backlog.Held, "budget"):
+			s.resumed = time.Now()
+			a.chat.Say("/budget allow 1000")
+			s.count("holds by a budget", 1)
 		}
 	}
 }

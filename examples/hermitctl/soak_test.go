@@ -27,7 +27,7 @@ import (
 )
 
 var (
-	soakLong = flag.Bool("soak.long", false, "soak with 2,000 messages, not 120")
+	soakLong = flag.Bool("soak.long", false, "soak with over 2,000 messages, half of them to real CLIs")
 	soakSeed = flag.Uint64("soak.seed", 1, "the seed of the soak's messages and faults")
 )
 
@@ -51,7 +51,7 @@ type soak struct {
 	tools sync.WaitGroup
 	// upgrading is held while the CLI is away, when hermitctl refuses a CODEX_BIN that names it.
 	upgrading sync.RWMutex
-	// resumed is when /resume was last sent.
+	// resumed is when the owner last ended a hold.
 	resumed time.Time
 
 	mu     sync.Mutex
@@ -73,7 +73,7 @@ func TestSoak(t *testing.T) {
 	t.Parallel()
 	messages, killEvery := 120, 30
 	if *soakLong {
-		messages, killEvery = 2000, 50
+		messages, killEvery = 1500, 50 // and their corrections
 	}
 	s := newSoak(t)
 	fresh := s.atRest()
@@ -108,6 +108,10 @@ func TestSoak(t *testing.T) {
 		switch n % 40 {
 		case 20:
 			s.tools.Go(s.reap)
+		case 10, 30:
+			s.readPage(a)
+		case 25:
+			s.tools.Go(s.backUp)
 		case 35:
 			s.tools.Go(s.upgradeCLI)
 		}
@@ -122,6 +126,7 @@ func TestSoak(t *testing.T) {
 	s.checkCleanStop()
 	for _, a := range s.agents {
 		s.checkChat(a)
+		s.checkJournal(a)
 	}
 	s.checkTokens()
 
@@ -135,17 +140,21 @@ func TestSoak(t *testing.T) {
 	s.countRefusals()
 	s.count("wakes", strings.Count(s.fleetLogs(), "woke"))
 	report, _ := json.MarshalIndent(s.counts, "", "  ")
-	t.Logf("seed %d, %d messages in %s: %s", *soakSeed, messages, took.Round(time.Second), report)
+	t.Logf("seed %d, in %s: %s", *soakSeed, took.Round(time.Second), report)
 	for _, fault := range []string{
 		"fleet kills", "CLI kills", "Telegram faults", "drafts", "corrections taken", "wakes", "sessions reaped", "wake targets kept",
 		"upgrades of the CLI", "reactions", "old status files", "usage limits", "overloads",
+		"holds by a budget", "visits to the page", "backups", "answers found in the journal",
 	} {
 		if s.counts[fault] == 0 {
 			t.Errorf("the soak had no %s", fault)
 		}
 	}
-	if s.counts["answered"] < messages*3/4 {
+	if s.counts["answered"] < s.counts["messages"]*3/4 {
 		t.Error("too few answers for the faults to explain")
+	}
+	if *soakLong && s.counts["messages to real CLIs"]*2 < s.counts["messages"] {
+		t.Error("under half of the messages went to real CLIs")
 	}
 }
 
@@ -196,6 +205,7 @@ func newSoak(t *testing.T) *soak {
 			s.write(a.Name+".toml", s.read(a.Name+".toml")+"\n[codex]\nprotocol = \"exec\"\n")
 		}
 	}
+	s.turnPartsOn()
 	s.env = append(s.env, "TELEGRAM_BOT_TOKEN="+shared.Token, fmt.Sprint("TELEGRAM_CHAT_ID=", owner.ID))
 	s.fleet = s.up(soakFlags...)
 	forum := s.server.NewForum(shared)
@@ -217,11 +227,16 @@ func (s *soak) count(what string, n int) {
 	s.counts[what] += n
 }
 
-// say sends message n. The real CLIs get a quarter of their share, and one each at
-// first. Each of theirs is followed by a correction, which may or may not be in time.
+// say sends message n, and at first one to each agent. One to a real CLI is followed
+// by a correction, which may or may not be in time.
 func (s *soak) say(n int) {
 	a := s.agents[n%soakAgents]
-	for chosen := n < soakAgents; !chosen; chosen = !a.isReal() || s.rand.IntN(4) == 0 {
+	share := 0.06
+	if *soakLong {
+		share = 0.37
+	}
+	toReal := s.rand.Float64() < share
+	for chosen := n < soakAgents; !chosen; chosen = a.isReal() == toReal {
 		a = s.agents[s.rand.IntN(soakAgents)]
 	}
 	s.sayTo(a, n)
@@ -234,6 +249,7 @@ func (s *soak) say(n int) {
 func (s *soak) sayTo(a *soakAgent, n int) {
 	tag := fmt.Sprintf("msg-%05d", n)
 	a.sent = append(a.sent, tag)
+	s.count("messages", 1)
 	if !a.isReal() {
 		a.posts = append(a.posts, a.chat.Say(tag+" please"))
 		return

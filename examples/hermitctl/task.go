@@ -215,7 +215,7 @@ func (a *app) coordinate(ctx context.Context, flags taskFlags, drive func(*coord
 
 func newCoordinator(keeper *budget.Keeper, log *slog.Logger) *coord.Coordinator {
 	root := keeper.Journal.Root
-	c := &coord.Coordinator{Root: root, Records: keeper.Journal, Budget: keeper, Hosts: map[string]hermit.Host{}, Log: log}
+	c := &coord.Coordinator{Root: root, Journal: keeper.Journal, Budget: keeper, Hosts: map[string]hermit.Host{}, Log: log}
 	for _, entry := range hosts.New(selfPath(root)).Only(hosts.Entry.Coordinates) {
 		c.Hosts[entry.Name] = entry.Host
 		if entry.Hooks {

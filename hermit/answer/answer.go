@@ -23,6 +23,7 @@ import (
 	"strings"
 
 	"github.com/hermitkit/hermitkit/hermit"
+	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
 const defaultTries = 3
@@ -108,7 +109,7 @@ func (f Form[T]) Get(ctx context.Context, s hermit.Session, p hermit.Prompt) (T,
 		if try == f.Tries {
 			return none, total, &Error{Tries: try, Text: result.Text, Cause: err}
 		}
-		p = hermit.Prompt{Text: correction(schema, err), Await: p.Await, Scheduled: p.Scheduled, OnEvent: p.OnEvent}
+		p = hermit.Prompt{Text: correction(schema, err), Await: p.Await, Scheduled: p.Scheduled, Asker: p.Asker, OnEvent: p.OnEvent}
 	}
 }
 
@@ -187,8 +188,23 @@ func sum(earlier, last hermit.Result) hermit.Result {
 	if last.Session == "" {
 		last.Session = earlier.Session
 	}
-	last.Usage = earlier.Usage.Add(last.Usage)
+	if earlier.ByModel != nil || last.ByModel != nil {
+		countOf(last).Plus(countOf(earlier)).Fill(&last, last.Model)
+	} else {
+		last.Usage = earlier.Usage.Add(last.Usage)
+	}
 	last.Warnings = slices.Concat(earlier.Warnings, last.Warnings)
 	last.Images = slices.Concat(earlier.Images, last.Images)
 	return last
+}
+
+func countOf(r hermit.Result) session.Count {
+	if len(r.ByModel) == 0 {
+		return session.Count{r.Model: r.Usage}
+	}
+	count := session.Count{}
+	for _, part := range r.ByModel {
+		count[part.Model] = part.Usage
+	}
+	return count
 }

@@ -76,6 +76,25 @@ func TestTriesAreBounded(t *testing.T) {
 	is.Equal(len(h.Calls()), 3)
 }
 
+func TestARetryHasTheSameAskerAndCountsByModel(t *testing.T) {
+	is := is.New(t)
+	s, h := replying(t)
+	used := hermit.Usage{Input: 10}
+	h.OnTurn = func(context.Context, hermittest.Call) (hermit.Result, error) {
+		r := hermit.Result{Model: "big", Usage: used, ByModel: []hermit.ModelUsage{{Model: "big", Usage: used}}}
+		if len(h.Calls()) == 2 {
+			r.Text = valid
+		}
+		return r, nil
+	}
+	asker := hermit.Asker{Source: hermit.FromRun, Name: "run-1"}
+	_, result, err := answer.Get[Finding](t.Context(), s, hermit.Prompt{Asker: asker})
+	is.NoErr(err)
+	is.Equal(h.Calls()[1].Prompt.Asker, asker)
+	is.Equal(result.Usage.Input, int64(20))
+	is.Equal(result.ByModel, []hermit.ModelUsage{{Model: "big", Usage: result.Usage}})
+}
+
 func TestAFailedTurnIsNotRetried(t *testing.T) {
 	is := is.New(t)
 	s, h := replying(t, "a")
@@ -184,4 +203,14 @@ func TestAnImpossibleTypeCostsNoTurn(t *testing.T) {
 	refused[struct {
 		Finding `json:"finding"`
 	}](t, "embedded")
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(valid)
+	f.Add("Here:\n" + fenced("json", valid))
+	f.Fuzz(func(t *testing.T, reply string) {
+		got, err := answer.Form[Finding]{}.Parse(reply)
+		var invalid *answer.Error
+		is.New(t).True(errors.As(err, &invalid) || got.Line > 0 && (got.Severity == "low" || got.Severity == "high"))
+	})
 }

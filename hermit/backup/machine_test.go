@@ -40,8 +40,8 @@ func newMachine(t testing.TB) *machine {
 	is.New(t).NoErr(err)
 	env := []string{"HOME=" + home}
 	return &machine{t: t, home: home, config: fleet.Config{Root: hermit.Root(filepath.Join(home, "fleet")), CLIs: fleet.CLIs{
-		{Name: "claude", Host: &claude.Host{Env: env}, HomeVariable: "CLAUDE_CONFIG_DIR"},
-		{Name: "codex", Host: &codex.Host{Env: env}, HomeVariable: "CODEX_HOME"},
+		{Name: "claude", Host: &claude.Host{Env: env}, HomeVar: "CLAUDE_CONFIG_DIR"},
+		{Name: "codex", Host: &codex.Host{Env: env}, HomeVar: "CODEX_HOME"},
 	}}}
 }
 

@@ -87,7 +87,7 @@ func (m move) settings(data []byte) []byte {
 	var out []byte
 	for line := range bytes.Lines(data) {
 		isCLIHome := slices.ContainsFunc(m.clis, func(cli fleet.CLI) bool {
-			return cli.HomeVariable != "" && bytes.Contains(line, []byte(cli.HomeVariable))
+			return cli.HomeVar != "" && bytes.Contains(line, []byte(cli.HomeVar))
 		})
 		out = append(out, quoted.ReplaceAllFunc(line, func(literal []byte) []byte {
 			old := strings.Trim(string(literal), "'")

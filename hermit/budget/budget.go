@@ -12,7 +12,7 @@
 // turn is reset, the new one gets the whole message.
 //
 // All state is in files: several processes may keep the same budgets. [Part] adds
-// a Keeper to a fleet, with [budget] in the settings and the chat command /budget.
+// a Keeper to a fleet, with a budget table in the settings and the chat command /budget.
 // It tells the agent's home chat, or the master's for the fleet's budget and for an
 // agent that someone other than the owner talks to.
 package budget

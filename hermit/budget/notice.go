@@ -13,9 +13,9 @@ type Notice struct {
 	Agent string
 	// Reply has its text, and perhaps a button for [Keeper.Command].
 	Reply hermit.Reply
-	// ShownIn, unless zero, is a chat that a bridge is about to tell the same.
-	ShownIn hermit.Chat
 
+	// shownIn, unless zero, is a chat that a bridge is about to tell the same.
+	shownIn hermit.Chat
 	// usedUp is the budget, if the notice is that it is used up.
 	usedUp Budget
 }
@@ -80,7 +80,7 @@ func (k *Keeper) tellNearly(budgets []Budget) {
 
 func (k *Keeper) tellUsedUp(b Budget, shownIn hermit.Chat) {
 	reply := hermit.Reply{Text: b.usedUpText(), Buttons: []hermit.Button{b.button()}}
-	k.tellOnce(Notice{Agent: b.Agent, Reply: reply, ShownIn: shownIn, usedUp: b}, func(rec *record) bool {
+	k.tellOnce(Notice{Agent: b.Agent, Reply: reply, shownIn: shownIn, usedUp: b}, func(rec *record) bool {
 		p := rec.current(b)
 		news := p.ToldUsedUp != b.total()
 		p.ToldUsedUp = b.total()

@@ -13,7 +13,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/session"
 )
 
-// A Part keeps a fleet within [budget] in its settings, tells the owner, and adds the
+// A Part keeps a fleet within the budget tables of its settings, tells the owner, and adds the
 // chat command /budget. Put it before [journal.Part], without which nothing is counted.
 // At each reload it notices what other processes have spent or allowed.
 type Part struct {
@@ -49,7 +49,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 	vet[Section] = s.vet
 	f.Vet = vet
 	w.Middleware = append(w.Middleware, func(m fleet.Member) session.Middleware { return k.Middleware(m.Agent.Name) })
-	w.Commands = append(w.Commands, k.command(w.FromOwner, w.StandsIn, f.Hint))
+	w.Commands = append(w.Commands, k.command(f.FromOwner, f.StandsIn, f.Hint))
 	w.OnReload = append(w.OnReload, s.review)
 	return nil
 }
@@ -153,7 +153,7 @@ func (s *steward) tell(n Notice) {
 	}
 	home, known := f.Home(agent)
 	if known {
-		if reaches(home, n.ShownIn) {
+		if reaches(home, n.shownIn) {
 			return
 		}
 		s.keeper.noteChat(n.usedUp, home)

@@ -16,14 +16,14 @@ import (
 // Section is the table of the settings files that has the limits.
 const Section = "budget"
 
-// New returns a Keeper whose limits are [budget] in the settings of config's root. It
+// New returns a Keeper whose limits are the budget tables of config's settings. It
 // follows edits at once, and keeps the last good limits of a file that is broken.
 func New(config fleet.Config, j *journal.Journal) *Keeper {
 	s := &settings{config: config}
 	return &Keeper{Journal: j, Limits: s.limits, Account: s.account, settings: s}
 }
 
-// Vet checks [budget] in a settings file, for [fleet.Config.Vet]. It refuses an
+// Vet checks the budget table of a settings file, for [fleet.Config.Vet]. It refuses an
 // agent's budget in dollars if its host reports no cost.
 func Vet(config fleet.Config, m fleet.Member) error {
 	_, err := (&settings{config: config}).vet(m)

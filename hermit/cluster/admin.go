@@ -112,7 +112,7 @@ func (a Admin) Claim(ctx context.Context, agent string) error {
 }
 
 // Leave gives up every name of this root, and forgets the cluster's. Its fleet must
-// be stopped, and joins again at its next start unless [cluster] is removed.
+// be stopped, and joins again at its next start unless the cluster table is removed.
 func (a Admin) Leave(ctx context.Context) error {
 	v, _, err := a.open(ctx)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/local"
 )
 
-// ErrAlone means that a root's settings have no [cluster].
+// ErrAlone means that a root's settings have no cluster table.
 var ErrAlone = errors.New("this fleet is in no cluster")
 
 func errAlone(config fleet.Config) error {

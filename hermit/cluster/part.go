@@ -47,7 +47,7 @@ const (
 	problemScope = "cluster"
 )
 
-// A Part joins a fleet to the cluster that [cluster] in hermit.toml names: see
+// A Part joins a fleet to the cluster that hermit.toml names: see
 // [Settings]. Without that table it does nothing.
 type Part struct {
 	// Client, if set, reads through this fleet's connection while that runs. Give

@@ -38,7 +38,7 @@ type Settings struct {
 }
 
 // ReadSettings returns a root's settings, checked and with defaults filled in.
-// The URL is empty if there is no [cluster].
+// The URL is empty if there is no such table.
 func ReadSettings(config fleet.Config) (Settings, error) {
 	s := Settings{Replicas: 1}
 	path := config.Path("")

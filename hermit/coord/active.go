@@ -61,7 +61,7 @@ func (a *activeRun) save() error {
 
 func (a *activeRun) note(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	a.Journal = append(a.Journal, Entry{time.Now(), text})
+	a.Run.Journal = append(a.Run.Journal, Entry{time.Now(), text})
 	if a.Log != nil {
 		a.Log.Info(text, "run", a.ID)
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
-// CheckEnv names a variable that is set for a check or a setup command. Those run
+// CheckVar names a variable that is set for a check or a setup command. Those run
 // what a model wrote, so a program should not take them for the user.
-const CheckEnv = "HERMIT_CHECK"
+const CheckVar = "HERMIT_CHECK"
 
 // A Check is a command whose exit status is evidence.
 type Check struct {
@@ -78,7 +78,7 @@ func (c Check) run(ctx context.Context, group *hermit.Group, dir, sentinel strin
 	var out tail
 	cmd := exec.Command("sh", "-c", `sh -c -- "$1"; printf '\n%s=%d\n' "$2" "$?"`, "check", c.Run, sentinel)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &out, &out
-	cmd.Env = internal.WithoutGitPlaces(hermit.ChildEnv(nil, CheckEnv+"=1"))
+	cmd.Env = internal.WithoutGitPlaces(hermit.ChildEnv(nil, CheckVar+"=1"))
 	res := CheckResult{Check: c, Actual: -1, Started: time.Now()}
 	err := group.Run(timed, cmd)
 	res.Seconds = time.Since(res.Started).Round(time.Millisecond).Seconds()

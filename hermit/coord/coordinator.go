@@ -39,9 +39,9 @@ type Coordinator struct {
 	// OnStart, if set, is called once Start or Resume has put the run on disk, and
 	// before any work. Even a run that ends in a plain answer is then kept.
 	OnStart func(*Run)
-	// Records, if set, gets the turns and usage of each run, as those of the agent in
+	// Journal, if set, gets the turns and usage of each run, as those of the agent in
 	// its Origin. Budget, if set too, holds a run with the tripwire OverBudget.
-	Records *journal.Journal
+	Journal *journal.Journal
 	Budget  *budget.Keeper
 	// Log gets each step. The default is silence.
 	Log *slog.Logger

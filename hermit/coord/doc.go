@@ -47,7 +47,7 @@
 //
 // # Budgets
 //
-// With Coordinator.Records and Coordinator.Budget set, a used-up budget holds the
+// With Coordinator.Journal and Coordinator.Budget set, a used-up budget holds the
 // run. Workers then go on in their own conversations and clones, while a turn
 // that was finding facts, planning or advising begins again.
 package coord

@@ -65,7 +65,7 @@ func (a *activeRun) hold(t *Progress, wire Tripwire, format string, args ...any)
 		return errHeld
 	}
 	a.halt()
-	a.State, a.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}, ID: len(a.Journal) + 1}
+	a.State, a.Hold = Held, &Hold{Finding: Finding{wire, fmt.Sprintf(format, args...)}, ID: len(a.Run.Journal) + 1}
 	if t != nil {
 		a.Hold.Task = t.ID
 	}
@@ -109,7 +109,7 @@ func (d *driver) explain(ctx context.Context) {
 			t.Receipt.Passed = false
 		}
 	}
-	path := filepath.Join(runDir(d.Root, d.ID), fmt.Sprintf("hold-%d.json", len(d.Journal)))
+	path := filepath.Join(runDir(d.Root, d.ID), fmt.Sprintf("hold-%d.json", len(d.Run.Journal)))
 	err := hermit.WriteFile(path, []byte(asJSON(d.Run)))
 	if err == nil && d.Job.Plan != nil {
 		err = hermit.WriteFile(filepath.Join(filepath.Dir(path), "plan.toml"), []byte(d.Job.Plan.toml()))

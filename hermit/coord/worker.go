@@ -145,7 +145,7 @@ func (d *driver) work(ctx context.Context, t *Progress) error {
 			t.Session = e.Session
 		case e.Kind == hermit.EventText:
 			earlier = append(earlier, e.Text)
-			d.Journal = append(d.Journal, Entry{time.Now(), t.ID + " said: " + e.Text})
+			d.Run.Journal = append(d.Run.Journal, Entry{time.Now(), t.ID + " said: " + e.Text})
 			return
 		case e.Kind == hermit.EventMessage:
 			d.ask(t, e.Text)

@@ -92,5 +92,5 @@ var errNotAPerson = errors.New("only a person can give this command")
 // mayHandle reports whether the sender of m may see and steer work of that origin.
 // Someone whom only one agent admits has that agent's work alone.
 func mayHandle(f *fleet.Fleet, b *bridge.Bridge, m hermit.Message, origin *hermit.Origin) bool {
-	return f.IsOwner(m) || origin != nil && origin.Agent == b.Agent.Name
+	return f.MayCommand(m) || origin != nil && origin.Agent == b.Agent.Name
 }

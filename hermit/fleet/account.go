@@ -49,10 +49,10 @@ func (c Config) Account(m Member) string {
 		return hermit.Getenv(m.Env, name)
 	}
 	var changes []string
-	if home := own(cli.HomeVariable); home != "" {
-		changes = append(changes, cli.HomeVariable+"="+filepath.Clean(home))
+	if home := own(cli.HomeVar); home != "" {
+		changes = append(changes, cli.HomeVar+"="+filepath.Clean(home))
 	}
-	for _, name := range cli.KeyVariables {
+	for _, name := range cli.KeyVars {
 		if key := own(name); key != "" {
 			sum := sha256.Sum256([]byte(key))
 			changes = append(changes, fmt.Sprintf("%s #%x", name, sum[:3]))

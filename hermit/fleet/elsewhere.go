@@ -139,7 +139,7 @@ func (g Gateway) pass(agent string, m hermit.Message) error {
 		if err := f.anchor.check(); err != nil {
 			return err
 		}
-		m.From.Owner = f.fromOwner(m)
+		m.From.Owner = f.FromOwner(m)
 		err := others.Forward(agent, m)
 		if errors.As(err, new(*Refusal)) {
 			return notServed{err}

@@ -25,11 +25,11 @@ type CLI struct {
 	// Host runs it. If that is a hermit.Archive, its transcripts are measured
 	// and reaped. If it is a hermit.Terminal too, its agents can be attached to.
 	Host hermit.Host
-	// HomeVariable names the variable that moves its login and conversations, and
-	// KeyVariables those that sign it in otherwise. Agents whose [env] differs in
+	// HomeVar names the variable that moves its login and conversations, and
+	// KeyVars those that sign it in otherwise. Agents whose [env] differs in
 	// one of them are on different accounts.
-	HomeVariable string
-	KeyVariables []string
+	HomeVar string
+	KeyVars []string
 
 	// Configure, if set, returns the host of one agent's bridge. It may read the
 	// table called Name in the settings files, with [Section]. A change to that

@@ -123,12 +123,6 @@ type Wiring struct {
 	// MaxAwake is how many agents may be awake at once, or 0 for any number. The
 	// part that hibernates agents sets it, and no more tasks than that run at once.
 	MaxAwake int
-	// FromOwner reports whether a person wrote a message who is the fleet's owner: the
-	// first on the allow-list, or anyone on a trusted channel. The fleet sets it.
-	FromOwner func(hermit.Message) bool
-	// StandsIn reports whether the fleet has no owner, and a person wrote a message who
-	// is the first on that agent's own allow-list. The fleet sets it.
-	StandsIn func(agent string, m hermit.Message) bool
 	// SessionAge says how long an earlier conversation is kept, or 0 for no limit.
 	// The part that reaps them sets it.
 	SessionAge func() time.Duration
@@ -152,8 +146,6 @@ type Job struct {
 // join fills w from the fleet's fields and then from its parts.
 func (w *Wiring) join(ctx context.Context, f *Fleet) error {
 	w.Bot = f.Bot
-	w.FromOwner = f.fromOwner
-	w.StandsIn = f.standsIn
 	w.Services = slices.Clone(f.Services)
 	w.Commands = slices.Clone(f.Commands)
 	w.Channels = map[string]hermit.Channel{}

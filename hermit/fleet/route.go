@@ -199,15 +199,11 @@ func (ro *roster) ownerOnly(m hermit.Message) error {
 	return nil
 }
 
-func (ro *roster) fromOwner(m hermit.Message) bool {
-	return m.From.Agent == "" && m.Task == nil && !m.Unattended && ro.rankOf(m) == 0
-}
-
 func (ro *roster) standsIn(agent string, m hermit.Message) bool {
 	ro.mu.RLock()
 	defer ro.mu.RUnlock()
 	s := ro.serviceOfLocked(m.Chat)
-	if s == nil || m.Chat.Machine != "" || m.From.Agent != "" || m.Task != nil || m.Unattended {
+	if s == nil || m.Chat.Machine != "" {
 		return false
 	}
 	owned := slices.ContainsFunc(ro.services, func(s *service) bool {

@@ -152,9 +152,9 @@ func TestTheSettingsListWhoIsHeardOnAService(t *testing.T) {
 	s.answers(s.in(guests, bob, "/pause"), "only the fleet's owner")
 	s.answers(s.Deliver(hermit.Message{Chat: guests, Group: true, From: hermit.Sender{ID: bob}, Button: "/resume"}), "only the fleet's owner")
 	r.True(!r.heard("intrusion"))
-	r.True(r.fleet.IsOwner(hermit.Message{Chat: guests, From: hermit.Sender{ID: ann}}))
-	r.True(!r.fleet.IsOwner(hermit.Message{Chat: guests, From: hermit.Sender{ID: "1"}}))
-	r.True(!r.fleet.IsOwner(hermit.Message{Chat: hermit.Chat{Channel: "service/gone"}, From: hermit.Sender{ID: ann}}))
+	r.True(r.fleet.MayCommand(hermit.Message{Chat: guests, From: hermit.Sender{ID: ann}}))
+	r.True(!r.fleet.MayCommand(hermit.Message{Chat: guests, From: hermit.Sender{ID: "1"}}))
+	r.True(!r.fleet.MayCommand(hermit.Message{Chat: hermit.Chat{Channel: "service/gone"}, From: hermit.Sender{ID: ann}}))
 
 	r.notify("private", "for its own person")
 	r.expect(bot.Direct(guest), "for its own person")

@@ -128,7 +128,7 @@ func checkVariable(cli CLI, name, value string) error {
 	if slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[AgentSettings]()), func(f reflect.StructField) bool { return f.Tag.Get("toml") == name }) {
 		return fmt.Errorf("%s is a setting of the agent's: move it above the first [table]", name)
 	}
-	if name != "" && name == cli.HomeVariable && value != "" && !filepath.IsAbs(value) {
+	if name != "" && name == cli.HomeVar && value != "" && !filepath.IsAbs(value) {
 		return fmt.Errorf("%s must be an absolute path, or start with ~/", name)
 	}
 	return hermit.CheckVariable(name, value)

@@ -18,7 +18,7 @@ import (
 
 func TestBadToolsAreRefusedWithoutRepeatingASecret(t *testing.T) {
 	r := newRig(t)
-	config := fleet.Config{Root: r.root, CLIs: fleet.CLIs{{Name: "codex", HomeVariable: "CODEX_HOME"}}}
+	config := fleet.Config{Root: r.root, CLIs: fleet.CLIs{{Name: "codex", HomeVar: "CODEX_HOME"}}}
 	for content, want := range map[string]string{
 		"[env]\nKEY = hush":                                         "line 2, in [env]",
 		"[env]\nKEY = 12hush":                                       "in quotes",
@@ -98,7 +98,7 @@ func TestALimitHoldsOnlyThatAccount(t *testing.T) {
 	r := newRig(t, "usual")
 	r.set("work", "[env]\nKEY = 'hush'")
 	r.set("twin", "parent = 'work'")
-	r.adjust = func(f *fleet.Fleet) { f.CLIs = fleet.CLIs{{Name: "claude", KeyVariables: []string{"KEY"}}} }
+	r.adjust = func(f *fleet.Fleet) { f.CLIs = fleet.CLIs{{Name: "claude", KeyVars: []string{"KEY"}}} }
 	answer := r.host.OnTurn
 	r.host.OnTurn = func(ctx context.Context, c hermittest.Call) (hermit.Result, error) {
 		if slices.Contains(c.Spec.Env, "KEY=hush") || strings.Contains(c.Prompt.Text, "too much") {

@@ -41,16 +41,13 @@ type File struct {
 	Binary         bool
 }
 
-// Uncommitted returns what is staged, unstaged and untracked in and below dir. Of
-// a submodule it tells only a change of commit.
+// Since returns what has changed in and below dir since the commit of that hash,
+// or with "" since the last: all that is committed, staged, unstaged or untracked.
+// Of a submodule it tells only a change of commit.
 //
 // It writes nothing in the repository, and runs nothing that the repository
 // names: no hook, filter, diff driver or remote helper. To that end git works in
 // a scratch repository, which has the real one's objects and a copy of its index.
-func Uncommitted(ctx context.Context, dir string) (Change, error) { return Since(ctx, dir, "") }
-
-// Since is [Uncommitted] with all that was committed after the commit of that
-// hash. The empty hash stands for the last commit.
 func Since(ctx context.Context, dir, hash string) (Change, error) {
 	if strings.Trim(hash, "0123456789abcdef") != "" {
 		return Change{}, fmt.Errorf("%q is not the hash of a commit", hash)

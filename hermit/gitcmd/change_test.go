@@ -17,8 +17,8 @@ import (
 	"github.com/hermitkit/hermitkit/hermit/hermittest"
 )
 
-func ExampleUncommitted() {
-	change, err := gitcmd.Uncommitted(context.Background(), ".")
+func ExampleSince() {
+	change, err := gitcmd.Since(context.Background(), ".", "")
 	fmt.Println(len(change.Files), change.Patch, err)
 }
 
@@ -53,12 +53,12 @@ func (d desk) sh(script string) string {
 
 func (d desk) change(dir string) gitcmd.Change {
 	d.t.Helper()
-	change, err := gitcmd.Uncommitted(d.t.Context(), filepath.Join(d.home, dir))
+	change, err := gitcmd.Since(d.t.Context(), filepath.Join(d.home, dir), "")
 	d.NoErr(err)
 	return change
 }
 
-func TestUncommittedListsEveryKindOfChange(t *testing.T) {
+func TestSinceListsEveryKindOfChange(t *testing.T) {
 	d := newDesk(t)
 	d.Equal(d.change("app"), gitcmd.Change{})
 	d.sh("cd app; mkdir sub; seq 20 > moved; echo a > sub/edited; echo a > gone; echo a > touched; echo '*.log' > .gitignore")
@@ -86,12 +86,12 @@ func TestUncommittedListsEveryKindOfChange(t *testing.T) {
 
 	d.sh("mkdir private; git -C app config core.worktree ../../private")
 	for _, dir := range []string{"private", "app"} {
-		_, err := gitcmd.Uncommitted(t.Context(), filepath.Join(d.home, dir))
+		_, err := gitcmd.Since(t.Context(), filepath.Join(d.home, dir), "")
 		d.True(errors.Is(err, gitcmd.ErrNoRepository))
 	}
 }
 
-func TestUncommittedRunsNothingThatTheRepositoryNames(t *testing.T) {
+func TestSinceRunsNothingThatTheRepositoryNames(t *testing.T) {
 	d := newDesk(t)
 	d.sh(`printf '#!/bin/sh\necho "$1" >> ~/ran; cat\n' > mark; chmod +x mark
 		git config --global core.hooksPath hooks; git config --global diff.submodule diff

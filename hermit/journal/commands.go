@@ -25,10 +25,9 @@ const (
 )
 
 type chatCommands struct {
-	journal   *Journal
-	fleet     *fleet.Fleet
-	others    Others // may be nil
-	fromOwner func(hermit.Message) bool
+	journal *Journal
+	fleet   *fleet.Fleet
+	others  Others // may be nil
 }
 
 func (c chatCommands) list() []bridge.Command {
@@ -49,7 +48,7 @@ func (c chatCommands) usage(ctx context.Context, b *bridge.Bridge, m hermit.Mess
 	}
 	var report Report
 	switch {
-	case !c.fromOwner(m):
+	case !c.fleet.FromOwner(m):
 		report, err = c.journal.Report(b.Agent.Name, since)
 		report.Windows = slices.DeleteFunc(report.Windows, func(w Window) bool { return w.Account != b.Account })
 	case c.others == nil:
@@ -92,7 +91,7 @@ func (c chatCommands) log(ctx context.Context, b *bridge.Bridge, m hermit.Messag
 	}
 	home, _ := c.fleet.Home(b.Agent.Name)
 	source := m.Asker().Source
-	everything := c.fleet.IsOwner(m) && (m.Chat == home || source == hermit.FromTerminal || source == hermit.FromWeb)
+	everything := c.fleet.MayCommand(m) && (m.Chat == home || source == hermit.FromTerminal || source == hermit.FromWeb)
 
 	var shown []string
 	turns := map[string][]Entry{} // latest first, until the prompt is found

@@ -22,7 +22,7 @@ const (
 )
 
 // A Part records all that a fleet's agents do, and answers /log and /usage. It keeps
-// entries for keep_days, and sent files for file_days, under [journal] in hermit.toml
+// entries for keep_days, and sent files for file_days, in the journal table of hermit.toml
 // or an agent's settings. Put it after a part that holds turns back, such as a
 // budget, and before the one that hibernates agents.
 type Part struct {
@@ -64,7 +64,7 @@ func (p Part) Join(_ context.Context, f *fleet.Fleet, w *fleet.Wiring) error {
 		}
 		j.Append(Entry{Agent: agent, Kind: kind})
 	})
-	w.Commands = append(w.Commands, chatCommands{j, f, p.Elsewhere, w.FromOwner}.list()...)
+	w.Commands = append(w.Commands, chatCommands{j, f, p.Elsewhere}.list()...)
 	w.Checks = append(w.Checks, func([]fleet.Member) []string {
 		// The disk may have refused the standing problem too.
 		if text := j.problem(); text != "" {

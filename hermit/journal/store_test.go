@@ -358,3 +358,14 @@ func TestThePrinterTellsInterleavedTurnsApart(t *testing.T) {
 	is.New(t).Equal(strings.Count(out.String(), "in the turn of"), 1)
 	is.New(t).True(strings.Contains(strings.Join(strings.Fields(out.String()), " "), "(in the turn of the worker fix) Edit"))
 }
+
+func FuzzParseSince(f *testing.F) {
+	for _, seed := range []string{"90m", "3d", "week", "19:55", "2026-01-31 15:00", "2026-01-31T15:00:00Z"} {
+		f.Add(seed)
+	}
+	now := time.Date(2026, 3, 28, 12, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, text string) {
+		since, err := journal.ParseSince(text, now)
+		is.New(t).True(err != nil || !since.After(now))
+	})
+}

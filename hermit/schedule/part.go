@@ -27,7 +27,7 @@ const (
 //	remind TIME TEXT    sets a reminder for a time in RFC 3339, and returns its name
 //	remind-cancel NAME  removes one
 //
-// At most max_runs tasks run at once, by [schedule] in hermit.toml: 4 by default,
+// At most max_runs tasks run at once, by the schedule table of hermit.toml: 4 by default,
 // and never more than the fleet's Wiring.MaxAwake.
 type Part struct{}
 

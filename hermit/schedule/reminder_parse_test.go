@@ -95,3 +95,14 @@ func TestACheckIsReadAsItWasMeant(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseReminder(f *testing.F) {
+	for _, seed := range []string{"20m oven", "in 2 days rent", "tomorrow 7pm call", "fri 19:55 train", "2027-01-31 15:00 tax"} {
+		f.Add(seed)
+	}
+	now := time.Date(2026, 3, 28, 12, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, words string) {
+		r, err := ParseReminder(words, now)
+		is.New(t).True(err != nil || r.Due.After(now) && strings.Contains(words, r.Text))
+	})
+}

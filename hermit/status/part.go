@@ -14,7 +14,7 @@ import (
 )
 
 // A Part answers the chat command /fleet, and sends the digest to the master's
-// chat unless hermit.toml has digest = false under [status]; digest_every there
+// chat unless hermit.toml has digest = false in its status table; digest_every there
 // is Reporter.Every. Its reports include what the other parts' checks find. It
 // counts each agent's tool calls, so that a long one does not look stuck.
 type Part struct {

@@ -88,7 +88,7 @@ func TestOfferAroundHibernation(t *testing.T) {
 	is.NoErr(os.Mkdir(agent.Dir(), 0o755))
 	keeper := &hibernate.Keeper{}
 	get := returning(func() (string, error) { return "ran", nil })
-	s := open(t, tool.Offer(keeper.Wrap(agent, callingHost()), get), hermit.Spec{Agent: &agent})
+	s := open(t, tool.Offer(keeper.Middleware(agent)(callingHost()), get), hermit.Spec{Agent: &agent})
 	is.Equal(turn(t, s, hermit.Prompt{Text: "get"}).Text, "ran")
 	slept, err := keeper.Hibernate(t.Context(), "asst")
 	is.NoErr(err)

@@ -58,7 +58,7 @@ func (l logins) linkOp(ctx context.Context, _ local.Call) (string, error) { retu
 func (l logins) linkCommand(ctx context.Context, b *bridge.Bridge, m hermit.Message, _ string) (string, error) {
 	channel := b.Route(m.Chat)
 	switch {
-	case !l.wiring.FromOwner(m):
+	case !l.fleet.FromOwner(m):
 		return "", errors.New("only the fleet's owner can log in to the page")
 	case m.Group || m.From.ID == "" || m.From.ID != m.Chat.ID || channel == nil || l.wiring.Channels[m.Chat.Channel] != nil:
 		return "", fmt.Errorf("a link is sent only to your direct chat with the bot, so send /web there%s", l.fleet.Hint("web"))

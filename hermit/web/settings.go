@@ -17,7 +17,7 @@ import (
 // DefaultListen is the address to suggest for Settings.Listen.
 const DefaultListen = "127.0.0.1:19800"
 
-// Settings is the table [web] of hermit.toml.
+// Settings is the web table of hermit.toml.
 type Settings struct {
 	// Listen is an address and a port. If it is empty, the page is off.
 	Listen string `toml:"listen"`

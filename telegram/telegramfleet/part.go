@@ -10,8 +10,8 @@ import (
 	"github.com/hermitkit/hermitkit/telegram"
 )
 
-// A Part makes a bot for each of the root's tokens. With unpaced = true under
-// [telegram] in hermit.toml, they send with no limits.
+// A Part makes a bot for each of the root's tokens. With unpaced = true in
+// the telegram table of hermit.toml, they send with no limits.
 type Part struct {
 	// APIURL is each bot's. The default is Telegram's own server.
 	APIURL string

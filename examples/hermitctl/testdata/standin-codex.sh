@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for `codex exec --json` in the soak, where 2,000 real turns would take
+# Stands in for `codex exec --json` in the soak, where 20 real agents would take
 # too long. Like Codex it prints its events, talks before its tool, keeps a rollout
 # and the thread's usage, holds the thread's lock, and refuses a thread that is locked
 # or whose rollout is gone. It has no app-server. Agents named real* get Codex.

@@ -56,8 +56,8 @@ func (e *exam) login(ctx context.Context, entry hosts.Entry, group []fleet.Membe
 			names = append(names, m.Agent.Name)
 		}
 		login.Detail = "for " + strings.Join(names, ", ") + ": " + login.Detail
-		if home := hermit.Getenv(own, entry.HomeVariable); home != "" && login.Mend != "" {
-			login.Mend += " with " + entry.HomeVariable + "=" + home + ", a folder that must exist"
+		if home := hermit.Getenv(own, entry.HomeVar); home != "" && login.Mend != "" {
+			login.Mend += " with " + entry.HomeVar + "=" + home + ", a folder that must exist"
 		}
 	}
 	e.add("login", stakes, login.Detail, login.Mend)

@@ -190,7 +190,7 @@ func (e *exam) recycleBin(context.Context) {
 	for _, m := range e.members {
 		entry := e.Hosts.Get(m.Host)
 		_, reaped := entry.Host.(hermit.Archive)
-		if own := hermit.Getenv(environ(m), entry.HomeVariable); reaped && !slices.Contains(dirs, own) {
+		if own := hermit.Getenv(environ(m), entry.HomeVar); reaped && !slices.Contains(dirs, own) {
 			dirs = append(dirs, own)
 		}
 	}

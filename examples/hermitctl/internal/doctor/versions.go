@@ -58,7 +58,7 @@ func versionOf(ctx context.Context, root hermit.Root, entry hosts.Entry) string 
 	if json.Unmarshal(data, &known) == nil && known.File == file && time.Since(known.Asked).Abs() < versionLasts {
 		return known.Version
 	}
-	known = knownVersion{File: file, Asked: time.Now(), Version: askVersion(ctx, path, entry.HomeVariable)}
+	known = knownVersion{File: file, Asked: time.Now(), Version: askVersion(ctx, path, entry.HomeVar)}
 	_, unprepared := os.Stat(root.Private()) // a root that is yet to be adopted is left as it is
 	if data, err := json.Marshal(known); err == nil && unprepared == nil && ctx.Err() == nil {
 		_ = hermit.WriteFile(memory, data) // then it is asked again

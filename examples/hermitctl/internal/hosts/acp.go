@@ -17,15 +17,15 @@ import (
 func geminiEntry() Entry {
 	e := presetEntry(acp.Gemini(), "Gemini CLI", "@google/gemini-cli", "0.72.0")
 	e.Models = []string{"gemini-"}
-	e.HomeVariable = "GEMINI_CLI_HOME"
-	e.KeyVariables = []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GEMINI_BASE_URL"}
+	e.HomeVar = "GEMINI_CLI_HOME"
+	e.KeyVars = []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GEMINI_BASE_URL"}
 	return e
 }
 
 func opencodeEntry() Entry {
 	e := presetEntry(acp.Opencode(), "opencode", "opencode-ai", "1.19.5")
-	e.HomeVariable = "XDG_DATA_HOME"
-	e.KeyVariables = []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY"}
+	e.HomeVar = "XDG_DATA_HOME"
+	e.KeyVars = []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY"}
 	return e
 }
 

@@ -61,7 +61,7 @@ func codexEntry() Entry {
 	return Entry{
 		CLI: fleet.CLI{
 			Name: name, Title: "Codex", Instructions: "AGENTS.md", Host: byProtocol[codex.Exec],
-			HomeVariable: "CODEX_HOME", KeyVariables: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL"},
+			HomeVar: "CODEX_HOME", KeyVars: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL"},
 			Configure: func(config fleet.Config, m fleet.Member) (hermit.Host, error) {
 				protocol, err := codexProtocol(config, m)
 				if err != nil {

@@ -111,3 +111,14 @@ func TestHistoryFile(t *testing.T) {
 	is.NoErr(err)
 	is.Equal(info.Mode().Perm(), os.FileMode(0o600))
 }
+
+func FuzzKeys(f *testing.F) {
+	f.Add([]byte("ab\x1b[D漢\x1b[200~one\rtwo\x1b[201~\x17\x1b[A\r"), uint8(10))
+	f.Fuzz(func(t *testing.T, typed []byte, width uint8) {
+		editor := New(OpenHistory(""))
+		for _, key := range new(Decoder).Decode(typed) {
+			editor.Press(key)
+			is.New(t).True(len(editor.View(int(width)+2, 5).Rows) <= 5)
+		}
+	})
+}

@@ -125,3 +125,11 @@ func BenchmarkRender(b *testing.B) {
 		})
 	}
 }
+
+func FuzzRender(f *testing.F) {
+	f.Add("# a\n\n- **b** `c`\n  > [d](e) &#27;[2J\n\n| f | g |\n|-|-|\n| 漢 | \x1b]0;x\a |\n", uint8(20))
+	f.Fuzz(func(t *testing.T, markdown string, width uint8) {
+		text := Unpaint(Reply{Markdown: markdown}.Render(int(width) + 1))
+		is.New(t).True(!strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }))
+	})
+}
