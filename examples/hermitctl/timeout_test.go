@@ -5,6 +5,8 @@ package main
 import (
 	"bufio"
 	"io"
+	"os"
+	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -39,12 +41,16 @@ func TestTimeoutWrongCalls(t *testing.T) {
 
 func TestTimeoutEndsTheWholeGroup(t *testing.T) {
 	t.Parallel()
-	for signal, code := range map[syscall.Signal]int{0: 124, syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGHUP: 129} {
+	// Under nohup the children would inherit an ignored SIGHUP. A caught one they do not.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangups) })
+	for sig, code := range map[syscall.Signal]int{0: 124, syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGHUP: 129} {
 		t.Run(strconv.Itoa(code), func(t *testing.T) {
 			t.Parallel()
 			is, w := is.New(t), newWorld(t)
 			limit := "600"
-			if signal == 0 {
+			if sig == 0 {
 				limit = "3"
 			}
 			cmd := w.command("timeout", "--grace", "100ms", limit, "sh", "-c", `trap "" INT TERM HUP; (sleep 600 & echo $!); sleep 600`)
@@ -55,7 +61,7 @@ func TestTimeoutEndsTheWholeGroup(t *testing.T) {
 			is.NoErr(err)
 			orphan, err := strconv.Atoi(strings.TrimSpace(line))
 			is.NoErr(err)
-			is.NoErr(cmd.Process.Signal(signal))
+			is.NoErr(cmd.Process.Signal(sig))
 			_, err = io.ReadAll(stdout) // ends only when no one holds it
 			is.NoErr(err)
 			_ = cmd.Wait()
