@@ -17,8 +17,8 @@ func (s *soak) turnPartsOn() {
 	server := new(clustertest.Server)
 	server.Start(s.t)
 	server.Enrol(hermit.Root(s.root), "soak")
-	s.write("hermit.toml", s.read("hermit.toml")+"\n[budget]\ndaily_tokens = 1_000_000_000\n")
-	s.write("agent01.toml", s.read("agent01.toml")+"\n[budget]\ndaily_tokens = 100\n")
+	s.addSettings("hermit", "\n[budget]\ndaily_tokens = 1_000_000_000\n")
+	s.addSettings("agent01", "\n[budget]\ndaily_tokens = 100\n")
 }
 
 // readPage asks for what the page's screens show.

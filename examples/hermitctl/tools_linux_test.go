@@ -102,8 +102,6 @@ func (w *world) noted(agent, word string) bool {
 	return strings.Contains(w.read("notes.log"), fmt.Sprintf("%s %s %s-shared %[3]s-own\n", agent, word, secret))
 }
 
-func (w *world) addSettings(name, text string) { w.write(name+".toml", w.read(name+".toml")+text) }
-
 // findSecrets fails for one in a text, on a command line, or in a file of the root
 // other than the settings, the server's notes and Claude's list of servers.
 func (w *world) findSecrets(texts ...string) {

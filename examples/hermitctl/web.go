@@ -55,7 +55,7 @@ func printLink(ctx context.Context, root hermit.Root) error {
 	}
 	link, err := local.Client{Root: root}.Call(ctx, web.LinkOp, "")
 	if errors.Is(err, local.ErrNoFleet) {
-		return fmt.Errorf("%w in %s, so there is no page: start it with `hermitctl up`, and run this again", err, root)
+		return fmt.Errorf("%w, so there is no page: start it with `hermitctl up`, and run this again", err)
 	}
 	if err == nil {
 		fmt.Printf("This link logs one browser in, within 10 minutes:\n%s\n", link)
@@ -125,6 +125,9 @@ func addTokenCommand(a *app) *cobra.Command {
 				if _, err := config.Member(key.SendTo); err != nil {
 					return err
 				}
+			}
+			if !key.ReadOnly && key.SendTo == "" && byAgent(config.Root) {
+				return errors.New("a token with no limit approves tools as the owner, so no agent gets one: add --read or --send")
 			}
 			if err := config.Root.Init(); err != nil {
 				return err

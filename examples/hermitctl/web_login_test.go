@@ -41,6 +41,10 @@ func TestWebOffersToTurnThePageOn(t *testing.T) {
 	w.hasText(w.ok("web", "token", "list"), "ci", "reading")
 	w.ok("web", "token", "rm", "ci")
 	is.Equal(w.ok("web", "token", "list"), "There are no tokens.\n")
+
+	w.env = append(w.env, "HERMIT_AGENT=a")
+	w.run("web", "token", "add", "all").says(t, 1, "no agent gets one")
+	w.ok("web", "token", "add", "reader", "--read")
 }
 
 func TestOnlyTheOwnerGetsALink(t *testing.T) {

@@ -93,6 +93,8 @@ func (w *world) write(name, content string) {
 	is.NoErr(os.WriteFile(path, []byte(content), mode))
 }
 
+func (w *world) addSettings(name, text string) { w.write(name+".toml", w.read(name+".toml")+text) }
+
 // read returns a file under the root, or "" if there is none.
 func (w *world) read(name string) string {
 	data, _ := os.ReadFile(filepath.Join(w.root, name))

@@ -119,7 +119,7 @@ func (s *settings) vet(m fleet.Member) (Limits, error) {
 		return Limits{}, err
 	}
 	if m.Agent.Name != "" && limits.inDollars() && s.lacksCost(m) {
-		return Limits{}, fmt.Errorf("%s: the host %s reports no cost, so a budget in dollars would never be reached: use %s or %s",
+		return Limits{}, fmt.Errorf("%s: the host %s reports no cost that can be relied on, so a budget in dollars might never be reached: use %s or %s",
 			path, m.Host, DailyTokens, MonthlyTokens)
 	}
 	return limits, nil

@@ -150,15 +150,6 @@ func (d *directory) find(agent string) (r fleet.Remote, ok bool) {
 	return r, true
 }
 
-// agents returns the machine of every agent, this machine's included.
-func (d *directory) agents() map[string]string {
-	owners := map[string]string{}
-	for key, c := range d.holding(agentPrefix) {
-		owners[fromToken(key)] = c.Machine
-	}
-	return owners
-}
-
 // agentsByID returns the agents of each root, sorted.
 func (d *directory) agentsByID() map[string][]string {
 	d.mu.RLock()

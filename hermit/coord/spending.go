@@ -28,8 +28,8 @@ func (cp *checkpoint) asker() hermit.Asker { return hermit.Asker{Source: hermit.
 // metered returns a host whose turns are recorded as the run's, and are under its budgets.
 func (a *activeRun) metered(name string) hermit.Host {
 	host := a.Hosts[name]
-	if a.Coordinator.Journal != nil {
-		host = a.Coordinator.Journal.For(a.Agent(), "")(withoutLimits{host})
+	if a.Journal != nil {
+		host = a.Journal.For(a.Agent(), "")(withoutLimits{host})
 	}
 	if a.Budget != nil {
 		host = a.Budget.Middleware(a.Agent())(host)
@@ -81,7 +81,7 @@ func (a *activeRun) holdIfOverBudget(err error) error {
 }
 
 func (a *activeRun) record(kind journal.Kind, text string) {
-	if a.Coordinator.Journal != nil {
-		a.Coordinator.Journal.Append(journal.Entry{Agent: a.Agent(), Kind: kind, Asker: a.asker(), Aside: true, Text: text})
+	if a.Journal != nil {
+		a.Journal.Append(journal.Entry{Agent: a.Agent(), Kind: kind, Asker: a.asker(), Aside: true, Text: text})
 	}
 }

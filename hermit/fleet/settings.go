@@ -220,6 +220,9 @@ func (c Config) readMember(name string, acceptHost func(string) bool) (Member, e
 	if m.Host == "" {
 		m.Host = c.defaultHost(m, acceptHost)
 	}
+	if m.Role == "restricted" { // as people call it
+		m.Role = hermit.Restricted
+	}
 	if m.Mode == "" {
 		m.Mode = Bridged
 	}

@@ -24,6 +24,10 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 	r.NoErr(fleet.Section(config.Path("a"), "mine", &mine))
 	r.Equal(mine.Size, 3)
 	r.True(strings.Contains(fleet.Section(config.Path("a"), "mine", &struct{ Other int }{}).Error(), "mine.size"))
+	r.set("a", "role = 'restricted'")
+	m, err = config.Member("a")
+	r.NoErr(err)
+	r.Equal(m.Role, hermit.Restricted)
 
 	for content, want := range map[string]string{
 		"role = 'root'":       `unknown role "root"`,

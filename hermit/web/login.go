@@ -61,7 +61,7 @@ func (l logins) linkCommand(ctx context.Context, b *bridge.Bridge, m hermit.Mess
 	case !l.fleet.FromOwner(m):
 		return "", errors.New("only the fleet's owner can log in to the page")
 	case m.Group || m.From.ID == "" || m.From.ID != m.Chat.ID || channel == nil || l.wiring.Channels[m.Chat.Channel] != nil:
-		return "", fmt.Errorf("a link is sent only to your direct chat with the bot, so send /web there%s", l.fleet.Hint("web"))
+		return "", fmt.Errorf("a link is sent only to your direct chat with the bot, so send /web there, or get one in a terminal%s", l.fleet.Hint("web"))
 	}
 	link, err := l.link(ctx)
 	if err != nil {

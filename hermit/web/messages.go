@@ -122,7 +122,7 @@ func (a *api) send(w http.ResponseWriter, r *http.Request, k Key) error {
 		defer a.hub.leave(follow.reader)
 	}
 
-	head := receiptHead{Digest: hashOf(fmt.Sprintf("%q %q", body.Text, body.Files))}
+	head := receiptHead{Sender: k.Name, Digest: hashOf(fmt.Sprintf("%q %q", body.Text, body.Files))}
 	if body.Mode == "detach" {
 		head.Label = "📨 From " + literal(k.Name+": "+abridge(internal.OneLine(abridge(body.Text, 10*maxGist)), maxGist))
 	}
@@ -160,8 +160,12 @@ func (a *api) settled(agent, id string) (receipt, error) {
 	return now, err
 }
 
-func (a *api) showReceipt(w http.ResponseWriter, r *http.Request, _ Key) error {
-	now, err := a.settled(r.PathValue("agent"), r.PathValue("id"))
+func (a *api) showReceipt(w http.ResponseWriter, r *http.Request, k Key) error {
+	agent, id := r.PathValue("agent"), r.PathValue("id")
+	if head, err := a.receipts.head(agent, id); err == nil && k.SendTo != "" && head.Sender != k.Name {
+		return refuse(http.StatusForbidden, "a webhook reads only the receipts of its own messages")
+	}
+	now, err := a.settled(agent, id)
 	if err != nil {
 		return err
 	}

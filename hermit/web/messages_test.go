@@ -140,6 +140,16 @@ func TestAWebhooksTextIsNoCommandAnswerOrButton(t *testing.T) {
 	r.has(r.inChat("📨 From ci: 1").Text, "echo: [From outside", "Your answer goes to the user")
 }
 
+func TestAWebhookReadsOnlyItsOwnReceipts(t *testing.T) {
+	r := newAPIRig(t, "a").start()
+	hook := r.newToken(Key{Name: "ci", SendTo: "a"})
+	const route = "GET /api/agents/a/messages/"
+	own, other := r.send(http.StatusOK, hook, "a", sendRequest{Text: "one"}), r.send(http.StatusOK, r.token, "a", sendRequest{Text: "two"})
+	r.call(http.StatusOK, hook, route+own.ID, "")
+	r.call(http.StatusForbidden, hook, route+other.ID, "")
+	r.call(http.StatusOK, r.token, route+own.ID, "")
+}
+
 func TestBadMessagesAreRefusedWithTheCause(t *testing.T) {
 	r := newAPIRig(t, "a").start()
 	const route = "POST /api/agents/a/messages"

@@ -47,6 +47,8 @@ type receipts struct {
 type receiptHead struct {
 	// Digest is of the request, to know a key that is used for another.
 	Digest string `json:"digest"`
+	// Sender names the key that sent the message.
+	Sender string `json:"sender"`
 	// Label, unless empty, sends the replies on to the home chat, under it.
 	Label string `json:"label,omitempty"`
 }
