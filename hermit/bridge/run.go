@@ -58,7 +58,9 @@ func (b *Bridge) Run(ctx context.Context) error {
 	sendCtx, stopSending := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopSending()
 	r := &run{work: &workers{ctx: ctx}, mail: &workers{ctx: sendCtx}}
-	if err := b.begin(r); err != nil {
+	begun := make(chan error)
+	go func() { begun <- b.begin(r) }() // so that this goroutine's stack, which every idle agent keeps, stays small
+	if err := <-begun; err != nil {
 		return err
 	}
 

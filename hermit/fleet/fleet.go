@@ -87,6 +87,8 @@ type Fleet struct {
 	socket local.Server
 	gate   bridge.Gate
 	hops   hopCounter
+	// commands is the table that all bridges share.
+	commands []bridge.Command
 }
 
 var errNotRunning = errors.New("the fleet is not running")
@@ -164,6 +166,7 @@ func (f *Fleet) begin(ctx context.Context) (err error) {
 	if err := f.wiring.join(ctx, f); err != nil {
 		return err
 	}
+	f.commands = f.listCommands()
 	services, err := newServices(&f.wiring, f.OnPair)
 	if err != nil {
 		return err

@@ -186,7 +186,7 @@ func (l *loader) serve(want Member, s Settings) error {
 			return f.topics().relocate(ctx, name, c, err)
 		},
 		Gate: &f.gate, Account: f.Account(want), Outage: f.outageOf(f.Account(want)),
-		Commands: f.commands(), Log: f.Log,
+		Commands: f.commands, Log: f.Log,
 	}
 	m.bridge.OnMenu = func() { f.announceMenu(name) }
 	m.bridge.OnChange, m.bridge.AskIn = f.wiring.OnChange, f.wiring.AskIn
@@ -199,6 +199,7 @@ func (l *loader) serve(want Member, s Settings) error {
 		m.bridge.Archive = want.Archive(archive)
 	}
 	if f.Prepare != nil {
+		m.bridge.Commands = slices.Clone(f.commands) // it may change them
 		f.Prepare(want, m.bridge)
 	}
 	m.bridge.Host = f.wiring.wrap(want, m.bridge.Host)
@@ -214,7 +215,7 @@ func (l *loader) serve(want Member, s Settings) error {
 	routed := l.routed
 	started := f.spawn(func() {
 		defer finish()
-		l.runMember(ctx, m, want, routed)
+		l.runMember(ctx, m, &want, routed)
 	})
 	if !started {
 		finish()
@@ -222,7 +223,7 @@ func (l *loader) serve(want Member, s Settings) error {
 	return nil
 }
 
-func (l *loader) runMember(ctx context.Context, m *member, want Member, routed <-chan struct{}) {
+func (l *loader) runMember(ctx context.Context, m *member, want *Member, routed <-chan struct{}) {
 	f := l.fleet
 	select { // or a stored reply would take its bot to be gone, and go to the home chat
 	case <-routed:
@@ -231,7 +232,7 @@ func (l *loader) runMember(ctx context.Context, m *member, want Member, routed <
 	}
 	var beside sync.WaitGroup
 	for _, work := range f.wiring.Beside {
-		beside.Go(func() { work(ctx, want) })
+		beside.Go(func() { work(ctx, *want) })
 	}
 	if err := m.bridge.Run(ctx); err != nil && ctx.Err() == nil {
 		f.problems.report("agent/"+want.Agent.Name, fmt.Errorf("%s has stopped, and will be started again: %w", want.Agent.Name, err))

@@ -17,7 +17,7 @@ func (rc reception) serveMenu(ctx context.Context, b *bot, menu hermit.Menu) {
 	pause := time.Second
 	for {
 		agent := hermit.Agent{Root: f.Root, Name: cmp.Or(b.agent, f.Master())}
-		err := menu.SetCommands(ctx, (&bridge.Bridge{Agent: agent, Commands: f.commands(), Gate: &f.gate}).Menu())
+		err := menu.SetCommands(ctx, (&bridge.Bridge{Agent: agent, Commands: f.commands, Gate: &f.gate}).Menu())
 		var retry <-chan time.Time
 		if err != nil && !errors.Is(err, hermit.ErrUndeliverable) && !errors.Is(err, hermit.ErrBadToken) {
 			retry = time.After(pause)

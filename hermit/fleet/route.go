@@ -140,7 +140,7 @@ func (f *Fleet) forPane(m hermit.Message) bool {
 	}
 	word, _, _ := strings.Cut(cmp.Or(m.Button, m.Text), " ")
 	return slices.Contains([]string{"/stop", "/help", "/pause", "/resume"}, word) ||
-		slices.ContainsFunc(f.commands(), func(c bridge.Command) bool { return "/"+c.Name == word })
+		slices.ContainsFunc(f.commands, func(c bridge.Command) bool { return "/"+c.Name == word })
 }
 
 // Home returns where an agent's unprompted words go, if anywhere yet: its topic,
@@ -240,9 +240,9 @@ func orOwnerElsewhere(allow []UserID, m hermit.Message) []UserID {
 	return allow
 }
 
-func (f *Fleet) commands() []bridge.Command {
-	return append([]bridge.Command{
+func (f *Fleet) listCommands() []bridge.Command {
+	return slices.Clip(append([]bridge.Command{
 		{Name: "home", Help: "Give each agent a topic in this chat", Run: f.topics().setHome},
 		{Name: "diff", Help: "Show the uncommitted change in the agent's repository", Reply: showDiff},
-	}, f.wiring.Commands...)
+	}, f.wiring.Commands...))
 }
