@@ -46,10 +46,11 @@ func roleCommands(a *app) []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(probe.List(clis, roles))
+			all := probe.List(clis, roles)
+			if asJSON { // a script takes each row for a role that holds on that host
+				return printJSON(slices.DeleteFunc(all, func(l probe.Listing) bool { return l.Refused }))
 			}
-			return probe.PrintList(os.Stdout, probe.List(clis, roles))
+			return probe.PrintList(os.Stdout, all)
 		},
 	}
 

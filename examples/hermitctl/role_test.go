@@ -36,7 +36,6 @@ func TestRoleListShowsLayersAndGapsWithNoCLI(t *testing.T) {
 	}
 	var listed []probe.Listing
 	is.NoErr(json.Unmarshal([]byte(w.ok("role", "list", "--role", "impl", "--json")), &listed))
-	listed = slices.DeleteFunc(listed, func(l probe.Listing) bool { return l.Refused })
 	is.Equal(len(listed), 2)
 	for _, l := range listed {
 		is.True(slices.ContainsFunc(l.Clauses, func(c hermit.Clause) bool { return c.Name == "no-subagents" && c.Layer == hermit.ByWording }))

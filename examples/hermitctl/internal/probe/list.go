@@ -20,7 +20,7 @@ type Listing struct {
 	// Gaps are those that belong to no one clause.
 	Gaps []string `json:"gaps"`
 	// Refused says that the CLI cannot enforce the role, so that no agent gets it there.
-	Refused bool `json:"refused,omitempty"`
+	Refused bool `json:"-"`
 }
 
 // Roles lists the roles, from the least that they allow to the most.
