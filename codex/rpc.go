@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -158,7 +159,7 @@ func call[Result, Params any](ctx context.Context, c *client, method string, par
 			break
 		}
 		stderr, exit := c.Wait()
-		r.err = fmt.Errorf("%w (%w): %s", errServerEnded, exitStatus(exit), lastError(stderr))
+		r.err = fmt.Errorf("%w (%w): %s", errServerEnded, exitStatus(exit), cmp.Or(lastError(stderr), "it gave no reason"))
 	}
 	return r.result, r.err
 }
