@@ -43,9 +43,14 @@ func ParseSince(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
-		if t, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return t, nil
+		t, err := time.ParseInLocation(layout, text, now.Location())
+		if err != nil {
+			continue
 		}
+		if t.After(now) {
+			return time.Time{}, fmt.Errorf("%s is in the future", text)
+		}
+		return t, nil
 	}
 	return time.Time{}, fmt.Errorf("%q is no time: give a span such as 2h or 3d, a date such as %s, or today, yesterday, week or month", text, now.Format(time.DateOnly))
 }

@@ -283,7 +283,6 @@ func FuzzJournal(f *testing.F) {
 	f.Add("2000-01-01\ta\tm\ts\t1\t2\t3\t4\t5\t.\n# 9", "\xff\u202e", []byte(nil))
 	f.Fuzz(func(t *testing.T, junk, text string, input []byte) {
 		is, j, now := is.New(t), newJournal(t), time.Now()
-		_, _ = journal.ParseSince(text, now)
 		addTo(t, dayFile(j, now), junk)
 		addTo(t, j.Root.Private("usage", now.Format("2006-01")+".tsv"), junk)
 		before, err := j.Report("", now.AddDate(0, 0, -1))
@@ -364,6 +363,7 @@ func FuzzParseSince(f *testing.F) {
 		f.Add(seed)
 	}
 	now := time.Date(2026, 3, 28, 12, 0, 0, 0, time.UTC)
+	f.Add("2027-01-10")
 	f.Fuzz(func(t *testing.T, text string) {
 		since, err := journal.ParseSince(text, now)
 		is.New(t).True(err != nil || !since.After(now))
