@@ -103,7 +103,7 @@ func upCommand(a *app) *cobra.Command {
 		f.Parts = upOptions{sleep: sleep, reap: reap, chat: chat, leave: leave, work: work, journal: records, budget: keeper}.parts()
 		f.TurnTimeout = turnTimeout
 		if names, _ := f.Root.Names(); len(names) >= largeFleet && os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(35) // it mostly sleeps, so memory is dearer than time
+			debug.SetGCPercent(50) // it mostly sleeps, so memory is dearer than time
 		}
 		if err := f.Run(ctx); err != nil || !leave.Restarts() || cmd.Context().Err() != nil {
 			return err

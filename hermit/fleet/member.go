@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -230,6 +231,9 @@ func (l *loader) runMember(ctx context.Context, m *member, want *Member, routed 
 	case <-ctx.Done():
 		return
 	}
+	l.starting.Lock()
+	runtime.Gosched() // to what the one before has begun
+	l.starting.Unlock()
 	var beside sync.WaitGroup
 	for _, work := range f.wiring.Beside {
 		beside.Go(func() { work(ctx, *want) })

@@ -23,6 +23,9 @@ type loader struct {
 	ownVersion version
 	// routed is closed once the last reload has made its agents' bots.
 	routed chan struct{}
+	// starting lets agents start one after another. A thousand at once would take
+	// more memory than they ever need again.
+	starting sync.Mutex
 }
 
 // A memberFile is the last good reading of an agent's settings.
