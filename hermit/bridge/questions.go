@@ -191,7 +191,9 @@ func (qs *questions) openTo(m hermit.Message) *question {
 	if q.Permission && m.Button == "" && q.asker != "" && m.From.ID != q.asker && !q.isQuotedBy(m) {
 		return nil // someone else's own message must not refuse it
 	}
-	if q.outcome != nil || q.reserved && m.Button == "" || q.chat != m.Chat || !qs.b.outbox.mayShow(q.letter) {
+	// Until its sending has returned, only its button tells that it went to a new topic.
+	sees := q.chat == m.Chat || q.piece == "" && strings.HasPrefix(m.Button, q.nonce+":")
+	if q.outcome != nil || q.reserved && m.Button == "" || !sees || !qs.b.outbox.mayShow(q.letter) {
 		return nil
 	}
 	return q

@@ -32,6 +32,7 @@ func (rc reception) hear(ctx context.Context, b *bot, m hermit.Message) error {
 	if f.pairedBy(b.service, m) {
 		return nil
 	}
+	f.topics().awaitKnown(ctx, b.service, m.Chat)
 	agent, addressed, allow := f.addressee(b, m)
 	m.Addressed = addressed
 	m.Shared = slices.ContainsFunc(allow, func(id UserID) bool { return id != UserID(m.From.ID) }) || f.heardElsewhere(b.service, agent)

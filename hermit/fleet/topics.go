@@ -12,6 +12,7 @@ import (
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
+	"github.com/hermitkit/hermitkit/hermit/internal"
 )
 
 // topics keeps each service's home chat, and makes the agents' topics there. It
@@ -177,6 +178,25 @@ func (t topics) keepTopics(ctx context.Context, s *service) {
 				break
 			}
 		}
+	}
+}
+
+// awaitKnown waits a second at most while chat may be a topic that is being made.
+// It shows on the phone before the service has told us its id.
+func (t topics) awaitKnown(ctx context.Context, s *service, chat hermit.Chat) {
+	f := t.fleet
+	for range 50 {
+		f.mu.RLock()
+		known := chat.Topic == "" || f.stored.of(s).agentIn(chat) != ""
+		f.mu.RUnlock()
+		if known {
+			return
+		}
+		if s.making.TryLock() {
+			s.making.Unlock()
+			return
+		}
+		internal.Sleep(ctx, 20*time.Millisecond, nil)
 	}
 }
 

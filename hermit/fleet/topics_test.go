@@ -6,10 +6,13 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hermitkit/hermitkit/hermit"
 	"github.com/hermitkit/hermitkit/hermit/bridge"
 	"github.com/hermitkit/hermitkit/hermit/fleet"
+	"github.com/hermitkit/hermitkit/hermit/hermittest"
+	"github.com/hermitkit/hermitkit/telegram"
 	"github.com/hermitkit/hermitkit/telegram/telegramtest"
 )
 
@@ -27,6 +30,58 @@ func (r *rig) withWho() {
 			return fmt.Sprintf("%s obeyed %s, shared %t, hops %d", b.Agent.Name, args, m.Shared, m.Hops), nil
 		}}}
 	}
+}
+
+// A lateBot hears the service's answers after the phone has shown their effect.
+type lateBot struct{ *telegram.Bot }
+
+func (b lateBot) CreateTopic(ctx context.Context, group hermit.Chat, name string) (string, error) {
+	defer time.Sleep(200 * time.Millisecond)
+	return b.Bot.CreateTopic(ctx, group, name)
+}
+
+func (b lateBot) Send(ctx context.Context, r hermit.Reply) (hermit.Sent, error) {
+	defer time.Sleep(200 * time.Millisecond)
+	return b.Bot.Send(ctx, r)
+}
+
+func TestANewTopicIsHeardAtOnce(t *testing.T) {
+	r := newRig(t, "a", "b")
+	forum := r.server.NewForum(r.bot(""))
+	topic := func() (int, *telegramtest.Chat) {
+		id, err := forum.WaitTopic(r.ctx, "b")
+		r.NoErr(err)
+		return id, forum.As(owner).In(id)
+	}
+	began, deleted := make(chan struct{}), make(chan struct{})
+	host := &hermittest.Host{OnTurn: func(ctx context.Context, c hermittest.Call) (hermit.Result, error) {
+		close(began)
+		<-deleted
+		choice, err := c.Spec.Ask(ctx, hermit.Question{Text: "Go on?", Options: []hermit.Option{{Label: "Yes"}}})
+		return hermit.Result{Text: fmt.Sprint("chose ", choice.Options)}, err
+	}}
+	r.adjust = func(f *fleet.Fleet) {
+		newBot := f.Bot
+		f.Bot = func(agent, token string, problem func(error)) hermit.Channel {
+			return lateBot{newBot(agent, token, problem).(*telegram.Bot)}
+		}
+		f.Prepare = func(_ fleet.Member, b *bridge.Bridge) { b.Host = host }
+	}
+	r.start()
+	forum.As(owner).Say("/home")
+
+	id, chat := topic()
+	chat.Say("ask me")
+	select {
+	case <-began:
+	case <-r.ctx.Done():
+		t.Fatal("the topic's first message was not heard")
+	}
+	forum.DeleteTopic(id)
+	close(deleted)
+	_, chat = topic()
+	r.NoErr(chat.Tap(r.expect(chat, "Go on?"), "Yes"))
+	r.expect(chat, "chose [0]")
 }
 
 func TestTopicsInTheDirectChat(t *testing.T) {
