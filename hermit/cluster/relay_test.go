@@ -153,6 +153,12 @@ func TestADeletedTopicOfARemoteAgentIsMadeAgain(t *testing.T) {
 	r.is.NoErr(r.laptop.fleet.Notify("far", hermit.Reply{Text: "still here"}))
 	topic := r.topic("far")
 	r.expect(topic, "still here")
+	made, err := r.forum.WaitTopic(r.ctx, "far")
+	r.is.NoErr(err)
+	eventually(t, "the laptop has heard of the new topic", func() bool {
+		home, _ := r.laptop.fleet.Home("far")
+		return home.Topic == fmt.Sprint(made)
+	})
 
 	// A question that no message asked for goes home, and the tap must find it there.
 	r.turn(func(ctx context.Context, c hermittest.Call) (hermit.Result, error) {
