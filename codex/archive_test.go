@@ -25,11 +25,14 @@ func TestATranscriptHasItsImagesAndSubagents(t *testing.T) {
 	stop := r.hang(s, spawn, draw)
 	r.eventually("the sub-agent works, and the turn hangs", func() bool {
 		all := r.model.Requests()
-		return len(all) >= 4 && slices.ContainsFunc(all, func(req codextest.Request) bool { return req.Parent != "" })
+		own := slices.DeleteFunc(slices.Clone(all), func(req codextest.Request) bool { return req.Parent != "" })
+		return len(own) >= 3 && len(all) > len(own) // the third follows the drawing
 	})
-	found, err := r.host.Transcripts(t.Context(), r.agent.Dir())
-	r.NoErr(err)
-	r.True(len(found) == 1 && found[0].InUse)
+	r.eventually("both threads and the picture are stored, and in use", func() bool {
+		found, err := r.host.Transcripts(t.Context(), r.agent.Dir())
+		r.NoErr(err)
+		return len(found) == 1 && found[0].InUse && len(found[0].Paths) == 3
+	})
 	stop()
 
 	last := step{Text: "ok", Usage: hermit.Usage{Input: 5000, Output: 5}}
