@@ -183,13 +183,13 @@ func (p pageWorld) exchangeFiles() {
 	const page = "<script>ran = 1</script>"
 	p.world.write("asst/report.html", page)
 	p.say(script(step{Shell: p.bin + " notify asst --file report.html"}, step{Text: "It is sent."}))
+	p.sees(".said:not(.draft)", "It is sent.") // or the button moves under the mouse
 	p.press(".said button", "Download report.html")
 	p.eventually("the file is saved", func() bool {
 		data, _ := os.ReadFile(filepath.Join(saved, "report.html"))
 		return string(data) == page
 	})
 
-	p.sees(".said:not(.draft)", "It is sent.")
 	words := strings.Fields(p.lastRequest().Prompt)
 	at := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, "/") && strings.Contains(word, "seeds.txt") })
 	p.is.True(at >= 0) // the model is told where the attached file is
