@@ -66,7 +66,7 @@ func TestAStalledReaderHoldsNoTurnAndIsToldToReload(t *testing.T) {
 	}
 	stalled.await(eventReload)
 	// A further reload may wait behind that one, and stands for all that came before it.
-	for name, data := eventReload, ""; name != eventEntry || !strings.Contains(data, "Queued: "); name, data = stalled.next() {
+	for name, data := eventReload, ""; name != eventEntry || !strings.Contains(data, "Queued: 0"); name, data = stalled.next() {
 		r.True(name != "")
 		if name == eventReload {
 			r.say("a", sendRequest{Text: "/status"})
