@@ -224,6 +224,7 @@ func (l *loader) serve(want Member, s Settings) error {
 	return nil
 }
 
+// runMember takes want by pointer, since a copy would double each idle agent's stack.
 func (l *loader) runMember(ctx context.Context, m *member, want *Member, routed <-chan struct{}) {
 	f := l.fleet
 	select { // or a stored reply would take its bot to be gone, and go to the home chat

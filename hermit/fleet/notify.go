@@ -68,7 +68,7 @@ func askingChat(m *member, c local.Call) hermit.Chat {
 		return hermit.Chat{}
 	}
 	by, running := m.bridge.Latest()
-	if !running || by.From.ID == "" || by.From.Agent != "" || by.Task != nil || by.Unattended {
+	if !running || by.From.ID == "" || !byPerson(by) {
 		return hermit.Chat{}
 	}
 	return by.Chat

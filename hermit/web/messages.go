@@ -162,8 +162,10 @@ func (a *api) settled(agent, id string) (receipt, error) {
 
 func (a *api) showReceipt(w http.ResponseWriter, r *http.Request, k Key) error {
 	agent, id := r.PathValue("agent"), r.PathValue("id")
-	if head, err := a.receipts.head(agent, id); err == nil && k.SendTo != "" && head.Sender != k.Name {
-		return refuse(http.StatusForbidden, "a webhook reads only the receipts of its own messages")
+	if k.SendTo != "" {
+		if head, err := a.receipts.head(agent, id); err == nil && head.Sender != k.Name {
+			return refuse(http.StatusForbidden, "a webhook reads only the receipts of its own messages")
+		}
 	}
 	now, err := a.settled(agent, id)
 	if err != nil {
